@@ -13,12 +13,15 @@ await build({
   outdir,
   bundle: true,
   splitting: true,
-  minify: true,
-  keepNames: true,
+  // Names stay, for stack traces. `keepNames` would restore them at run time, each time that a closure is made.
+  minifySyntax: true,
+  minifyWhitespace: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
+  banner: {
+    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+  },
   logLevel: 'warning',
 });
 chmodSync(join(outdir, 'main.js'), 0o755);

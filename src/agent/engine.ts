@@ -1,5 +1,22 @@
 import { setFlagsFromString } from 'node:v8';
 
+/** Node ships these compiled, but compiles them afresh, function by function, if they load after any flag was set. */
+const BUILT_INS = [
+  'child_process',
+  'crypto',
+  'dns/promises',
+  'fs/promises',
+  'http',
+  'https',
+  'net',
+  'os',
+  'perf_hooks',
+  'readline',
+  'stream/consumers',
+  'timers/promises',
+  'tls',
+];
+
 /** V8's defaults suit a busy program. An agent is idle for days, and then in a hurry for a few milliseconds. */
 const FLAGS = [
   // Its work is too sparse to repay an optimizing compiler, which a failover would set off at the worst moment.
@@ -12,14 +29,18 @@ const FLAGS = [
   '--no-parallel-scavenge',
 ];
 
-/** For before the agent's code is loaded. That would grow the young generation by up to 30 MiB, for minutes. */
-export function keepYoungHeapSmall(): void {
+/** Loads the agent's code, and sets the engine up for it. */
+export async function loadTuned<T>(load: () => Promise<T>): Promise<T> {
+  for (const name of BUILT_INS) process.getBuiltinModule(name);
+  // Loading would grow the young generation by up to 30 MiB, for minutes.
   setFlagsFromString('--semi-space-growth-factor=1');
-}
-
-export function tuneEngine(): void {
+  // Otherwise the first failover would stop to compile each function that it is the first to call.
+  setFlagsFromString('--no-lazy');
+  const loaded = await load();
+  setFlagsFromString('--lazy');
   for (const flag of FLAGS) setFlagsFromString(flag);
   collectEarly(true);
+  return loaded;
 }
 
 /** An agent makes garbage so slowly that V8 would let it gather for hours. This collects early, in short steps. */

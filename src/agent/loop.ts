@@ -20,6 +20,7 @@ const MAX_SLEEP_MS = 60_000;
 export class Loop {
   private running = false;
   private stepDue = false;
+  private unreported: readonly Action[] | null = null;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -53,6 +54,8 @@ export class Loop {
     if (this.stepDue || !this.running) return;
     this.stepDue = true;
     setImmediate(this.step);
+    // An immediate of its own lets a write to the store, which takes a few ticks, leave first.
+    setImmediate(this.report);
   };
 
   private readonly step = (): void => {
@@ -64,7 +67,13 @@ export class Loop {
     const sleepMs = Math.max(0, Math.ceil(wakeAtMs - performance.now())) + 1;
     this.timer = setTimeout(this.wake, Math.min(MAX_SLEEP_MS, sleepMs));
     for (const action of actions) this.options.perform(action);
-    setImmediate(() => this.options.afterStep(actions.filter(isDecision), this.status()));
+    this.unreported = actions;
+  };
+
+  private readonly report = (): void => {
+    const actions = this.unreported;
+    this.unreported = null;
+    if (actions) this.options.afterStep(actions.filter(isDecision), this.status());
   };
 }
 

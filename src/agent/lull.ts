@@ -15,6 +15,7 @@ interface Chore {
 export class Lull {
   private readonly chores = new Set<Chore>();
   private timer: NodeJS.Timeout | undefined;
+  private alarmAtMs: number | null = null;
   private hadPrimary = false;
   private failoverSinceMs: number | null = null;
   private endsAtMs = -Infinity;
@@ -44,7 +45,7 @@ export class Lull {
     if (!status.primary && this.hadPrimary) {
       this.failoverSinceMs = nowMs;
       this.endsAtMs = nowMs + 2 * timeoutMs;
-      queueMicrotask(this.onBegin);
+      void Promise.resolve().then(this.onBegin);
     } else if (status.primary && this.failoverSinceMs !== null) {
       this.endsAtMs = nowMs + Math.min(2 * (nowMs - this.failoverSinceMs), timeoutMs);
       this.failoverSinceMs = null;
@@ -58,8 +59,19 @@ export class Lull {
       this.chores.delete(chore);
       chore.resume();
     }
+    this.setAlarm(this.chores.size > 0 ? this.endsAtMs : null);
+  }
+
+  private setAlarm(atMs: number | null): void {
+    if (atMs === this.alarmAtMs) return;
+    this.alarmAtMs = atMs;
     clearTimeout(this.timer);
-    if (this.chores.size > 0) this.timer = setTimeout(() => this.follow(this.status()), this.endsAtMs - nowMs).unref();
+    if (atMs === null) return;
+    const ring = (): void => {
+      this.alarmAtMs = null;
+      this.follow(this.status());
+    };
+    this.timer = setTimeout(ring, atMs - performance.now()).unref();
   }
 }
 

@@ -8,7 +8,6 @@ import type { Settings } from '../settings/schema.ts';
 import { watchConfigFile } from '../settings/watch.ts';
 import { planRedis, type RedisPlan } from '../supervisor/plan.ts';
 import { Agent, type Ending } from './agent.ts';
-import { tuneEngine } from './engine.ts';
 import { chooseAddress, chooseName } from './identity.ts';
 import { openLog } from './open-log.ts';
 import { storeOf } from './store.ts';
@@ -20,7 +19,6 @@ const FENCE_TIMEOUT_MS = 1000;
  * `reread` loads the settings again, for a reload.
  */
 export async function run(settings: Settings, command: readonly string[], reread: () => Settings): Promise<never> {
-  tuneEngine();
   const log = openLog(settings);
   // Until the agent listens for it. Without a listener it would end the process.
   process.on('SIGHUP', () => {});

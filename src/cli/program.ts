@@ -1,7 +1,7 @@
 /** The command line. Each command imports its own code when it runs, so that `health` starts fast. */
 import { Command, CommanderError } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
-import { keepYoungHeapSmall } from '../agent/engine.ts';
+import { loadTuned } from '../agent/engine.ts';
 import { describeError, errorCode, UserError } from '../common/errors.ts';
 import { addSettingFlags, type Flags } from '../settings/flags.ts';
 import { registerBackup } from './backup.ts';
@@ -60,9 +60,9 @@ function registerMemberCommands(program: Command): void {
     .usage('[options] [-- redis-server [conf] [args]]')
     .argument('[command...]', 'how to start Redis')
     .action(async (command: string[], flags: Flags) => {
-      keepYoungHeapSmall();
       const settings = settingsOf(flags);
-      await (await import('../agent/run.ts')).run(settings, command, () => settingsOf(flags));
+      const { run } = await loadTuned(() => import('../agent/run.ts'));
+      await run(settings, command, () => settingsOf(flags));
     });
 
   addSettingFlags(program.command('prestart'))

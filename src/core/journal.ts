@@ -24,18 +24,20 @@ export class Journal {
    * during an election. A moving offset is only ever a hint, so it is written once a timeout and not synced.
    */
   persist(turn: Turn, exiting: boolean): void {
-    const { options, ledger, timing } = this.self;
+    const { options, ledger, redis, timing } = this.self;
     const { record } = ledger;
     const data = this.self.data.saved;
     if (record === this.record && data === this.data) return;
-    const urgent = exiting || data?.cleanStop !== this.data?.cleanStop || data?.lineage !== this.data?.lineage;
+    const learned = data?.lineage !== this.data?.lineage;
+    const urgent = exiting || data?.cleanStop !== this.data?.cleanStop || (learned && redis.down === null);
     const durable =
       urgent ||
+      learned ||
       record !== this.record ||
       data?.runId !== this.data?.runId ||
       data?.position.epoch !== this.data?.position.epoch;
     if (durable) this.changedAtMs = Math.min(this.changedAtMs, turn.nowMs);
-    const delayMs = record?.state === 'electing' ? timing.timeoutMs : timing.gatherMs;
+    const delayMs = record?.state === 'electing' ? timing.timeoutMs : timing.overdueMs;
     const due = durable ? turn.passed(this.changedAtMs + delayMs) : turn.nowMs >= this.persistedAtMs + timing.timeoutMs;
     if (!due && !urgent) return;
     this.record = record;

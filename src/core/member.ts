@@ -17,6 +17,12 @@ import { timingOf } from './timing.ts';
 import { Turn } from './turn.ts';
 
 /**
+ * A follower keeps the primary's beat, so that an idle agent wakes once for both, and its own only when that fails.
+ * An election runs on news, and beats would only be in its way.
+ */
+const HEARTBEATS_PER_BEAT = { leader: 1, follower: 1.5, candidate: 2 } as const;
+
+/**
  * One member's decisions. Observations only change what it knows; `decide` then works out, from that alone, what
  * should be done now. So no observation can be missed, and none is acted on after it has been overtaken.
  *
@@ -49,7 +55,10 @@ export class Member {
 
   /** False if the observation can wait for the turn that is due anyway. */
   observe(observation: Observation, nowMs: number): boolean {
-    const routine = observation.kind === 'report' && this.isRoutine(observation.report, nowMs);
+    const routine =
+      observation.kind === 'report'
+        ? this.isRoutine(observation.report, nowMs)
+        : observation.kind === 'redisDown' && this.self.redis.down !== null;
     this.take(observation, nowMs);
     this.recast(nowMs);
     if (routine && this.cast?.part.kind === 'leader') this.cast.part.reckonLease(this.cast.record);
@@ -75,7 +84,7 @@ export class Member {
     if (stance.posture) redis.steer(turn, stance.posture, stance.reason, !ledger.record?.paused);
 
     const beat = this.beats(turn);
-    if (beat && (!isSteady(stance) || ++this.steadyBeats % 2 === 0)) redis.look(turn);
+    if (beat && (!isSteady(stance) || ++this.steadyBeats % 2 === 0)) redis.refresh(turn, self.timing.heartbeatMs / 2);
     redis.seek(turn);
     if (cast) this.reporter.tell(turn, self, cast.record, stance, beat);
     this.checkHealth(turn);
@@ -200,6 +209,8 @@ export class Member {
           ? new Leader(self, record, nowMs)
           : new Follower(self, nowMs);
     this.cast = { part, record, sinceMs: nowMs };
+    // A new part begins by telling everybody, and that does for a beat.
+    if (cast) this.beatAtMs = nowMs;
   }
 
   private play(turn: Turn): Stance {
@@ -225,11 +236,12 @@ export class Member {
     }
   }
 
-  /** A follower keeps the primary's beat, so that an idle agent wakes once for both. */
   private beats(turn: Turn): boolean {
     const { heartbeatMs } = this.self.timing;
-    const intervalMs = this.cast?.part.kind === 'follower' ? 1.5 * heartbeatMs : heartbeatMs;
-    const beat = this.heardHeartbeat || turn.passed(this.beatAtMs + intervalMs);
+    const intervalMs = heartbeatMs * HEARTBEATS_PER_BEAT[this.cast?.part.kind ?? 'leader'];
+    // A heartbeat that follows closely on another is the primary's news, and not its beat.
+    const prompted = this.heardHeartbeat && turn.nowMs >= this.beatAtMs + heartbeatMs / 2;
+    const beat = prompted || turn.passed(this.beatAtMs + intervalMs);
     this.heardHeartbeat = false;
     if (beat) turn.passed((this.beatAtMs = turn.nowMs) + intervalMs);
     return beat;

@@ -112,6 +112,11 @@ export class OwnRedis {
     if (this.answeredSeq >= this.seq) turn.act({ kind: 'look', seq: this.ask(turn) });
   }
 
+  /** Looks now, unless Redis was asked just before. */
+  refresh(turn: Turn, withinMs: number): void {
+    if (turn.nowMs >= this.askedAtMs + withinMs) this.look(turn);
+  }
+
   /** Looks often while something is awaited: every millisecond at first, and more rarely the longer it takes. */
   watch(turn: Turn, sinceMs: number): void {
     const intervalMs = Math.max(1, (this.askedAtMs - sinceMs) / 2);

@@ -1,4 +1,4 @@
-import { compareStamps, stampOf, type GroupRecord } from './record.ts';
+import { compareStamps, entryOf, stampOf, type GroupRecord } from './record.ts';
 import { sameUsers } from './redis.ts';
 import { REPORT_FORMAT, type Heartbeat, type Report } from './report.ts';
 import type { Situation, Stance } from './situation.ts';
@@ -90,7 +90,8 @@ export class Reporter {
     // Redis's answer to a command is news again, and one report does for both.
     const toAll = onBeat || (this.hasNews && !self.redis.changing);
     if (toAll) this.hasNews = false;
-    const toPrimary = beat || report.promise !== last?.promise || (arrivedAt !== null && arrivedAt !== this.arrivedAt);
+    const promises = report.promise !== null && report.promise !== last?.promise && entryOf(record, name) !== undefined;
+    const toPrimary = beat || promises || (arrivedAt !== null && arrivedAt !== this.arrivedAt);
     if (beat || !last || compareStamps(last.stamp, report.stamp) !== 0) this.relayedTo.clear();
     this.last = report;
     this.arrivedAt = arrivedAt;

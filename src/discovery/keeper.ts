@@ -1,6 +1,7 @@
 import type { ServiceContext } from '../agent/service.ts';
 import { describeError } from '../common/errors.ts';
 import { Repeats } from '../common/repeats.ts';
+import type { MemberStatus } from '../core/status.ts';
 import { Obstacle } from './obstacle.ts';
 import { Outlook } from './outlook.ts';
 
@@ -46,8 +47,9 @@ export class Keeper {
     this.outlook = new Outlook(context);
   }
 
-  wake(): void {
-    const { writable } = this.outlook.status();
+  wake(status: MemberStatus): void {
+    this.outlook.follow(status);
+    const { writable } = status;
     const urgent = this.duty.namesPrimary && writable && !this.wasWritable;
     this.wasWritable = writable;
     this.calmPasses = 0;

@@ -26,12 +26,16 @@ export class Outlook {
 
   status(): MemberStatus {
     const status = this.context.status();
+    this.follow(status);
+    return status;
+  }
+
+  follow(status: MemberStatus): void {
     const nowMs = performance.now();
     this.unsureSinceMs = status.primary ? null : (this.unsureSinceMs ?? nowMs);
     if (status.primary) this.vacancy = null;
     const unreadable = status.members.filter(({ readable }) => !readable);
     this.unreadableSinceMs = new Map(unreadable.map(({ name }) => [name, this.unreadableSinceMs.get(name) ?? nowMs]));
-    return status;
   }
 
   /** This member's own state, unless another process has its name, and so its place in discovery. */

@@ -6,7 +6,7 @@ import { Keeper, type Publisher } from './keeper.ts';
 export const startDiscovery: StartService = async (context) => {
   const publisher = await publisherFor(context);
   const keepers = publisher?.duties.map((duty) => new Keeper(duty, context)) ?? [];
-  context.onStatus(() => keepers.forEach((keeper) => keeper.wake()));
+  context.onStatus((status) => keepers.forEach((keeper) => keeper.wake(status)));
   return {
     async stop() {
       await Promise.all(keepers.map((keeper) => keeper.stop()));

@@ -2,28 +2,27 @@
  * A frame is a 4-byte length, a body and an HMAC-SHA256 of the frame's number and its body. Each direction of each
  * connection has its own key, so a frame is worthless anywhere else, and its number makes it worthless a second time.
  */
-import { createHmac, timingSafeEqual } from 'node:crypto';
+import { timingSafeEqual } from 'node:crypto';
+import { Mac, MAC_BYTES } from './mac.ts';
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 /** The limit until the sender has proved itself with a first frame. */
 export const MAX_FIRST_BODY_BYTES = 4096;
 const LENGTH_BYTES = 4;
-const MAC_BYTES = 32;
-
-function macOf(key: Buffer, number: number, body: Buffer): Buffer {
-  return createHmac('sha256', key).update(`${number}:`).update(body).digest();
-}
 
 export class FrameWriter {
   private count = 0;
+  private readonly mac: Mac;
 
-  constructor(private readonly key: Buffer) {}
+  constructor(key: Buffer) {
+    this.mac = new Mac(key);
+  }
 
   encode(text: string): Buffer {
     const body = Buffer.from(text);
     const length = Buffer.allocUnsafe(LENGTH_BYTES);
     length.writeUInt32BE(body.length);
-    return Buffer.concat([length, body, macOf(this.key, this.count++, body)]);
+    return Buffer.concat([length, body, this.mac.of(`${this.count++}:`, body)]);
   }
 }
 
@@ -32,8 +31,11 @@ export class FrameReader {
   keyIndex = -1;
   private count = 0;
   private buffered: Buffer = Buffer.alloc(0);
+  private readonly macs: readonly Mac[];
 
-  constructor(private readonly keys: readonly Buffer[]) {}
+  constructor(keys: readonly Buffer[]) {
+    this.macs = keys.map((key) => new Mac(key));
+  }
 
   push(chunk: Buffer): void {
     this.buffered = this.buffered.length === 0 ? chunk : Buffer.concat([this.buffered, chunk]);
@@ -49,12 +51,12 @@ export class FrameReader {
     if (this.buffered.length < end + MAC_BYTES) return null;
 
     const body = this.buffered.subarray(LENGTH_BYTES, end);
-    const mac = this.buffered.subarray(end, end + MAC_BYTES);
-    const fits = (key: Buffer | undefined): boolean => !!key && timingSafeEqual(mac, macOf(key, this.count, body));
+    const sent = this.buffered.subarray(end, end + MAC_BYTES);
+    const fits = (mac: Mac | undefined): boolean => !!mac && timingSafeEqual(sent, mac.of(`${this.count}:`, body));
     if (this.count === 0) {
-      this.keyIndex = this.keys.findIndex(fits);
+      this.keyIndex = this.macs.findIndex(fits);
       if (this.keyIndex < 0) throw new Error('it has another secret or belongs to another group');
-    } else if (!fits(this.keys[this.keyIndex])) {
+    } else if (!fits(this.macs[this.keyIndex])) {
       throw new Error('it sent a frame that is forged, repeated or out of order');
     }
     this.count++;

@@ -47,6 +47,7 @@ export class Connection {
   private absence: BatchResult | null = null;
   private failures = 0;
   private retry: NodeJS.Timeout | undefined;
+  private promptRetry: NodeJS.Immediate | undefined;
   /** Unanswered, oldest first. They have been sent if and only if the connection is ready. */
   private readonly batches = new Set<Batch>();
 
@@ -95,7 +96,7 @@ export class Connection {
   }
 
   private connect(): void {
-    clearTimeout(this.retry);
+    this.cancelRetry();
     const { endpoint, keyring } = this.options;
     const client = createClient({ ...endpoint, tls: keyring.current.tls?.toOwnRedis });
     this.client = client;
@@ -152,9 +153,19 @@ export class Connection {
       this.endBatches(failure);
       if (this.failures > 3) delayMs = 100;
     }
-    if (delayMs === 0) this.connect();
-    else this.retry = setTimeout(() => this.connect(), delayMs);
+    this.connectAfter(delayMs);
     if (error instanceof UserError) this.options.onRefusal(error);
+  }
+
+  /** Even a try without delay lets the waiting events in first: word of the process's exit makes it needless. */
+  private connectAfter(delayMs: number): void {
+    if (delayMs === 0) this.promptRetry = setImmediate(() => this.connect());
+    else this.retry = setTimeout(() => this.connect(), delayMs);
+  }
+
+  private cancelRetry(): void {
+    clearTimeout(this.retry);
+    clearImmediate(this.promptRetry);
   }
 
   private markDown(reason: string): void {
@@ -171,7 +182,7 @@ export class Connection {
   }
 
   private drop(): void {
-    clearTimeout(this.retry);
+    this.cancelRetry();
     const { client } = this;
     this.client = null;
     this.ready = false;

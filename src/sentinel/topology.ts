@@ -1,5 +1,5 @@
 /** The group in a Sentinel's words, where the primary is a master and each agent is a Sentinel. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { formatAddress } from '../common/address.ts';
 import type { MemberStatus, MemberSummary } from '../core/status.ts';
 import type { Settings } from '../settings/schema.ts';
@@ -34,7 +34,7 @@ export interface Topology {
 export function topologyOf(status: MemberStatus, settings: Settings): Topology {
   const { members, record } = status;
   const masterName = settings.sentinelMasterName ?? settings.group;
-  const idOf = (name: string): string => createHash('sha1').update(`${settings.group}/${name}`).digest('hex');
+  const idOf = (name: string): string => hash('sha1', `${settings.group}/${name}`);
   const redisOf = (member: MemberSummary, up: boolean): Instance => {
     const { host, redisPort: port, runId } = member;
     return { name: formatAddress(host, port), host, port, runId: runId ?? '', up, member };

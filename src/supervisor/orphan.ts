@@ -1,7 +1,7 @@
 /** Finds the Redis that a killed agent left running. */
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, realpathSync, unlinkSync, writeFileSync } from 'node:fs';
 import * as z from 'zod';
 import { UserError } from '../common/errors.ts';
 import { agentPath } from '../data/paths.ts';
@@ -56,7 +56,7 @@ export function noteProcess(plan: RedisPlan, pid: number): void {
 
 export function forgetProcess({ settings }: RedisPlan): void {
   try {
-    rmSync(agentPath(settings.dataDir, 'redisProcess'));
+    unlinkSync(agentPath(settings.dataDir, 'redisProcess'));
   } catch {
     // A note that stays is harmless: it no longer matches any process.
   }
