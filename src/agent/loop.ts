@@ -1,5 +1,6 @@
 import type { Action, Decision, Observation, Step } from '../core/io.ts';
 import type { MemberStatus } from '../core/status.ts';
+import { Alarm } from './alarm.ts';
 
 export interface Core {
   /** Whether a step should follow. */
@@ -14,14 +15,12 @@ export interface LoopOptions {
   readonly afterStep: (decisions: readonly Decision[], status: MemberStatus) => void;
 }
 
-const MAX_SLEEP_MS = 60_000;
-
 /** Feeds the core, and carries out what it decides. */
 export class Loop {
   private running = false;
   private stepDue = false;
   private unreported: readonly Action[] | null = null;
-  private timer: NodeJS.Timeout | undefined;
+  private readonly alarm = new Alarm(() => this.wake());
 
   constructor(
     private readonly core: Core,
@@ -43,7 +42,7 @@ export class Loop {
 
   stop(): void {
     this.running = false;
-    clearTimeout(this.timer);
+    this.alarm.clear();
   }
 
   /**
@@ -62,10 +61,8 @@ export class Loop {
     this.stepDue = false;
     if (!this.running) return;
     const { actions, wakeAtMs } = this.core.decide(performance.now(), Date.now());
-    clearTimeout(this.timer);
     // Node's timers can fire up to a millisecond early, which would cost a step for nothing.
-    const sleepMs = Math.max(0, Math.ceil(wakeAtMs - performance.now())) + 1;
-    this.timer = setTimeout(this.wake, Math.min(MAX_SLEEP_MS, sleepMs));
+    this.alarm.set(wakeAtMs + 1);
     for (const action of actions) this.options.perform(action);
     this.unreported = actions;
   };

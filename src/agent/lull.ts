@@ -1,5 +1,6 @@
 import type { MemberOptions } from '../core/io.ts';
 import type { MemberStatus, MemberSummary } from '../core/status.ts';
+import { Alarm } from './alarm.ts';
 
 interface Chore {
   readonly sinceMs: number;
@@ -14,8 +15,7 @@ interface Chore {
  */
 export class Lull {
   private readonly chores = new Set<Chore>();
-  private timer: NodeJS.Timeout | undefined;
-  private alarmAtMs: number | null = null;
+  private readonly alarm = new Alarm(() => this.follow(this.status()));
   private hadPrimary = false;
   private failoverSinceMs: number | null = null;
   private endsAtMs = -Infinity;
@@ -59,19 +59,8 @@ export class Lull {
       this.chores.delete(chore);
       chore.resume();
     }
-    this.setAlarm(this.chores.size > 0 ? this.endsAtMs : null);
-  }
-
-  private setAlarm(atMs: number | null): void {
-    if (atMs === this.alarmAtMs) return;
-    this.alarmAtMs = atMs;
-    clearTimeout(this.timer);
-    if (atMs === null) return;
-    const ring = (): void => {
-      this.alarmAtMs = null;
-      this.follow(this.status());
-    };
-    this.timer = setTimeout(ring, atMs - performance.now()).unref();
+    if (this.chores.size > 0) this.alarm.set(this.endsAtMs);
+    else this.alarm.clear();
   }
 }
 

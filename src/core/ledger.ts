@@ -8,7 +8,7 @@ export interface Proposal {
   readonly sentAtMs: number;
 }
 
-/** A watch can fail in silence, so an idle member reads the record this often, in failure timeouts. */
+/** A watch can fail in silence, so a member reads the record after this many failure timeouts without word. */
 const IDLE_READ_TIMEOUTS = 10;
 
 /**
@@ -35,6 +35,7 @@ export class Ledger {
   private readFailure: string | null = null;
   private writeFailure: string | null = null;
   private failedAtMs = -Infinity;
+  private watchedAtMs = -Infinity;
   private servingAtMs = -Infinity;
   private mustRead = true;
 
@@ -77,7 +78,8 @@ export class Ledger {
     else if (known) this.regression = snapshot;
   }
 
-  onWatched({ record, version }: Snapshot): void {
+  onWatched({ record, version }: Snapshot, nowMs: number): void {
+    this.watchedAtMs = nowMs;
     this.offer(record, version);
     if (version !== this.version) this.mustRead = true;
   }
@@ -124,9 +126,10 @@ export class Ledger {
     const { record, regression } = this;
     const serving = record?.state === 'serving';
     if (serving) this.servingAtMs = turn.nowMs;
-    const intervalMs = serving ? timing.timeoutMs * IDLE_READ_TIMEOUTS : timing.timeoutMs;
     // Most elections are over within moments, and a read would only be in their way.
-    const dueAtMs = Math.max(this.readAtMs + intervalMs, serving ? -Infinity : this.servingAtMs + timing.timeoutMs);
+    const dueAtMs = serving
+      ? Math.max(this.readAtMs, this.watchedAtMs) + timing.timeoutMs * IDLE_READ_TIMEOUTS
+      : Math.max(this.readAtMs, this.servingAtMs) + timing.timeoutMs;
     if (!this.reading && (this.mustRead || turn.passed(dueAtMs))) {
       if (turn.passed(this.failedAtMs + timing.heartbeatMs)) this.read(turn);
     }

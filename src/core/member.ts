@@ -78,7 +78,10 @@ export class Member {
 
     const leading = cast?.part.kind === 'leader' && !cast.part.resigning;
     this.departure.leave(turn, ledger.record, leading, cast?.sinceMs ?? nowMs);
-    const stance = (this.stance = this.departure.stance ?? this.play(turn));
+    const stance = this.departure.stance ?? this.play(turn);
+    // A new primary's news goes to everybody, and does for a beat.
+    if (isAdvance(this.stance, stance)) this.beatAtMs = nowMs;
+    this.stance = stance;
     const exit = this.departure.finish(turn);
     this.releaseClients(turn, stance.posture?.kind !== 'parked' || exit !== null);
     if (stance.posture) redis.steer(turn, stance.posture, stance.reason, !ledger.record?.paused);
@@ -122,7 +125,7 @@ export class Member {
       case 'readFailed':
         return self.ledger.onReadFailed(observation.reason, nowMs);
       case 'watched':
-        return self.ledger.onWatched(observation.snapshot);
+        return self.ledger.onWatched(observation.snapshot, nowMs);
       case 'watchFailed':
         return self.ledger.onWatchFailed();
       case 'written':
@@ -163,11 +166,13 @@ export class Member {
     }
   }
 
-  /** A voter says what it said last time, with a later offset and promise. Most reports are of this kind. */
+  /** A member says what it said last time, with a later offset and promise, and nothing waits for either. */
   private isRoutine(report: Report, nowMs: number): boolean {
-    const record = this.cast?.record;
-    if (!record || !isSteady(this.stance) || report.relay || entryOf(record, report.name)?.standing !== 'voter')
-      return false;
+    if (!this.cast || report.relay) return false;
+    const { part, record } = this.cast;
+    const settled = report.redis === null || entryOf(record, report.name)?.standing === 'voter';
+    const canWait = part.kind === 'follower' ? report.name !== record.primary?.name : isSteady(this.stance) && settled;
+    if (!canWait) return false;
     const last = this.self.peers.current(report.name, record, nowMs);
     return last !== undefined && last.incarnation === report.incarnation && sameNews(last, report);
   }
@@ -278,4 +283,9 @@ export class Member {
     }
     if (unfit !== null) turn.trouble('unfit', `${name} is unfit: ${unfit}.`, 'It is ready again once that is mended.');
   }
+}
+
+/** The primary has just been promoted, or has just begun to take writes. */
+function isAdvance({ heartbeat: before }: Stance, { heartbeat: now }: Stance): boolean {
+  return now !== undefined && (!before || (now.writable && !before.writable));
 }

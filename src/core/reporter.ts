@@ -48,6 +48,8 @@ export class Reporter {
   private last: Report | null = null;
   private arrivedAt: number | null = null;
   private hasNews = false;
+  /** The election that the last report to everybody was sealed for. */
+  private sealedIn: number | null = null;
   private beats = 0;
   private readonly owed = new Set<string>();
   /** Who has been sent the present record. They get it again only on a beat, in case it was lost. */
@@ -87,9 +89,13 @@ export class Reporter {
     // Replicas need less of each other than of the primary, so they speak among themselves on every other beat.
     const onBeat = beat && (++this.beats % 2 === 0 || !stance.promise || report.suspects);
     this.hasNews ||= !last || !sameNews(last, report);
-    // Redis's answer to a command is news again, and one report does for both.
-    const toAll = onBeat || (this.hasNews && !self.redis.changing);
-    if (toAll) this.hasNews = false;
+    // Redis's answer to a command is news again, and so is a follower's first promise. One report does for both.
+    const moreToCome = self.redis.changing || (stance.promise === null && this.sealedIn === record.epoch);
+    const toAll = onBeat || (this.hasNews && !moreToCome);
+    if (toAll) {
+      this.hasNews = false;
+      this.sealedIn = report.sealed ? record.epoch : null;
+    }
     const promises = report.promise !== null && report.promise !== last?.promise && entryOf(record, name) !== undefined;
     const toPrimary = beat || promises || (arrivedAt !== null && arrivedAt !== this.arrivedAt);
     if (beat || !last || compareStamps(last.stamp, report.stamp) !== 0) this.relayedTo.clear();

@@ -1,0 +1,28 @@
+const MAX_SLEEP_MS = 60_000;
+
+/** A timer that is set to a moment, and costs nothing to set to the same moment again. It keeps no process alive. */
+export class Alarm {
+  private atMs: number | null = null;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly onRing: () => void) {}
+
+  /** By `performance.now()`. It rings after a minute at the latest. */
+  set(atMs: number): void {
+    if (atMs === this.atMs) return;
+    this.clear();
+    this.atMs = atMs;
+    const sleepMs = Math.max(0, Math.ceil(atMs - performance.now()));
+    this.timer = setTimeout(this.ring, Math.min(MAX_SLEEP_MS, sleepMs)).unref();
+  }
+
+  clear(): void {
+    clearTimeout(this.timer);
+    this.atMs = null;
+  }
+
+  private readonly ring = (): void => {
+    this.atMs = null;
+    this.onRing();
+  };
+}
