@@ -157,6 +157,8 @@ export class Supervisor {
       this.kill();
       this.redis = null;
       onExit(`Redis ${exit.summary}`);
+      // A primary resigns first.
+      await new Promise(setImmediate);
       forgetProcess(plan);
       if (performance.now() - startedMs >= STEADY_MS) this.restarts = 0;
       // With a logfile, or a quiet loglevel, the line that says Redis is ready is never seen.

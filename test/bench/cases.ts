@@ -89,12 +89,13 @@ export const CASES = {
   fleet: {
     title: 'Every primary of 20 groups on one store is killed at once',
     target: 'all writable within one timeout, in every trial',
-    ...{ trial: fleet, rig: timed, many: true, favoursStore: true, contenders: [...STORES, 'sentinel'] },
+    trial: (rigs) => fleet(rigs, { favoursWriter: true }),
+    ...{ rig: timed, many: true, favoursStore: true, contenders: [...STORES, 'sentinel'] },
     columns: FLEET,
     checks: (own) => [atMost('slowest group', spread(own, 'slowestMs').worst, TIMEOUT_MS, ' ms')],
   },
   crowded: {
-    title: 'The same, with a store that has no precedence',
+    title: 'The same, with no precedence for the store and the writer',
     ...{ trial: fleet, rig: timed, many: true, contenders: STORES },
     columns: FLEET,
   },

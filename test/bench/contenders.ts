@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readdirSync, writeFileSync } from 'node:fs';
-import { setPriority } from 'node:os';
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { findProgram } from '../../src/lab/programs.ts';
 import { startStoreServer } from '../../src/lab/servers/start.ts';
 import { AgentRig } from './agent-rig.ts';
+import { favour } from './precedence.ts';
 import { SentinelRig } from './sentinel-rig.ts';
 
 export const STORES = ['consul', 'kubernetes'];
@@ -22,15 +22,6 @@ const SENTINELS = {
   'sentinel-min-replicas': { args: ['--min-replicas-to-write', '1', '--min-replicas-max-lag', '1'] },
   valkey: { failoverArgs: ['COORDINATED'] },
 };
-
-const STORE_NICENESS = -15;
-
-/** Linux shares a processor out between sessions where it has autogroups, and otherwise between threads. */
-function favour(pid) {
-  if (process.getuid() !== 0) throw new Error('Only root can give the store precedence.');
-  if (existsSync(`/proc/${pid}/autogroup`)) writeFileSync(`/proc/${pid}/autogroup`, String(STORE_NICENESS));
-  for (const thread of readdirSync(`/proc/${pid}/task`)) setPriority(Number(thread), STORE_NICENESS);
-}
 
 /** Gives what makes a contender's rigs, and has started its store if it has one. */
 export async function openContender(name, { dir, main }, { favoursStore = false } = {}) {

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ask } from '../../src/lab/client.ts';
 import { anyMoment } from './failover-trials.ts';
 import { median, processorMs, watchProcessors } from './figures.ts';
+import { favour } from './precedence.ts';
 
 const POLL_MS = 50;
 const GIVE_UP_MS = 60_000;
@@ -33,8 +34,11 @@ function firstWrite(members) {
   });
 }
 
-/** All primaries are killed in one go. */
-export async function fleet(rigs) {
+/**
+ * All primaries are killed in one go. Without `favoursWriter` this process can go without a processor for half a
+ * second, which then counts as outage.
+ */
+export async function fleet(rigs, { favoursWriter = false } = {}) {
   // A few at a time, as sixty processes that start at once would starve each other.
   for (let at = 0; at < rigs.length; at += 5) await Promise.all(rigs.slice(at, at + 5).map((rig) => rig.ready()));
   const olds = await Promise.all(rigs.map((rig) => rig.ready()));
@@ -46,10 +50,15 @@ export async function fleet(rigs) {
   await Promise.all(olds.map((old) => ask(old, 'SET', 'fleet', 0)));
 
   const watchersMs = () => rigs.flatMap((rig) => rig.watcherPids).reduce((sum, pid) => sum + processorMs(pid), 0);
-  const [watchersBeforeMs, killedAtMs] = [watchersMs(), performance.now()];
-  rigs.forEach((rig, at) => rig.crash(olds[at]));
-  const survivors = rigs.map((rig, at) => rig.members.filter((member) => member !== olds[at]));
-  const tookMs = await Promise.all(survivors.map(async (members) => (await firstWrite(members)) - killedAtMs));
-  const watchersUsedMs = watchersMs() - watchersBeforeMs;
-  return { slowestMs: Math.max(...tookMs), typicalMs: median(tookMs), watchersUsedMs, restingPercent };
+  const restore = favoursWriter ? favour(process.pid) : undefined;
+  try {
+    const [watchersBeforeMs, killedAtMs] = [watchersMs(), performance.now()];
+    rigs.forEach((rig, at) => rig.crash(olds[at]));
+    const survivors = rigs.map((rig, at) => rig.members.filter((member) => member !== olds[at]));
+    const tookMs = await Promise.all(survivors.map(async (members) => (await firstWrite(members)) - killedAtMs));
+    const watchersUsedMs = watchersMs() - watchersBeforeMs;
+    return { slowestMs: Math.max(...tookMs), typicalMs: median(tookMs), watchersUsedMs, restingPercent };
+  } finally {
+    restore?.();
+  }
 }
