@@ -20,7 +20,7 @@ export class Journal {
   }
 
   /**
-   * What says whose writes Redis holds is written at once. The rest follows a moment later, so that no disk is busy
+   * What says whose writes Redis holds is written at once, if Redis runs. The rest follows a moment later, so that no disk is busy
    * during an election. A moving offset is only ever a hint, so it is written once a timeout and not synced.
    */
   persist(turn: Turn, exiting: boolean): void {

@@ -1,0 +1,61 @@
+// On a full host every wake-up delays some group's failover, so the core's chatter is counted here.
+import { expect, test, vi } from 'vitest';
+import { Random } from './random.ts';
+import { T, World } from './world.ts';
+
+const SEEDS = Array.from({ length: 20 }, (_, at) => at + 1);
+
+/** A healthy group of three. `actions` gathers what its agents do from now on. */
+function serving(seed) {
+  const plan = { size: 3, supervised: true, strict: false, persistence: 'rdb', gentle: false, workMs: 10 } as const;
+  const world = new World(new Random(seed), plan, null);
+  const hosts = [1, 2, 3].map(() => world.addHost(100));
+  for (const host of hosts) host.start();
+  world.runFor(5 * T + world.random.between(0, T));
+  const actions = [];
+  for (const { agent, name } of hosts) {
+    const perform = agent.perform.bind(agent);
+    vi.spyOn(agent, 'perform').mockImplementation((action) => {
+      actions.push({ ...action, by: name, atMs: world.clock.nowMs });
+      perform(action);
+    });
+  }
+  const primary = () => hosts.find(({ redis }) => redis?.takesWrites);
+  const failOver = () => {
+    const [old, atMs] = [primary(), world.clock.nowMs];
+    // A supervisor lets the election go first.
+    old.crashRedis(T / 2);
+    while (!primary() && world.clock.nowMs < atMs + T) world.runFor(1);
+    expect(primary()).toBeDefined();
+    return old;
+  };
+  return { world, hosts, failOver, all: (kind) => actions.filter((action) => action.kind === kind) };
+}
+
+test.each(SEEDS)('a crash costs two writes and few reports until writes resume (seed %i)', (seed) => {
+  const { failOver, all } = serving(seed);
+  const old = failOver();
+  expect(all('write').map(({ record }) => record.state)).toEqual(['electing', 'serving']);
+  // It takes 13, and a beat may add 4.
+  expect(all('send').length).toBeLessThanOrEqual(17);
+  expect(all('persist').filter(({ by, durable }) => durable && by === old.name)).toEqual([]);
+});
+
+test('every member has the new epoch on disk within T', () => {
+  const { world, hosts, failOver } = serving(1);
+  failOver();
+  world.runFor(T);
+  expect(hosts.map(({ syncedState }) => syncedState.record.epoch)).toEqual([2, 2, 2]);
+});
+
+test('a member reads the record after 10 T without word from the store, and no sooner', () => {
+  const { world, hosts, failOver, all } = serving(1);
+  failOver();
+  world.runFor(2 * T);
+  const lastWriteAtMs = all('write').at(-1).atMs;
+  world.runFor(12 * T);
+  const reads = all('read').filter(({ atMs }) => atMs > lastWriteAtMs + T);
+  expect(reads.map(({ by }) => by).sort()).toEqual(hosts.map(({ name }) => name));
+  // The members' clocks drift by up to 5%.
+  for (const { atMs } of reads) expect(atMs - lastWriteAtMs).toBeGreaterThan(9.5 * T);
+});
