@@ -20,8 +20,8 @@ export class Journal {
   }
 
   /**
-   * What says whose writes Redis holds is written at once, if Redis runs. The rest follows a moment later, so that no disk is busy
-   * during an election. A moving offset is only ever a hint, so it is written once a timeout and not synced.
+   * What says whose writes a running Redis holds is written at once. The rest follows within T, so that no disk is
+   * busy during a failover. A moving offset is only ever a hint, so it is written once a timeout and not synced.
    */
   persist(turn: Turn, exiting: boolean): void {
     const { options, ledger, redis, timing } = this.self;
