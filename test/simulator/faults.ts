@@ -79,6 +79,14 @@ function isBehind({ store }: World): boolean {
   return store.snapshot !== store.past.at(-1) || store.snapshot.record?.restored === true;
 }
 
+/** Nor does a newcomer start that would found the group afresh, as founding.test.ts shows one doing. */
+function hasRoom(world: World): boolean {
+  const { store, plan, hosts } = world;
+  const canRestore = ({ agent, cutFromStore }: Host) => agent && !agent.frozen && !cutFromStore;
+  const isLost = store.past.length > 0 && store.snapshot !== store.past.at(-1);
+  return present(world).length < MAX_SIZE && !(plan.size === 1 && isLost && !hosts.some(canRestore));
+}
+
 export const PLANNED: Record<string, Fault> = {
   switchover: (world, host) => ask(world, 'switchover', world.random.chance(0.5) ? host.name : null),
   SIGTERM: (_, host) => host.terminate(),
@@ -86,7 +94,7 @@ export const PLANNED: Record<string, Fault> = {
     for (const host of world.hosts) world.clock.after(world.random.span(0.1, 200), () => host.terminate());
   },
   join: (world) => {
-    if (present(world).length < MAX_SIZE) world.addHost(100).start();
+    if (hasRoom(world)) world.addHost(100).start();
   },
   leave: (world, host) => {
     if (!host.agent || !present(world).some((other) => other !== host && other.priority > 0)) return;
@@ -138,7 +146,7 @@ export const UNPLANNED: Record<string, Fault> = {
     };
   },
   'member with foreign keys joins': (world) => {
-    if (present(world).length >= MAX_SIZE || !world.checkers.newest?.primary) return;
+    if (!hasRoom(world) || !world.checkers.newest?.primary) return;
     const host = world.addHost(100);
     const data = { before: null, keys: 1, offset: 1e6, by: null, epoch: 0, atMs: 0 };
     world.checkers.foreign.push(data);
