@@ -317,7 +317,7 @@ test('the agent loads none of the operator', async () => {
   };
   const isOperators = (code) => /redis-autopilot\.io|redis-autopilot-operator|Looking after/.test(code);
   // Every import of every command, but for the two that `operator` makes.
-  const isEntry = (name) => / as (manifests|runOperator)\}/.test(readFileSync(join(dirname(main), name), 'utf8'));
+  const isEntry = (name) => /export\{(manifests|runOperator)\}/.test(readFileSync(join(dirname(main), name), 'utf8'));
   visit(main, (file, name) => !(file === main && isEntry(name)));
   expect([...reached.values()].some((code) => code.includes('Detached. Redis runs on'))).toBe(true);
   expect([...reached].filter(([, code]) => isOperators(code)).map(([file]) => file)).toEqual([]);
