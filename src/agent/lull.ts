@@ -45,6 +45,7 @@ export class Lull {
     if (!status.primary && this.hadPrimary) {
       this.failoverSinceMs = nowMs;
       this.endsAtMs = nowMs + 2 * timeoutMs;
+      // Not `queueMicrotask`, which Node would first have to compile, in the middle of the failover.
       void Promise.resolve().then(this.onBegin);
     } else if (status.primary && this.failoverSinceMs !== null) {
       this.endsAtMs = nowMs + Math.min(2 * (nowMs - this.failoverSinceMs), timeoutMs);

@@ -10,6 +10,10 @@ export const MAX_BODY_BYTES = 1024 * 1024;
 export const MAX_FIRST_BODY_BYTES = 4096;
 const LENGTH_BYTES = 4;
 
+function macOf(mac: Mac, number: number, body: Buffer): Buffer {
+  return mac.of(`${number}:`, body);
+}
+
 export class FrameWriter {
   private count = 0;
   private readonly mac: Mac;
@@ -22,7 +26,7 @@ export class FrameWriter {
     const body = Buffer.from(text);
     const length = Buffer.allocUnsafe(LENGTH_BYTES);
     length.writeUInt32BE(body.length);
-    return Buffer.concat([length, body, this.mac.of(`${this.count++}:`, body)]);
+    return Buffer.concat([length, body, macOf(this.mac, this.count++, body)]);
   }
 }
 
@@ -52,7 +56,7 @@ export class FrameReader {
 
     const body = this.buffered.subarray(LENGTH_BYTES, end);
     const sent = this.buffered.subarray(end, end + MAC_BYTES);
-    const fits = (mac: Mac | undefined): boolean => !!mac && timingSafeEqual(sent, mac.of(`${this.count}:`, body));
+    const fits = (mac: Mac | undefined): boolean => !!mac && timingSafeEqual(sent, macOf(mac, this.count, body));
     if (this.count === 0) {
       this.keyIndex = this.macs.findIndex(fits);
       if (this.keyIndex < 0) throw new Error('it has another secret or belongs to another group');

@@ -5,7 +5,7 @@ export const MAC_BYTES = 32;
 
 /**
  * HMAC-SHA256 (RFC 2104) under one key. `createHmac` sets up a stream and an OpenSSL context for each message, which
- * costs an idle agent several times as much as the hashing.
+ * shows in the profile of an agent whose caches are cold.
  */
 export class Mac {
   private readonly innerPad = Buffer.alloc(BLOCK_BYTES, 0x36);
