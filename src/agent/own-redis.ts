@@ -6,6 +6,7 @@ import { FENCED, type Endpoint } from '../core/redis.ts';
 import { agentDir } from '../data/paths.ts';
 import { keepCopy } from '../data/set-aside.ts';
 import { dropAccepted } from '../group-settings/accepted.ts';
+import { outwaitAof } from '../redis/aof.ts';
 import type { Server } from '../redis/greeting.ts';
 import { saveSnapshot } from '../redis/save.ts';
 import { Steering } from '../redis/steering.ts';
@@ -103,7 +104,12 @@ export class OwnRedis {
     this.upkeep.close();
     this.salvage?.close();
     if (this.supervisor) await this.supervisor.stop({ saved });
-    else await markHandedOver(this.options.plan.settings.dataDir);
+    else {
+      const { dataDir, stopTimeoutMs } = this.options.plan.settings;
+      // Whoever stops this Redis signals it only once.
+      await outwaitAof(this.steering.connection, stopTimeoutMs);
+      await markHandedOver(dataDir);
+    }
     this.steering.connection.close();
   }
 

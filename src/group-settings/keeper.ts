@@ -5,6 +5,7 @@ import { describeError } from '../common/errors.ts';
 import { Repeats } from '../common/repeats.ts';
 import type { GroupRecord } from '../core/record.ts';
 import type { MemberStatus, MemberSummary } from '../core/status.ts';
+import { isWritingAof } from '../redis/aof.ts';
 import { describeReply } from '../redis/client.ts';
 import { restartOrderOf, sharedSettingsOf, withValue, type Proposal, type SettingsProgress } from './shared.ts';
 import { Tuner, type Ask } from './tuner.ts';
@@ -49,7 +50,7 @@ export class Keeper {
       .catch((error: unknown) => {
         const message = `Cannot keep up with the group's Redis settings: ${describeError(error)}`;
         if (this.state !== 'stopped' && this.failures.isNews(message)) this.context.log.warn(message);
-        this.retry = setTimeout(() => this.wake(), RETRY_MS).unref();
+        this.wakeLater();
       })
       .then(() => {
         if (this.state === 'stopped') return;
@@ -61,6 +62,10 @@ export class Keeper {
 
   stop(): void {
     this.state = 'stopped';
+  }
+
+  private wakeLater(): void {
+    this.retry = setTimeout(() => this.wake(), RETRY_MS).unref();
   }
 
   private async work(): Promise<void> {
@@ -105,6 +110,9 @@ export class Keeper {
     if (!record || !ordered(record) || role !== 'replica' || !members.every(isInSync)) return;
     const attempt = `${runId} ${record.revision}`;
     if (this.lastRestart === attempt || !members.some((member) => member.runId === runId)) return;
+
+    const [info] = await this.ask([['INFO']]);
+    if (isWritingAof(String(info))) return this.wakeLater();
 
     this.context.log.info('Restarting Redis, as part of a rolling restart.');
     // Redis answers only if it will not stop.

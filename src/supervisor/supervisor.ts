@@ -27,6 +27,9 @@ const LAST_WORDS_MS = 30;
 /** For Redis to obey SHUTDOWN, or to die of SIGKILL. */
 const PROMPT_EXIT_MS = 2000;
 
+/** Redis drops a SIGTERM that comes while it writes its first AOF. */
+const SIGNAL_AGAIN_MS = 1000;
+
 export interface SupervisorOptions {
   readonly plan: RedisPlan;
   readonly log: Logger;
@@ -106,8 +109,10 @@ export class Supervisor {
       shutdownNoSave().catch(() => undefined);
       await this.awaitExit(PROMPT_EXIT_MS);
     }
-    if (this.redis?.pid !== undefined) signalGroup(this.redis.pid, 'SIGTERM');
-    await this.awaitExit(stopTimeoutMs);
+    for (let leftMs = stopTimeoutMs; leftMs > 0 && this.redis?.pid !== undefined; leftMs -= SIGNAL_AGAIN_MS) {
+      signalGroup(this.redis.pid, 'SIGTERM');
+      await this.awaitExit(Math.min(leftMs, SIGNAL_AGAIN_MS));
+    }
     if (this.redis) log.error(`Redis has not stopped within ${formatDuration(stopTimeoutMs)}, so it is killed.`);
     this.kill();
     await this.awaitExit(PROMPT_EXIT_MS);
