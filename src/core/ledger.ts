@@ -30,6 +30,7 @@ export class Ledger {
   /** A write with no reply. It may land at any time until the record has moved on. */
   private doubt: Proposal | null = null;
   private renewal: Proposal | null = null;
+  private lastWritten: GroupRecord | null = null;
   /** What a read found in place of the known record. */
   private regression: Snapshot | null = null;
   private readFailure: string | null = null;
@@ -48,6 +49,12 @@ export class Ledger {
   /** A write that may have landed unseen. A member does only what is safe both with it and without it. */
   get unsettled(): Proposal | null {
     return this.doubt ?? this.writing;
+  }
+
+  /** The record is the one that this agent last tried to write, or has the same place in the history. */
+  get isAuthor(): boolean {
+    const { record, lastWritten } = this;
+    return !!record && !!lastWritten && compareStamps(stampOf(record), stampOf(lastWritten)) === 0;
   }
 
   get canWrite(): boolean {
@@ -164,6 +171,7 @@ export class Ledger {
 
   private write(turn: Turn, record: GroupRecord, version: string | null, reason: string, doubtful: boolean): void {
     this.writing = { record, sentAtMs: turn.nowMs, basis: this.record, doubtful };
+    this.lastWritten = record;
     turn.act({ kind: 'write', record, version, reason });
   }
 

@@ -1,26 +1,23 @@
+import { Beat } from './beat.ts';
 import { Candidate } from './candidate.ts';
+import { Checkup } from './checkup.ts';
 import { Departure } from './departure.ts';
 import { Follower } from './follower.ts';
 import type { MemberOptions, Observation, Step } from './io.ts';
 import { Journal } from './journal.ts';
 import { Leader } from './leader.ts';
 import { Membership } from './membership.ts';
+import { sameNews } from './news.ts';
 import { overview, type Part } from './overview.ts';
 import { entryOf, type GroupRecord } from './record.ts';
 import type { Report } from './report.ts';
-import { Reporter, sameNews } from './reporter.ts';
+import { Reporter } from './reporter.ts';
 import { Requests } from './requests.ts';
 import type { SavedState } from './saved-state.ts';
 import { Situation, isSteady, parked, type Stance } from './situation.ts';
 import type { MemberStatus } from './status.ts';
 import { timingOf } from './timing.ts';
 import { Turn } from './turn.ts';
-
-/**
- * A follower keeps the primary's beat, so that an idle agent wakes once for both, and its own only when that fails.
- * An election runs on news, and beats would only be in its way.
- */
-const HEARTBEATS_PER_BEAT = { leader: 1, follower: 1.5, candidate: 2 } as const;
 
 /**
  * One member's decisions. Observations only change what it knows; `decide` then works out, from that alone, what
@@ -33,23 +30,22 @@ export class Member {
   private readonly membership: Membership;
   private readonly departure: Departure;
   private readonly journal: Journal;
+  private readonly checkup: Checkup;
+  private readonly beat = new Beat();
   private readonly reporter = new Reporter();
   private readonly requests = new Requests();
   private cast: { readonly part: Part; record: GroupRecord; readonly sinceMs: number } | null = null;
   private stance: Stance = parked('starting');
-  private beatAtMs = -Infinity;
-  private heardHeartbeat = false;
   private steadyBeats = 0;
   /** When Redis was last a primary, while the clients from that time are still connected. */
   private clientsSinceMs: number | null = null;
-  private wellAtMs: number;
 
   constructor(options: MemberOptions, saved: SavedState | null, nowMs: number) {
     this.self = new Situation(options, saved, nowMs);
     this.membership = new Membership(this.self);
     this.departure = new Departure(this.self);
     this.journal = new Journal(this.self);
-    this.wellAtMs = nowMs;
+    this.checkup = new Checkup(this.self);
     this.recast(nowMs);
   }
 
@@ -79,18 +75,17 @@ export class Member {
     const leading = cast?.part.kind === 'leader' && !cast.part.resigning;
     this.departure.leave(turn, ledger.record, leading, cast?.sinceMs ?? nowMs);
     const stance = this.departure.stance ?? this.play(turn);
-    // A new primary's news goes to everybody, and does for a beat.
-    if (isAdvance(this.stance, stance)) this.beatAtMs = nowMs;
+    if (isAdvance(this.stance, stance)) this.beat.restart(nowMs);
     this.stance = stance;
     const exit = this.departure.finish(turn);
     this.releaseClients(turn, stance.posture?.kind !== 'parked' || exit !== null);
     if (stance.posture) redis.steer(turn, stance.posture, stance.reason, !ledger.record?.paused);
 
-    const beat = this.beats(turn);
+    const beat = this.beat.falls(turn, self.timing, cast?.part.kind ?? 'leader');
     if (beat && (!isSteady(stance) || ++this.steadyBeats % 2 === 0)) redis.refresh(turn, self.timing.heartbeatMs / 2);
     redis.seek(turn);
     if (cast) this.reporter.tell(turn, self, cast.record, stance, beat);
-    this.checkHealth(turn);
+    this.checkup.run(turn);
     this.journal.note(turn);
     this.journal.persist(turn, exit !== null);
     if (exit) turn.act({ kind: 'exit', ...exit });
@@ -183,12 +178,13 @@ export class Member {
     if (report.relay) ledger.offer(report.relay.record, report.relay.version);
     this.recast(nowMs);
     peers.hear(report, nowMs);
+    this.reporter.onReport(report, ledger.record);
     if (!this.cast || report.stamp[2] !== this.cast.record.epoch) return;
     const { part, record } = this.cast;
     if (part.kind === 'leader') part.onReport(report);
     if (part.kind === 'follower' && report.heartbeat && report.name === record.primary?.name) {
       part.onHeartbeat(report, report.heartbeat, nowMs);
-      this.heardHeartbeat = true;
+      this.beat.onHeartbeat();
     }
   }
 
@@ -214,8 +210,7 @@ export class Member {
           ? new Leader(self, record, nowMs)
           : new Follower(self, nowMs);
     this.cast = { part, record, sinceMs: nowMs };
-    // A new part begins by telling everybody, and that does for a beat.
-    if (cast) this.beatAtMs = nowMs;
+    if (cast) this.beat.restart(nowMs);
   }
 
   private play(turn: Turn): Stance {
@@ -239,49 +234,6 @@ export class Member {
       this.clientsSinceMs = null;
       turn.act({ kind: 'disconnectClients', reason: 'disconnecting clients, so that they look for the new primary' });
     }
-  }
-
-  private beats(turn: Turn): boolean {
-    const { heartbeatMs } = this.self.timing;
-    const intervalMs = heartbeatMs * HEARTBEATS_PER_BEAT[this.cast?.part.kind ?? 'leader'];
-    // A heartbeat that follows closely on another is the primary's news, and not its beat.
-    const prompted = this.heardHeartbeat && turn.nowMs >= this.beatAtMs + heartbeatMs / 2;
-    const beat = prompted || turn.passed(this.beatAtMs + intervalMs);
-    this.heardHeartbeat = false;
-    if (beat) turn.passed((this.beatAtMs = turn.nowMs) + intervalMs);
-    return beat;
-  }
-
-  private checkHealth(turn: Turn): void {
-    const { ledger, redis, options, timing, unfit } = this.self;
-    const { name } = options;
-    if (ledger.failure !== null) {
-      turn.trouble(
-        'store-unavailable',
-        ledger.failure,
-        'No failover or change of members can happen until it is back.',
-      );
-    }
-    if (ledger.record?.paused)
-      turn.trouble('paused', 'Automatic failover is paused.', 'To end that: redis-autopilot resume');
-    const silent = redis.silentFor(turn, timing.timeoutMs);
-    const refusal = redis.view?.loading ? null : redis.refusal;
-    if (redis.view && !silent && refusal === null && unfit === null) this.wellAtMs = turn.nowMs;
-    if (!turn.passed(this.wellAtMs + timing.timeoutMs)) return;
-    if (refusal !== null) {
-      turn.trouble(
-        'redis-refuses',
-        `The Redis of ${name} refuses the agent: ${refusal}.`,
-        'Check its password and ACL rules.',
-      );
-    } else if (!redis.view || silent) {
-      turn.trouble(
-        'redis-down',
-        `The Redis of ${name} does not answer${redis.down ? ` (${redis.down})` : ''}.`,
-        'See its log.',
-      );
-    }
-    if (unfit !== null) turn.trouble('unfit', `${name} is unfit: ${unfit}.`, 'It is ready again once that is mended.');
   }
 }
 

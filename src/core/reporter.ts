@@ -1,6 +1,6 @@
-import { compareStamps, entryOf, stampOf, type GroupRecord } from './record.ts';
-import { sameUsers } from './redis.ts';
-import { REPORT_FORMAT, type Heartbeat, type Report } from './report.ts';
+import { concerns } from './news.ts';
+import { compareStamps, entryOf, memberOf, stampOf, type GroupRecord } from './record.ts';
+import { REPORT_FORMAT, type Report } from './report.ts';
 import type { Situation, Stance } from './situation.ts';
 import type { Turn } from './turn.ts';
 
@@ -17,103 +17,98 @@ export function describeRedis(turn: Turn, self: Situation, stance?: Stance): Rep
   };
 }
 
-function sameHeartbeat(a: Heartbeat | null, b: Heartbeat | null): boolean {
-  if (!a || !b) return a === b;
-  const same = a.leased === b.leased && a.writable === b.writable && a.awaits === b.awaits && a.lineage === b.lineage;
-  return same && sameUsers(a.admitted, b.admitted);
+function reportOf(turn: Turn, self: Situation, record: GroupRecord, stance: Stance): Report {
+  const { name, incarnation } = self.options;
+  return {
+    format: REPORT_FORMAT,
+    groupId: record.groupId,
+    name,
+    incarnation,
+    stamp: stampOf(record),
+    relay: null,
+    priority: self.priority,
+    unfit: self.unfit,
+    stopping: self.stopping,
+    readable: stance.readable ?? false,
+    redis: describeRedis(turn, self, stance),
+    heartbeat: stance.heartbeat ?? null,
+    promise: stance.promise ?? null,
+    suspects: stance.suspects ?? false,
+    sealed: stance.sealed ?? false,
+    released: stance.released ?? false,
+    testimony: stance.testimony ?? null,
+    restoring: stance.restoring,
+  };
 }
 
-/** Whether two reports differ only in what can wait for the next beat. */
-export function sameNews(a: Report, b: Report): boolean {
-  return (
-    compareStamps(a.stamp, b.stamp) === 0 &&
-    a.unfit === b.unfit &&
-    a.stopping === b.stopping &&
-    a.readable === b.readable &&
-    a.suspects === b.suspects &&
-    a.sealed === b.sealed &&
-    a.restoring === b.restoring &&
-    a.released === b.released &&
-    a.testimony?.runId === b.testimony?.runId &&
-    a.redis?.runId === b.redis?.runId &&
-    a.redis?.loading === b.redis?.loading &&
-    a.redis?.linked === b.redis?.linked &&
-    a.redis?.holding.kind === b.redis?.holding.kind &&
-    sameHeartbeat(a.heartbeat, b.heartbeat)
-  );
-}
-
-/** Tells the peers: news at once, and the rest on the beat. */
+/** Tells the peers: news at once, to those whom it concerns, and the rest on the beat. */
 export class Reporter {
   private last: Report | null = null;
   private arrivedAt: number | null = null;
-  private hasNews = false;
-  /** The election that the last report to everybody was sealed for. */
-  private sealedIn: number | null = null;
+  private recordSinceMs = -Infinity;
   private beats = 0;
-  private readonly owed = new Set<string>();
+  /** The last report to each peer. One that is missing here is owed a report. */
+  private readonly told = new Map<string, Report>();
   /** Who has been sent the present record. They get it again only on a beat, in case it was lost. */
   private readonly relayedTo = new Set<string>();
+  /** Those outside the record who act on an older one. Unless corrected, they may found the group a second time. */
+  private readonly misled = new Set<string>();
+
+  onReport({ name, stamp }: Report, record: GroupRecord): void {
+    if (!memberOf(record, name) && compareStamps(stamp, stampOf(record)) < 0) this.misled.add(name);
+  }
 
   owe(name: string): void {
-    this.owed.add(name);
+    this.told.delete(name);
     this.relayedTo.delete(name);
   }
 
   tell(turn: Turn, self: Situation, record: GroupRecord, stance: Stance, beat: boolean): void {
-    const { name, incarnation } = self.options;
+    const { name } = self.options;
     // A restarted agent has nothing to say until it has seen its Redis: "down" would cost it its place.
     if (!self.redis.view && self.redis.down === null && !turn.passed(self.startedAtMs + record.timeoutMs)) return;
-    const report: Report = {
-      format: REPORT_FORMAT,
-      groupId: record.groupId,
-      name,
-      incarnation,
-      stamp: stampOf(record),
-      relay: null,
-      priority: self.priority,
-      unfit: self.unfit,
-      stopping: self.stopping,
-      readable: stance.readable ?? false,
-      redis: describeRedis(turn, self, stance),
-      heartbeat: stance.heartbeat ?? null,
-      promise: stance.promise ?? null,
-      suspects: stance.suspects ?? false,
-      sealed: stance.sealed ?? false,
-      released: stance.released ?? false,
-      testimony: stance.testimony ?? null,
-      restoring: stance.restoring,
-    };
+    const report = reportOf(turn, self, record, stance);
     const { last } = this;
+    const { ledger, peers, redis, timing } = self;
     const arrivedAt = stance.arrivedAt ?? null;
     // Replicas need less of each other than of the primary, so they speak among themselves on every other beat.
-    const onBeat = beat && (++this.beats % 2 === 0 || !stance.promise || report.suspects);
-    this.hasNews ||= !last || !sameNews(last, report);
-    // Redis's answer to a command is news again, and so is a follower's first promise. One report does for both.
-    const moreToCome = self.redis.changing || (stance.promise === null && this.sealedIn === record.epoch);
-    const toAll = onBeat || (this.hasNews && !moreToCome);
-    if (toAll) {
-      this.hasNews = false;
-      this.sealedIn = report.sealed ? record.epoch : null;
-    }
+    const toAll = beat && (++this.beats % 2 === 0 || !stance.promise || report.suspects);
     const promises = report.promise !== null && report.promise !== last?.promise && entryOf(record, name) !== undefined;
     const toPrimary = beat || promises || (arrivedAt !== null && arrivedAt !== this.arrivedAt);
-    if (beat || !last || compareStamps(last.stamp, report.stamp) !== 0) this.relayedTo.clear();
+    const leads = record.state === 'serving' && record.primary.name === name;
+    // Redis's answer to a command is news again, and so is the store's to a resignation. One report does for both.
+    const moreToCome = redis.changing || (leads && ledger.unsettled?.record.state === 'electing' && !ledger.failure);
+    if (!last || compareStamps(last.stamp, report.stamp) !== 0) this.onRecord(record, turn.nowMs);
+    if (beat) this.relayedTo.clear();
+    // Others pass a record on only when the watch, its author and the primary have had their time.
+    const relays = leads || ledger.isAuthor || turn.nowMs >= this.recordSinceMs + timing.overdueMs;
+    const withRecord = (): Report => ({ ...report, relay: { record, version: ledger.version } });
     this.last = report;
     this.arrivedAt = arrivedAt;
-    if (!toAll && !toPrimary && this.owed.size === 0) return;
 
     for (const { name: to } of record.members) {
-      if (to === name || !(toAll || this.owed.has(to) || (toPrimary && to === record.primary?.name))) continue;
-      const theirs = self.peers.last(to)?.report.stamp;
-      const behind = (!theirs || compareStamps(theirs, report.stamp) < 0) && !this.relayedTo.has(to);
-      if (behind) this.relayedTo.add(to);
-      turn.act({
-        kind: 'send',
-        to,
-        report: behind ? { ...report, relay: { record, version: self.ledger.version } } : report,
-      });
+      if (to === name) continue;
+      const told = this.told.get(to);
+      if (told && !toAll && !(toPrimary && to === record.primary?.name)) {
+        // The first word after a ballot is the promise to the winner.
+        const awaitsWinner = stance.promise === null && told.sealed && told.stamp[2] === record.epoch;
+        const said = peers.recent(to, record, turn.nowMs);
+        if (moreToCome || awaitsWinner || !concerns({ name: to, told, said }, report, record)) continue;
+      }
+      this.told.set(to, report);
+      const theirs = peers.last(to)?.report.stamp;
+      const behind = !theirs || compareStamps(theirs, report.stamp) < 0;
+      const relay = behind && (relays || !told) && !this.relayedTo.has(to);
+      if (relay) this.relayedTo.add(to);
+      turn.act({ kind: 'send', to, report: relay ? withRecord() : report });
     }
-    this.owed.clear();
+    for (const to of this.misled) turn.act({ kind: 'send', to, report: withRecord() });
+    this.misled.clear();
+  }
+
+  private onRecord(record: GroupRecord, nowMs: number): void {
+    this.recordSinceMs = nowMs;
+    this.relayedTo.clear();
+    for (const name of this.told.keys()) if (!memberOf(record, name)) this.told.delete(name);
   }
 }

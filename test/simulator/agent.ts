@@ -140,7 +140,12 @@ export class Agent {
   private send(name: string, report: Report): void {
     const { host } = this;
     const { world } = host;
-    const to = world.hostAt(this.record && memberOf(this.record, name)?.host);
+    const addressOf = (record: GroupRecord | null | undefined, member: string) =>
+      record && memberOf(record, member)?.host;
+    // A link that the other side has dialled serves too.
+    const dials = (other: Host) => other.name === name && addressOf(other.agent?.record, host.name) === host.address;
+    const address = addressOf(this.record, name);
+    const to = address ? world.hostAt(address) : world.hosts.find(dials);
     const agent = to?.agent;
     if (!to || !agent || to.name !== name || host.cutFrom.has(to)) return;
     let pipe = this.pipes.get(to);

@@ -36,8 +36,8 @@ test.each(SEEDS)('a crash costs two writes and few reports until writes resume (
   const { failOver, all } = serving(seed);
   const old = failOver();
   expect(all('write').map(({ record }) => record.state)).toEqual(['electing', 'serving']);
-  // It takes 13, and a beat may add 4.
-  expect(all('send').length).toBeLessThanOrEqual(17);
+  // It takes 7, and a beat may add 4.
+  expect(all('send').length).toBeLessThanOrEqual(11);
   expect(all('persist').filter(({ by, durable }) => durable && by === old.name)).toEqual([]);
 });
 

@@ -76,15 +76,14 @@ function isKnownToAll(world: World): boolean {
 
 /** For the same reason, no volume is lost while the store has yet to get its record back. */
 function isBehind({ store }: World): boolean {
-  return store.snapshot !== store.past.at(-1) || store.snapshot.record?.restored === true;
+  return !store.snapshot.record || store.hasForgotten || store.snapshot.record.restored;
 }
 
 /** Nor does a newcomer start that would found the group afresh, as founding.test.ts shows one doing. */
 function hasRoom(world: World): boolean {
   const { store, plan, hosts } = world;
   const canRestore = ({ agent, cutFromStore }: Host) => agent && !agent.frozen && !cutFromStore;
-  const isLost = store.past.length > 0 && store.snapshot !== store.past.at(-1);
-  return present(world).length < MAX_SIZE && !(plan.size === 1 && isLost && !hosts.some(canRestore));
+  return present(world).length < MAX_SIZE && !(plan.size === 1 && store.hasForgotten && !hosts.some(canRestore));
 }
 
 export const PLANNED: Record<string, Fault> = {

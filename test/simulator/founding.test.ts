@@ -3,16 +3,21 @@ import { expect, test } from 'vitest';
 import { Random } from './random.ts';
 import { T, World } from './world.ts';
 
-/** A lone primary loses its agent and its record, and then a newcomer starts. */
-function orphaned(bootstrapExpect) {
+function alone() {
   const plan = { size: 1, supervised: false, strict: false, persistence: 'rdb', gentle: false, workMs: 10 };
   const world = new World(new Random(1), plan, null);
   const first = world.addHost(100);
   first.start();
   world.runFor(3 * T);
+  return { world, first };
+}
+
+/** A lone primary loses its agent and its record, and then a newcomer starts. */
+function orphaned(bootstrapExpect) {
+  const { world, first } = alone();
   first.crashAgent();
   world.store.forget();
-  plan.size = bootstrapExpect;
+  world.plan.size = bootstrapExpect;
   const newcomer = world.addHost(100);
   newcomer.start();
   return { world, first, newcomer };
@@ -29,5 +34,19 @@ test('one that expects two waits, and joins once the agent is back', () => {
   expect(newcomer.agent.status().troubles.map(({ code }) => code)).toEqual(['awaiting-members']);
   first.start();
   world.runFor(10 * T);
+  expect(newcomer.agent.status()).toMatchObject({ role: 'replica', ready: true, primary: { name: first.name } });
+});
+
+test('one that finds the record rolled back to its founding learns better from a primary without a store', () => {
+  const { world, first } = alone();
+  first.cutFromStore = true;
+  world.store.forget(world.store.past[0]);
+  const newcomer = world.addHost(100);
+  newcomer.start();
+  world.runFor(5 * T);
+  expect(newcomer.redis.takesWrites).toBe(false);
+  first.cutFromStore = false;
+  world.onChange();
+  world.runFor(15 * T);
   expect(newcomer.agent.status()).toMatchObject({ role: 'replica', ready: true, primary: { name: first.name } });
 });

@@ -21,6 +21,11 @@ export class ModelStore {
 
   constructor(private readonly world: World) {}
 
+  /** It has lost or rolled back its last write, and nobody has written since. */
+  get hasForgotten(): boolean {
+    return this.past.length > 0 && this.snapshot !== this.past.at(-1);
+  }
+
   read(agent: Agent): void {
     this.call(agent, { kind: 'readFailed', reason: 'timeout' }, () => ({ kind: 'read', snapshot: this.snapshot }));
   }
