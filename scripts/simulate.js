@@ -1,16 +1,17 @@
-// npm run simulate -- [--seeds 10000] [--from 1] [--without RULE], or --seed N for one run's timeline.
+// npm run simulate -- [--seeds 10000] [--from 1] [--faults PATTERN] [--without RULE], or --seed N for one run's timeline.
 import { parseArgs } from 'node:util';
 import { bundleSimulator } from '../test/simulator/bundle.js';
 import { MUTANTS } from '../test/simulator/mutants.js';
 
 const text = { type: 'string' };
-const { values } = parseArgs({ options: { seed: text, seeds: text, from: text, without: text } });
+const { values } = parseArgs({ options: { seed: text, seeds: text, from: text, faults: text, without: text } });
 if (values.without && !MUTANTS[values.without]) {
   console.error(`--without takes one of: ${Object.keys(MUTANTS).join(', ')}`);
   process.exit(2);
 }
-const { edits, only } = MUTANTS[values.without] ?? {};
-const simulate = await bundleSimulator(edits);
+const mutant = MUTANTS[values.without];
+const only = values.faults ? new RegExp(values.faults) : mutant?.only;
+const simulate = await bundleSimulator(mutant?.edits);
 
 if (values.seed) {
   const { timeline, violation } = simulate(Number(values.seed), { traced: true, only });

@@ -37,8 +37,8 @@ export class Journal {
       data?.runId !== this.data?.runId ||
       data?.position.epoch !== this.data?.position.epoch;
     if (durable) this.changedAtMs = Math.min(this.changedAtMs, turn.nowMs);
-    const delayMs = record?.state === 'electing' ? timing.timeoutMs : timing.overdueMs;
-    const due = durable ? turn.passed(this.changedAtMs + delayMs) : turn.nowMs >= this.persistedAtMs + timing.timeoutMs;
+    const { timeoutMs } = timing;
+    const due = durable ? turn.passed(this.changedAtMs + timeoutMs) : turn.nowMs >= this.persistedAtMs + timeoutMs;
     if (!due && !urgent) return;
     this.record = record;
     this.data = data;

@@ -94,7 +94,9 @@ export class Leader {
   }
 
   private serve(turn: Turn, record: ServingRecord, view: RedisView): Stance {
-    const { redis, data, timing } = this.self;
+    const { redis, data, ledger, timing } = this.self;
+    // The state file's record may be elections old, and Redis the primary of a later epoch.
+    if (!ledger.confirmed && data.lineageOf(view.replId)?.epoch !== record.epoch) return this.self.awaitRecord(turn);
     if (!this.entitled && view.role === 'primary') {
       this.entitled = true;
       this.unfenced = view.minReplicas < FENCED;

@@ -218,11 +218,7 @@ export class Member {
     if (self.restoration.loading) return self.restoration.standBy(turn);
     if (cast?.record.state === 'electing' && cast.part.kind === 'candidate') return cast.part.decide(turn, cast.record);
     if (cast?.record.state === 'serving' && cast.part.kind !== 'candidate') return cast.part.decide(turn, cast.record);
-    // A Redis that is found running may be the primary, so the store gets a moment to say so.
-    const asking = !self.ledger.confirmed && !turn.passed(self.startedAtMs + self.timing.leaseMs);
-    return asking
-      ? { posture: null, reason: 'reading the record' }
-      : parked('no record of the group has been read yet');
+    return self.awaitRecord(turn);
   }
 
   /** A demoted primary's clients are held until there is a new one for them to find, but never for long. */

@@ -54,6 +54,14 @@ export class Situation {
     return this.stoppingSinceMs !== null && turn.passed(this.stoppingSinceMs + this.options.stopTimeoutMs / 2);
   }
 
+  /** A Redis that is found running may be the primary, so the store gets a moment to say so. */
+  awaitRecord(turn: Turn): Stance {
+    const asking = !this.ledger.confirmed && !turn.passed(this.startedAtMs + this.timing.leaseMs);
+    return asking
+      ? { posture: null, reason: 'reading the record' }
+      : parked('no record of the group has been read yet');
+  }
+
   /** The priority that elections go by. */
   get priority(): number {
     return this.maintenance ? 0 : this.options.priority;

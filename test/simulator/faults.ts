@@ -144,6 +144,10 @@ export const UNPLANNED: Record<string, Fault> = {
       start();
     };
   },
+  'state file cannot be written': (_, host) => {
+    host.jamStateFile();
+    return () => host.freeStateFile();
+  },
   'member with foreign keys joins': (world) => {
     if (!hasRoom(world) || !world.checkers.newest?.primary) return;
     const host = world.addHost(100);
@@ -248,6 +252,7 @@ export function mendAll(world: World): void {
     host.cutFromStore = false;
     host.extraDelayMs = 0;
     host.thaw();
+    host.freeStateFile();
     if (host.retired && !host.agent) host.powerOff();
     host.start();
   }

@@ -21,6 +21,8 @@ export class Host {
   /** The last time that the agent could not command its Redis. */
   impairedAtMs = -Infinity;
   private syncedState: SavedState | null = null;
+  /** While the state file cannot be written: what the agent keeps trying to write. */
+  private jam: { agent: Agent | null; state: SavedState } | 'nothing yet' | null = null;
   private queued: (() => void)[] = [];
 
   constructor(
@@ -115,8 +117,19 @@ export class Host {
   }
 
   persist(state: SavedState, durable: boolean): void {
+    if (this.jam) return void (this.jam = { agent: this.agent, state });
     this.state = state;
     if (durable) this.syncedState = state;
+  }
+
+  jamStateFile(): void {
+    this.jam ??= 'nothing yet';
+  }
+
+  freeStateFile(): void {
+    const { jam } = this;
+    this.jam = null;
+    if (jam && jam !== 'nothing yet' && jam.agent === this.agent) this.persist(jam.state, true);
   }
 
   /** A frozen Redis runs its commands when it wakes, even those of an agent that has died since. */

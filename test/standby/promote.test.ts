@@ -1,12 +1,14 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withStore } from '../../src/agent/store.ts';
+import { agentPath } from '../../src/data/paths.ts';
 import { ask } from '../../src/lab/client.ts';
 import { makeCertificate } from '../../src/lab/servers/certificate.ts';
 import { waitFor } from '../../src/lab/wait.ts';
 import { loadSettings } from '../../src/settings/load.ts';
 import { promote } from '../../src/standby/promote.ts';
-import { succeed, troubleOf } from '../support/scenario.ts';
+import { outlast, succeed, troubleOf } from '../support/scenario.ts';
+import { sharedStore } from '../support/shared.ts';
 import { field, following, move, PASSWORD, standbyOf } from './outside.ts';
 
 const isStandby = async (group) => JSON.parse(await succeed(group, 'status', '--json')).standby;
@@ -104,6 +106,31 @@ move('with its source gone a standby still fails over, and --force promotes it f
   expect(await primary.redis('SET', 'new', 'yes')).toBe('OK');
   for (const host of group.hosts) await expect.poll(() => host.redis('MGET', 'kept', 'new')).toEqual(['yes', 'yes']);
   expect(await isStandby(group)).toBe(false);
+});
+
+move('a state file from before the promotion does not send Redis back to the source', async (lab, expect) => {
+  const source = await lab.redis();
+  await ask(source, 'SET', 'kept', 'yes');
+  const group = await lab.group({ size: 1, store: await sharedStore('consul'), env: standbyOf(source) });
+  const primary = await following(group.hosts, source);
+  const file = agentPath(primary.dataDir, 'state');
+  const stale = await waitFor('the state file', () => {
+    const text = readFileSync(file, 'utf8');
+    return JSON.parse(text).record.state === 'serving' && text;
+  });
+  await succeed(group, 'promote');
+  await primary.redis('SET', 'new', 'yes');
+
+  await primary.signalAgent('SIGKILL');
+  writeFileSync(file, stale);
+  group.interruptStore();
+  await primary.start();
+  await waitFor('Redis to be parked', async () => (await primary.info('master_port')) === '0');
+  await outlast(1);
+  expect(await primary.info('master_port')).toBe('0');
+  await group.heal();
+  await group.settled();
+  expect(await primary.redis('MGET', 'kept', 'new')).toEqual(['yes', 'yes']);
 });
 
 for (const scheme of ['redis', 'rediss']) {
