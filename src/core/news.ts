@@ -14,13 +14,11 @@ export function sameNews(a: Report, b: Report): boolean {
   return (
     compareStamps(a.stamp, b.stamp) === 0 &&
     sameHealth(a, b) &&
-    a.readable === b.readable &&
+    sameService(a, b) &&
     a.sealed === b.sealed &&
     a.restoring === b.restoring &&
     a.released === b.released &&
     a.testimony?.runId === b.testimony?.runId &&
-    a.redis?.loading === b.redis?.loading &&
-    a.redis?.linked === b.redis?.linked &&
     a.redis?.holding.kind === b.redis?.holding.kind &&
     sameHeartbeat(a.heartbeat, b.heartbeat)
   );
@@ -29,6 +27,11 @@ export function sameNews(a: Report, b: Report): boolean {
 function sameHealth(a: Report, b: Report): boolean {
   const same = a.unfit === b.unfit && a.stopping === b.stopping && a.suspects === b.suspects;
   return same && a.redis?.runId === b.redis?.runId;
+}
+
+/** What clients and operators ask any member about a replica. */
+function sameService(a: Report, b: Report): boolean {
+  return a.readable === b.readable && a.redis?.loading === b.redis?.loading && a.redis?.linked === b.redis?.linked;
 }
 
 export interface Listener {
@@ -53,5 +56,7 @@ export function concerns({ name, told, said }: Listener, report: Report, record:
     return (told.heartbeat?.writable ?? false) !== (report.heartbeat?.writable ?? false);
   }
   if (name === record.primary.name && report.redis) return !sameNews(told, report);
-  return !sameHealth(told, report) || (told.redis?.linked === true && !report.redis?.linked);
+  if (!sameHealth(told, report) || (told.redis?.linked === true && !report.redis?.linked)) return true;
+  // One whose Redis is gone hears this when it is back, and not in the middle of the failover.
+  return said?.redis !== null && !sameService(told, report);
 }

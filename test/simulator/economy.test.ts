@@ -59,3 +59,13 @@ test('a member reads the record after 10 T without word from the store, and no s
   // The members' clocks drift by up to 5%.
   for (const { atMs } of reads) expect(atMs - lastWriteAtMs).toBeGreaterThan(9.5 * T);
 });
+
+test.each(SEEDS)('no member waits for a beat to learn that a replica serves reads again (seed %i)', (seed) => {
+  const { world, hosts, failOver } = serving(seed);
+  const old = failOver();
+  const untilMs = world.clock.nowMs + 5 * T;
+  while (!old.agent.status().readable && world.clock.nowMs < untilMs) world.runFor(1);
+  world.runFor(T / 20);
+  const ofOld = ({ agent }) => agent.status().members.find(({ name }) => name === old.name);
+  expect(hosts.map(ofOld)).toMatchObject(hosts.map(() => ({ redis: 'up', linked: true, readable: true })));
+});
