@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
@@ -40,6 +41,8 @@ async function measure(name, contenderName, context, options) {
   const shared = together.includes(contenderName);
   const wanted = once ? 1 : options.trials * repeats;
   const contender = await openContender(contenderName, context, CASES[name]);
+  // The kernel would write out freshly fetched servers half a minute later, and stall the store's fsync in some trial.
+  execFileSync('sync');
   const trials = [];
   let begun = 0;
   const lane = async () => {
