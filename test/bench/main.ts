@@ -1,8 +1,8 @@
-import { execFileSync } from 'node:child_process';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { describeError } from '../../src/common/errors.ts';
+import { Child } from '../../src/lab/child.ts';
 import { CASES } from './cases.ts';
 import { openContender, STORES, TITLES } from './contenders.ts';
 import { number } from './figures.ts';
@@ -42,7 +42,7 @@ async function measure(name, contenderName, context, options) {
   const wanted = once ? 1 : options.trials * repeats;
   const contender = await openContender(contenderName, context, CASES[name]);
   // The kernel would write out freshly fetched servers half a minute later, and stall the store's fsync in some trial.
-  execFileSync('sync');
+  await Child.run(['sync'], process.env);
   const trials = [];
   let begun = 0;
   const lane = async () => {
