@@ -1,24 +1,32 @@
-// npm run simulate -- [--seeds 10000] [--from 1] [--faults PATTERN] [--without RULE], or --seed N for one run's timeline.
-import { parseArgs } from 'node:util';
+// Runs the simulator (test/simulator) over a range of seeds, or prints one run's timeline.
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { bundleSimulator } from '../test/simulator/bundle.js';
 import { MUTANTS } from '../test/simulator/mutants.js';
 
-const text = { type: 'string' };
-const { values } = parseArgs({ options: { seed: text, seeds: text, from: text, faults: text, without: text } });
-if (values.without && !MUTANTS[values.without]) {
-  console.error(`--without takes one of: ${Object.keys(MUTANTS).join(', ')}`);
-  process.exit(2);
-}
+const wholeNumber = (least) => (text) => {
+  const number = Number(text);
+  if (Number.isSafeInteger(number) && number >= least) return number;
+  throw new InvalidArgumentError(`Give a whole number of at least ${least}.`);
+};
+const values = new Command('npm run simulate --')
+  .option('--seeds <number>', 'how many seeds to run', wholeNumber(1), 10_000)
+  .option('--from <number>', 'the first seed', wholeNumber(0), 1)
+  .option('--seed <number>', 'run this seed alone, and print its timeline', wholeNumber(0))
+  .option('--faults <pattern>', 'only the kinds of fault that match')
+  .addOption(new Option('--without <rule>', 'take this safety rule out').choices(Object.keys(MUTANTS)))
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+  .parse()
+  .opts();
 const mutant = MUTANTS[values.without];
 const only = values.faults ? new RegExp(values.faults) : mutant?.only;
 const simulate = await bundleSimulator(mutant?.edits);
 
-if (values.seed) {
-  const { timeline, violation } = simulate(Number(values.seed), { traced: true, only });
+if (values.seed !== undefined) {
+  const { timeline, violation } = simulate(values.seed, { traced: true, only });
   console.log(timeline.join('\n'));
   process.exitCode = violation ? 1 : 0;
 } else {
-  const [from, seeds] = [Number(values.from ?? 1), Number(values.seeds ?? 10_000)];
+  const { from, seeds } = values;
   const totals = { seeds: 0, elections: 0, lossy: 0, neededHelp: 0, violations: 0 };
   while (totals.seeds < seeds) {
     const { seed, violation, elections, lossy, neededHelp } = simulate(from + totals.seeds++, { only });
