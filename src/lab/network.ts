@@ -7,7 +7,8 @@ import { randomInt } from 'node:crypto';
 import { promisify } from 'node:util';
 import pRetry from 'p-retry';
 import { describeError, UserError } from '../common/errors.ts';
-import { leaveChore } from './janitor.ts';
+import { leaveChore, shellWord } from './janitor.ts';
+import { findProgram } from './programs.ts';
 
 const FILTER = `
   table bridge lab {
@@ -29,8 +30,9 @@ async function run(command: readonly string[], input = ''): Promise<void> {
   await running;
 }
 
-const ip = (options: readonly string[], ...lines: string[]): Promise<void> =>
-  run(['ip', ...options, '-batch', '-'], `${lines.join('\n')}\n`);
+async function ip(options: readonly string[], ...lines: string[]): Promise<void> {
+  await run([await findProgram('ip'), ...options, '-batch', '-'], `${lines.join('\n')}\n`);
+}
 
 export class Network {
   /** This process, as the hosts see its connections. */
@@ -78,7 +80,7 @@ export class Network {
       `link set dev host${number} master switch up`,
     );
     await ip(['-n', name], 'link set dev lo up', `address add ${address}/24 dev eth0`, 'link set dev eth0 up');
-    return { address, launcher: ['ip', 'netns', 'exec', name] };
+    return { address, launcher: [await findProgram('ip'), 'netns', 'exec', name] };
   }
 
   /** Drops, from one instant on, every packet from the first address of a pair to the second. */
@@ -123,10 +125,10 @@ export class Network {
 
   private async make(command: string, undo: string): Promise<void> {
     await ip([], command);
-    this.made.push({ undo, done: leaveChore(`ip ${undo}`) });
+    this.made.push({ undo, done: leaveChore(`${shellWord(await findProgram('ip'))} ${undo}`) });
   }
 
-  private nft(script: string): Promise<void> {
-    return run(['ip', 'netns', 'exec', this.hub, 'nft', script]);
+  private async nft(script: string): Promise<void> {
+    await run([await findProgram('ip'), 'netns', 'exec', this.hub, await findProgram('nft'), script]);
   }
 }

@@ -5,26 +5,34 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, errorCode, UserError } from '../common/errors.ts';
 import { FETCH_TIMEOUT_MS, installersFor, isExecutable, onPath, type Package } from './installers.ts';
 
-const REDIS = { conda: 'redis-server', debian: ['redis-server', 'redis-tools'], homebrew: 'redis' };
-const VALKEY = { conda: 'valkey-server' };
+const conda = (name: string): Package => ({ name, conda: name });
+const debian = (name: string): Package => ({ name, debian: [name] });
+
+const REDIS = { ...conda('redis-server'), debian: ['redis-server', 'redis-tools'], homebrew: 'redis' };
+// conda-forge's package of this name has no promtool.
+const PROMETHEUS = { name: 'prometheus-tools', debian: ['prometheus'], homebrew: 'prometheus' };
 
 const PACKAGES = {
   'redis-server': REDIS,
   'redis-cli': REDIS,
   'redis-benchmark': REDIS,
   'redis-sentinel': REDIS,
-  'valkey-server': VALKEY,
-  consul: { conda: 'consul' },
-  etcd: { conda: 'etcd' },
-  'kube-apiserver': { conda: 'kubernetes-server' },
-  kubectl: { conda: 'kubernetes-client' },
-  helm: { conda: 'kubernetes-helm' },
-  node: { conda: 'nodejs' },
-  openssl: { conda: 'openssl' },
-  weed: { conda: 'seaweedfs' },
-  promtool: { conda: 'prometheus' },
-  // Asked for by version, which is redis-py's, so that this Python has the Redis client.
-  python3: { conda: 'redis-py' },
+  'valkey-server': conda('valkey-server'),
+  consul: conda('consul'),
+  etcd: conda('etcd'),
+  'kube-apiserver': conda('kubernetes-server'),
+  kubectl: conda('kubernetes-client'),
+  helm: conda('kubernetes-helm'),
+  node: conda('nodejs'),
+  openssl: conda('openssl'),
+  weed: conda('seaweedfs'),
+  prometheus: PROMETHEUS,
+  promtool: PROMETHEUS,
+  haproxy: { ...debian('haproxy'), homebrew: 'haproxy' },
+  ip: debian('iproute2'),
+  nft: debian('nftables'),
+  arping: debian('iputils-arping'),
+  ps: debian('procps'),
 } satisfies Record<string, Package>;
 
 export type ProgramName = keyof typeof PACKAGES;
@@ -37,12 +45,15 @@ export async function findProgram(name: ProgramName, version?: string): Promise<
   if (version !== undefined && !/^\d+(\.\d+){0,2}$/.test(version)) {
     throw new UserError(`${JSON.stringify(version)} is not a version of ${name}.`, 'Write it like 8, 7.2 or 7.2.5.');
   }
-  const installed = version === undefined ? onPath(name) : null;
-  if (installed !== null) return installed;
+  const wanted: Package = PACKAGES[name];
+  if (version === undefined) return onPath(name) ?? fetchProgram(wanted, name);
+  return fetchProgram({ name: `${wanted.name}-${version}`, conda: `${wanted.name}=${version}` }, name);
+}
 
-  const wanted: Package = version === undefined ? PACKAGES[name] : { conda: `${PACKAGES[name].conda}=${version}` };
+/** The path of one of a package's programs in the user's cache folder, whatever the PATH has. */
+export async function fetchProgram(wanted: Package, name: string): Promise<string> {
   const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'redis-autopilot', 'programs');
-  const home = join(cache, wanted.conda.replace('=', '-'));
+  const home = join(cache, wanted.name);
   const program = join(home, 'bin', name);
   if (isExecutable(program)) return program;
 
@@ -65,7 +76,7 @@ export async function findProgram(name: ProgramName, version?: string): Promise<
 async function fetchPackage(wanted: Package, name: string, home: string): Promise<void> {
   const failures: string[] = [];
   for (const installer of installersFor(wanted)) {
-    process.stderr.write(`Fetching ${wanted.conda} with ${installer.name} into ${home} (only this once)...\n`);
+    process.stderr.write(`Fetching ${wanted.name} with ${installer.name} into ${home} (only this once)...\n`);
     const folder = await mkdtemp(`${home}.`);
     const prefix = join(folder, 'prefix');
     try {
@@ -73,7 +84,7 @@ async function fetchPackage(wanted: Package, name: string, home: string): Promis
       if (!isExecutable(join(prefix, 'bin', name))) throw new Error(`the package holds no ${name}`);
       await rm(home, { recursive: true, force: true });
       await symlink(prefix, home);
-      process.stderr.write(`Fetched ${wanted.conda}.\n`);
+      process.stderr.write(`Fetched ${wanted.name}.\n`);
       return;
     } catch (error) {
       await rm(folder, { recursive: true, force: true });
@@ -84,13 +95,14 @@ async function fetchPackage(wanted: Package, name: string, home: string): Promis
   const ways = [
     ...(wanted.debian ? [`"apt-get install ${wanted.debian.join(' ')}"`] : []),
     ...(wanted.homebrew ? [`"brew install ${wanted.homebrew}"`] : []),
-    `"conda install -c conda-forge ${wanted.conda}"`,
+    ...(wanted.conda ? [`"conda install -c conda-forge ${wanted.conda}"`] : []),
   ];
+  const noTool = wanted.conda ? 'there is no micromamba, mamba or conda' : 'there is no apt-get';
   throw new UserError(
-    `${name} is needed and could not be fetched: ${failures.join('; ') || 'there is no micromamba, mamba or conda'}.`,
-    wanted.conda.includes('=')
+    `${name} is needed and could not be fetched: ${failures.join('; ') || noTool}.`,
+    wanted.conda?.includes('=')
       ? `Install micromamba, and check that "micromamba search -c conda-forge ${wanted.conda}" finds that version.`
-      : `Put ${name} on the PATH, for example with ${ways.join(' or ')}, or install micromamba and try again.`,
+      : `Put ${name} on the PATH, for example with ${ways.join(' or ')}${wanted.conda ? ', or install micromamba' : ''}.`,
   );
 }
 

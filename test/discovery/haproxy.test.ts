@@ -4,8 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import { Child } from '../../src/lab/child.ts';
 import { ask, infoField } from '../../src/lab/client.ts';
-import { onPath } from '../../src/lab/installers.ts';
 import { freePort } from '../../src/lab/ports.ts';
+import { findProgram } from '../../src/lab/programs.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 import { until } from './until.ts';
 
@@ -21,8 +21,7 @@ async function reached(front) {
 const runIdsOf = async (...hosts) => (await Promise.all(hosts.map((host) => host.info('run_id')))).sort();
 
 scenario('the HAProxy example follows a lost host and a switchover', { network: true }, async (group) => {
-  const program = onPath('haproxy');
-  expect(program, 'This test needs HAProxy: apt-get install haproxy').not.toBeNull();
+  const program = await findProgram('haproxy');
   const [writes, reads] = [await freePort(), await freePort()].map((redisPort) => ({ host: '127.0.0.1', redisPort }));
   const env = { PRIMARY_BIND: `127.0.0.1:${writes.redisPort}`, REPLICAS_BIND: `127.0.0.1:${reads.redisPort}` };
   for (const [index, host] of group.hosts.entries()) {

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import { realpathSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Child } from '../../src/lab/child.ts';
 import { freePort } from '../../src/lab/ports.ts';
@@ -25,7 +25,7 @@ async function startPrometheus(group) {
   const targets = group.hosts.map(({ host, plan }) => `${host}:${plan.httpPort}`);
   const job = { job_name: 'agents', scrape_interval: '1s', static_configs: [{ targets }] };
   writeFileSync(config, JSON.stringify({ scrape_configs: [job] }));
-  const program = join(dirname(realpathSync(await findProgram('promtool'))), 'prometheus');
+  const program = await findProgram('prometheus');
   const flags = [`--config.file=${config}`, `--storage.tsdb.path=${group.dir}/tsdb`, `--web.listen-address=${address}`];
   const child = new Child([program, ...flags], process.env, (line) => group.journal.add('prometheus', line));
   const query = async (expr) => {

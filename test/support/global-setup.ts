@@ -5,10 +5,11 @@ import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { describeError } from '../../src/common/errors.ts';
+import { findProgram } from '../../src/lab/programs.ts';
 
 async function build(dir) {
   writeFileSync(join(dir, 'package.json'), '{ "type": "module" }');
@@ -23,6 +24,8 @@ async function startStore(kind, dir) {
 }
 
 export default async function setup(project) {
+  // The lab and the tests call ps and pgrep by name, and a slim system has neither.
+  process.env.PATH += delimiter + dirname(await findProgram('ps'));
   const dir = mkdtempSync(join(tmpdir(), 'autopilot-test-'));
   const stores = {};
   let bundle;
