@@ -1,60 +1,61 @@
 import type { Socket } from 'node:net';
+import { Budget } from './budget.ts';
 import { Client, type ClientHost } from './client.ts';
 import type { Dispatch } from './dispatch.ts';
 import type { SentinelEvent } from './events.ts';
 import { Pacer } from './pacer.ts';
+import type { Connections, Session, Totals } from './session.ts';
 
-/** Of all clients together. Past it, only requests of an ordinary size are taken. */
-const MAX_WAITING_BYTES = 2 * 1024 * 1024;
-const ORDINARY_BYTES = 1024;
+const KIB = 1024;
+const MIB = 1024 * KIB;
 
 /** The port's connections, and the limits that they share. */
-export class Clients implements ClientHost {
+export class Clients implements ClientHost, Connections {
   readonly pacer = new Pacer();
-  /** With the bytes that each has waiting. */
-  private readonly all = new Map<Client, number>();
+  readonly dispatch: Dispatch;
+  readonly totals: Totals = { accepted: 0, rejected: 0, commands: 0, inputBytes: 0, outputBytes: 0 };
+  readonly unread = new Budget({ sharedBytes: 2 * MIB, ordinaryBytes: KIB });
+  readonly unsent = new Budget({ sharedBytes: 8 * MIB, ordinaryBytes: 16 * KIB });
+  private readonly all = new Set<Client>();
   /** Longest silent first. A subscriber may be missing. */
   private readonly bySilence = new Set<Client>();
-  private waitingBytes = 0;
-  private lastId = 0;
 
   constructor(
     private readonly maxClients: number,
-    readonly dispatch: Dispatch,
+    dispatcherFor: (connections: Connections) => Dispatch,
     readonly onBug: (error: unknown) => void,
-  ) {}
+  ) {
+    this.dispatch = dispatcherFor(this);
+  }
 
   get size(): number {
     return this.all.size;
+  }
+
+  sessions(): Session[] {
+    return [...this.all].map(({ session }) => session).filter(({ quitting }) => !quitting);
   }
 
   accept(socket: Socket): void {
     // A reset is a client's way to leave, and `close` follows.
     socket.on('error', () => {});
     if (this.all.size >= this.maxClients && !this.makeRoom()) {
+      this.totals.rejected++;
       socket.end('-ERR max number of clients reached\r\n', () => socket.destroy());
       return;
     }
-    const client = new Client(socket, ++this.lastId, this);
-    this.all.set(client, 0);
+    const client = new Client(socket, ++this.totals.accepted, this);
+    this.all.add(client);
     this.bySilence.add(client);
     socket.on('close', () => this.forget(client));
   }
 
   publish(events: readonly SentinelEvent[]): void {
-    if (events.length > 0) for (const client of this.all.keys()) client.tell(events);
+    if (events.length > 0) for (const client of this.all) client.tell(events);
   }
 
   close(): void {
-    for (const client of this.all.keys()) client.drop();
-  }
-
-  reserve(client: Client, bytes: number): boolean {
-    const before = this.all.get(client);
-    if (before === undefined) return false;
-    this.all.set(client, bytes);
-    this.waitingBytes += bytes - before;
-    return bytes <= ORDINARY_BYTES || this.waitingBytes <= MAX_WAITING_BYTES;
+    for (const client of this.all) client.drop();
   }
 
   onActive(client: Client): void {
@@ -75,7 +76,8 @@ export class Clients implements ClientHost {
   }
 
   private forget(client: Client): void {
-    this.reserve(client, 0);
+    this.unread.release(client);
+    this.unsent.release(client);
     this.all.delete(client);
     this.bySilence.delete(client);
   }

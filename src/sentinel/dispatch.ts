@@ -25,19 +25,26 @@ export function dispatcher(commands: Commands, requireAuth: boolean): Dispatch {
       const allowed = 'only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context';
       return error(`ERR Can't execute '${name}': ${allowed}`);
     }
+    if (session.tracking && name !== 'client') session.tracking.caching = false;
     return call(name, found, args, session);
   };
 }
 
-/** A command such as CLIENT, whose first argument says what to do. */
-export function family(name: string, commands: Commands): Command {
+/** A command such as CLIENT, whose first argument says what to do. `alone` answers where there is none. */
+export function family(name: string, commands: Commands, alone?: () => Reply): Command {
   const help = Object.keys(commands).map((subcommand) => `${name} ${subcommand}`.toUpperCase());
-  const all = { ...commands, help: command(0, 0, () => help) };
-  return command(1, Infinity, ([word = '', ...args], session) => {
-    const found = find(all, word.toLowerCase());
+  const subcommands = { ...commands, help: command(0, 0, () => help) };
+  const run: Command['run'] = ([word, ...args], session) => {
+    if (word === undefined) return alone?.() ?? null;
+    const found = find(subcommands, word.toLowerCase());
     if (found) return call(`${name}|${word.toLowerCase()}`, found, args, session);
     return error(`ERR unknown subcommand '${cut(word)}'. Try ${name.toUpperCase()} HELP.`);
-  });
+  };
+  return { ...command(alone ? 0 : 1, Infinity, run), subcommands };
+}
+
+export function wrongArity(name: string, { arity: [least, most] }: Command, count: number): Reply | null {
+  return count < least || count > most ? error(`ERR wrong number of arguments for '${name}' command`) : null;
 }
 
 /** RESP2 cannot tell a reply from a message, so its subscribers do nothing else. */
@@ -50,11 +57,11 @@ function find(commands: Commands, name: string): Command | undefined {
 }
 
 function call(name: string, found: Command, args: readonly string[], session: Session): Reply | Deferred {
-  const [least, most] = found.arity;
-  if (args.length < least || args.length > most) return error(`ERR wrong number of arguments for '${name}' command`);
-  return found.run(args, session);
+  session.lastCommand = name;
+  return wrongArity(name, found, args.length) ?? found.run(args, session);
 }
 
-function cut(text: string): string {
+/** As much of a client's words as an error quotes. */
+export function cut(text: string): string {
   return text.slice(0, MAX_QUOTED_BYTES);
 }

@@ -1,3 +1,6 @@
+/** The most that a request may match against a list of names. */
+export const MAX_PATTERN_BYTES = 256;
+
 /**
  * Redis's patterns: `*`, `?`, `[a-z]`, `[^a]` and a backslash to escape. Only the last star is ever backtracked to, so
  * the time is at most the product of the lengths. A regular expression would give a client exponential time.

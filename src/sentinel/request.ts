@@ -71,3 +71,8 @@ function parseInline(input: Buffer): Parsed {
 export function asWord(text: string): string {
   return Buffer.from(text).toString('latin1');
 }
+
+/** Null for a word that Redis does not take as an integer. */
+export function asInteger(word: string): number | null {
+  return /^(0|-?[1-9]\d{0,18})$/.test(word) ? Number(word) : null;
+}

@@ -8,12 +8,11 @@ import { publish } from '../metrics/gauges.ts';
 import { keyringOf } from '../security/keyring.ts';
 import { securing } from '../security/listen.ts';
 import type { Settings } from '../settings/schema.ts';
+import { allCommands } from './commands.ts';
 import { Clients } from './clients.ts';
 import { dispatcher } from './dispatch.ts';
 import { Doubt } from './doubt.ts';
 import { Announcer } from './events.ts';
-import { groupCommands } from './group-commands.ts';
-import { sessionCommands } from './session-commands.ts';
 import { topologyOf } from './topology.ts';
 
 /** Connections that are not yet clients. */
@@ -33,10 +32,9 @@ export async function serveSentinel(context: ServiceContext): Promise<Service> {
   const doubt = new Doubt();
   const announcer = new Announcer();
   const repeats = new Repeats();
-  const commands = { ...sessionCommands(passwords), ...groupCommands(context, doubt, () => clients.size) };
-  const clients: Clients = new Clients(
+  const clients = new Clients(
     settings.sentinelMaxClients,
-    dispatcher(commands, settings.sentinelRequireAuth),
+    (connections) => dispatcher(allCommands(context, doubt, connections, passwords), settings.sentinelRequireAuth),
     (error) => repeats.isNews('bug') && log.error({ err: error }, 'Dropped a Sentinel client on meeting a bug.'),
   );
 

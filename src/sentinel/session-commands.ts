@@ -1,14 +1,13 @@
 /** The commands that concern only a client's own connection. */
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { family, isSubscriberOnly } from './dispatch.ts';
-import { error, map, OK, status, text, type Reply } from './reply.ts';
+import { setName } from './client-commands.ts';
+import { isSubscriberOnly } from './dispatch.ts';
+import { error, map, OK, status, SYNTAX_ERROR, type Reply } from './reply.ts';
 import { asWord } from './request.ts';
 import { command, type Commands, type Session } from './session.ts';
 
 /** Clients choose their commands by the version, so this is the Redis whose Sentinel we answer like. */
 export const REDIS_VERSION = '7.2.0';
-
-const MAX_NAME_BYTES = 256;
 
 /** `passwords` gives those that are valid now: none on a port without one. */
 export function sessionCommands(passwords: () => readonly string[]): Commands {
@@ -28,23 +27,12 @@ export function sessionCommands(passwords: () => readonly string[]): Commands {
       isSubscriberOnly(session) ? ['pong', word ?? ''] : (word ?? status('PONG')),
     ),
     auth: command(1, Infinity, (args, session) =>
-      args.length > 2 ? error('ERR syntax error') : (authenticate(args.at(-1) ?? '', session) ?? OK),
+      args.length > 2 ? SYNTAX_ERROR : (authenticate(args.at(-1) ?? '', session) ?? OK),
     ),
     hello: command(0, Infinity, (args, session) => hello(args, session, authenticate)),
     quit: command(0, Infinity, (_args, session) => {
       session.quitting = true;
       return OK;
-    }),
-    client: family('client', {
-      id: command(0, 0, (_args, { id }) => id),
-      getname: command(0, 0, (_args, { name }) => name),
-      setname: command(1, 1, ([name = ''], session) => setName(name, session) ?? OK),
-      setinfo: command(2, 2, ([what = '']) =>
-        /^lib-(name|ver)$/i.test(what) ? OK : error(`ERR Unrecognized option '${what}'`),
-      ),
-      info: command(0, 0, (_args, { id, address, name, protocol }) =>
-        text(`id=${id} addr=${address} name=${name ?? ''} db=0 user=default resp=${protocol}\n`),
-      ),
     }),
     subscribe: command(1, Infinity, (names, { subscriptions }) => subscriptions.add('', names)),
     psubscribe: command(1, Infinity, (names, { subscriptions }) => subscriptions.add('p', names)),
@@ -79,13 +67,6 @@ function hello(
     mode: 'sentinel',
     modules: [],
   });
-}
-
-/** Gives the refusal, if there is one. */
-function setName(name: string, session: Session): Reply | null {
-  if (/[^!-~]/.test(name)) return error('ERR Client names cannot contain spaces, newlines or special characters.');
-  session.name = name.slice(0, MAX_NAME_BYTES) || null;
-  return null;
 }
 
 function digest(word: string): Buffer {

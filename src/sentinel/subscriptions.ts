@@ -16,6 +16,10 @@ export class Subscriptions {
     return this.names[''].size + this.names.p.size;
   }
 
+  count(kind: Kind): number {
+    return this.names[kind].size;
+  }
+
   add(kind: Kind, names: readonly string[]): Reply {
     const held = this.names[kind];
     const added = new Set(names.filter((name) => !held.has(name)));

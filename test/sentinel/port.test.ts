@@ -2,41 +2,14 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../../src/lab/ports.ts';
-import { serveSentinel } from '../../src/sentinel/server.ts';
+import { MAX_LIST_BYTES } from '../../src/sentinel/client-list.ts';
 import { MAX_SUBSCRIPTIONS } from '../../src/sentinel/subscriptions.ts';
-import { loadSettings } from '../../src/settings/load.ts';
-import { recordingLog, refusal, scratchFile } from '../support/scratch.ts';
-import { fieldsOf, plain, request, Wire } from './wire.ts';
+import { refusal, scratchFile } from '../support/scratch.ts';
+import { serve, view } from './served.ts';
+import { fieldsOf, plain, request } from './wire.ts';
 
 const ADDRESS = ['SENTINEL', 'get-master-addr-by-name', 'redis'];
 const FAILOVER = ['SENTINEL', 'failover', 'redis'];
-
-/** How member a sees a group of a, b and c, whose Redis ports are 1, 2 and 3. */
-function view({ primary = 'b', sure = true, role = 'replica', epoch = 1, ...changes } = {}) {
-  const members = ['a', 'b', 'c'].map((name, at) => ({
-    ...{ name, host: '127.0.0.1', redisPort: at + 1, sentinelPort: at + 11, runId: name, priority: 0 },
-    ...{ reachable: true, linked: true, readable: true, unfit: null, stopping: false },
-    standing: name === primary ? 'primary' : 'voter',
-    ...changes[name],
-  }));
-  const named = sure ? members.find(({ name }) => name === primary) : null;
-  return { name: 'a', role, epoch, primary: named, members, record: { timeoutMs: 60_000 } };
-}
-
-async function serve(env = {}, given) {
-  const port = given ?? (await freePort());
-  const settings = loadSettings({}, { AUTOPILOT_BIND: '127.0.0.1', AUTOPILOT_SENTINEL_PORT: String(port), ...env });
-  const { log, entries } = recordingLog();
-  const state = { status: view(), asked: 0 };
-  let listener;
-  const status = () => (state.asked++, state.status);
-  const service = await serveSentinel({ settings, log, status, onStatus: (given) => (listener = given) });
-  onTestFinished(() => service.stop());
-  const show = (next) => listener((state.status = next));
-  show(state.status);
-  return { port, state, entries, show, open: () => Wire.open(port) };
-}
 
 test('reads need no password, a right one works, and only that allows a failover', async () => {
   const wire = await (await serve({ AUTOPILOT_REDIS_PASSWORD: 'secret' })).open();
@@ -179,7 +152,9 @@ test.each([
 test('any words get exactly one well-formed reply', async () => {
   const { open, entries } = await serve();
   const wire = await open();
-  const known = 'sentinel client hello auth info role master replicas failover setname setinfo help redis 2 3';
+  const known =
+    'sentinel client hello auth info role master replicas failover setname setinfo help redis 2 3 ' +
+    'command acl list docs tracking on prefix config get info-cache dryrun default';
   const word = fc.constantFrom(...known.split(' '), '', 'constructor', '__proto__', 'a\r\n+OK', '\xff\0');
   const property = fc.asyncProperty(fc.array(word, { minLength: 1, maxLength: 4 }), async (words) => {
     await wire.typed(...words);
@@ -187,4 +162,98 @@ test('any words get exactly one well-formed reply', async () => {
   });
   await fc.assert(property, { seed: 26379, numRuns: 1000 });
   expect(entries).toEqual([]);
+});
+
+test('where the port has a password, killing another client needs it, and no reply gives it away', async () => {
+  const { open } = await serve({ AUTOPILOT_REDIS_PASSWORD: 'secret' });
+  const [wire, other, leaver] = [await open(), await open(), await open()];
+  expect(await leaver.ask('CLIENT', 'KILL', 'ID', await leaver.ask('CLIENT', 'ID'), 'SKIPME', 'no')).toBe('1');
+  expect(await wire.ask('CLIENT', 'KILL', 'TYPE', 'normal')).toMatch(/^-NOAUTH/);
+  expect(await other.ask('ACL', 'LIST')).toEqual(['user default on sanitize-payload ~* &* +@all']);
+  expect(await other.ask('SENTINEL', 'CONFIG', 'GET', '*pass')).toEqual(['sentinel-pass', '']);
+  await wire.ask('AUTH', 'secret');
+  expect(await wire.ask('CLIENT', 'KILL', 'TYPE', 'normal')).toBe('1');
+  await other.closed();
+});
+
+test.each([
+  ...['MONITOR m 127.0.0.1 1 2', 'SET redis quorum 1', 'REMOVE redis', 'RESET *', 'CONFIG SET loglevel debug'].map(
+    (line) => `SENTINEL ${line}`,
+  ),
+  ...['FLUSHCONFIG', 'DEBUG', 'SIMULATE-FAILURE help', 'IS-MASTER-DOWN-BY-ADDR 127.0.0.1 2 0 *'].map(
+    (line) => `SENTINEL ${line}`,
+  ),
+  ...['ACL SETUSER a', 'ACL DELUSER a', 'ACL LOAD', 'ACL SAVE', 'CLIENT PAUSE 1000', 'SHUTDOWN'],
+])('%s is refused, even with the password', async (line) => {
+  const wire = await (await serve({ AUTOPILOT_REDIS_PASSWORD: 'secret' })).open();
+  await wire.ask('AUTH', 'secret');
+  expect(await wire.ask(...line.split(' '))).toMatch(/^-ERR redis-autopilot does not take this command\. \w/);
+});
+
+test('CLIENT LIST is bounded, and clients that leave theirs unread share a bound too', async () => {
+  const { open } = await serve();
+  const wires = [];
+  for (let count = 0; count < 300; count++) {
+    const wire = await open();
+    for (const what of ['SETNAME', 'SETINFO lib-name', 'SETINFO lib-ver']) {
+      await wire.ask('CLIENT', ...what.split(' '), 'x'.repeat(300));
+    }
+    wires.push(wire);
+  }
+  onTestFinished(() => wires.forEach(({ socket }) => socket.destroy()));
+  const [asker, ...others] = wires;
+  const list = await asker.ask('CLIENT', 'LIST');
+  expect(list).toMatch(/^id=1 .*\n$/s);
+  expect(list.length).toBeLessThanOrEqual(MAX_LIST_BYTES);
+  expect(list.length).toBeGreaterThan(MAX_LIST_BYTES - 2000);
+  expect(await asker.ask('CLIENT', 'LIST', 'ID', '300')).toMatch(/^id=300 /);
+
+  for (const { socket } of others.slice(0, 40)) socket.pause().write('CLIENT LIST\r\n'.repeat(70));
+  await expect.poll(() => asker.ask('INFO', 'clients')).toMatch(/connected_clients:29\d/);
+  expect(await asker.ask(...ADDRESS)).toEqual(['127.0.0.1', '2']);
+});
+
+test.each([
+  ['COMMAND INFO', Array(20).fill('sentinel'), /^-ERR a reply may describe/],
+  ['COMMAND LIST FILTERBY PATTERN', ['*'.repeat(300)], /^-ERR a pattern may have/],
+  ['SENTINEL CONFIG GET', Array(100).fill('*a*'), /^-ERR the patterns may have/],
+  ['CLIENT TRACKING ON BCAST PREFIX', ['x'.repeat(200)], /^-ERR a client may have/],
+])('%s has a limit', async (line, words, reply) => {
+  const wire = await (await serve()).open();
+  expect(await wire.ask(...line.split(' '), ...words)).toMatch(reply);
+});
+
+test('INFO-CACHE gives only what the agent knows', async () => {
+  const { open, show } = await serve();
+  const wire = await open();
+  const texts = async () => (await wire.ask('SENTINEL', 'INFO-CACHE', 'redis'))[1].map(([, text]) => text);
+  show(view({ sure: false, a: { position: { epoch: 1, offset: 7 } }, c: { reachable: false } }));
+  expect(await texts()).toEqual([
+    null,
+    '# Server\r\nrun_id:a\r\ntcp_port:1\r\n\r\n# Replication\r\nrole:slave\r\nmaster_link_status:up\r\nslave_repl_offset:7\r\n',
+    null,
+  ]);
+  show(view({ a: { linked: false }, c: { redis: 'down' } }));
+  expect(await texts()).toEqual([expect.stringContaining('role:master'), expect.not.stringContaining('role'), null]);
+});
+
+test('INFO and CONFIG GET tell of this port', async () => {
+  const { open, port } = await serve();
+  const [wire, other] = [await open(), await open()];
+  const sent = [request('CLIENT', 'TRACKING', 'on', 'REDIRECT', '1'), request('SUBSCRIBE', 'x')];
+  other.write(sent.join(''));
+  await expect.poll(() => other.text).toContain('subscribe');
+  expect((await wire.ask('INFO', 'clients', 'stats')).split('\r\n')).toEqual(
+    expect.arrayContaining([
+      ...['tracking_clients:1', 'pubsub_clients:1', 'total_connections_received:2', 'total_commands_processed:2'],
+      `total_net_input_bytes:${sent.join('').length + request('INFO', 'clients', 'stats').length}`,
+      `total_net_output_bytes:${other.text.length}`,
+    ]),
+  );
+  expect(await wire.ask('CLIENT', 'LIST', 'TYPE', 'pubsub')).toMatch(/ flags=Pt .* redir=1 /);
+  expect(fieldsOf(await wire.ask('SENTINEL', 'CONFIG', 'GET', 'announce-*'))).toEqual({
+    'announce-hostnames': 'no',
+    'announce-ip': '127.0.0.1',
+    'announce-port': String(port),
+  });
 });

@@ -85,6 +85,29 @@ scenario('answers as a real Sentinel does, field by field, in RESP2 and RESP3', 
       expect(got.value.split('\r\n')).toEqual(expect.arrayContaining(expected.value.split('\r\n')));
     }
 
+    const ours = await sentinelOf(replicas[0]);
+    const cached = async (wire) => {
+      const [name, entries] = await wire.ask('SENTINEL', 'info-cache', 'mymaster');
+      const texts = entries.map(([, text]) => text?.replace(/offset:\d+/g, 'offset:N').split('\r\n') ?? []);
+      const portOf = (lines) => lines.find((line) => line.startsWith('tcp_port')) ?? '';
+      return [name, texts[0], ...texts.slice(1).sort((a, b) => portOf(a).localeCompare(portOf(b)))];
+    };
+    const [name, ...known] = await cached(ours);
+    expect(known.map((lines) => lines.find((line) => line.startsWith('role')))).toEqual([
+      'role:master',
+      'role:slave',
+      'role:slave',
+    ]);
+    expect(await cached(watcher)).toEqual([name, ...known.map((lines) => expect.arrayContaining(lines))]);
+
+    await replicas[1].redis('CONFIG', 'SET', 'replica-announced', 'no');
+    for (const wire of [ours, watcher]) {
+      const ports = async () => (await wire.ask('SENTINEL', 'replicas', 'mymaster')).map((e) => fieldsOf(e).port);
+      await waitFor('the replica to be left out', async () => (await ports()).length < 2);
+      expect(await ports()).toEqual([String(replicas[0].redisPort)]);
+      expect(fieldsOf(await wire.ask('SENTINEL', 'master', 'mymaster'))['num-slaves']).toBe('2');
+    }
+
     for (const bytes of ['*x\r\n', '*1\r\n+a\r\n', '*1\r\n$-1\r\n', 'PING "a\r\n', '\r\n*0\r\nPING "a b"\n']) {
       const wires = await Promise.all([Wire.open(port), sentinelOf(primary)]);
       for (const wire of wires) wire.write(bytes);

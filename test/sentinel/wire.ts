@@ -18,7 +18,7 @@ export function parseReply(text, at = 0) {
     const stop = end + Number(line);
     return text.length < stop + 2 ? null : { reply: { type, value: text.slice(end, stop) }, end: stop + 2 };
   }
-  if (!'*%>'.includes(type)) throw new Error(`Not a reply: ${JSON.stringify(text.slice(at, at + 40))}`);
+  if (!'*%>~'.includes(type)) throw new Error(`Not a reply: ${JSON.stringify(text.slice(at, at + 40))}`);
   const value = [];
   while (value.length < Number(line) * (type === '%' ? 2 : 1)) {
     const item = parseReply(text, end);
