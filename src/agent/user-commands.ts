@@ -1,5 +1,5 @@
 import type { Logger } from '../common/log.ts';
-import type { MemberStatus } from '../core/status.ts';
+import type { MemberStatus, Role } from '../core/status.ts';
 import { Hooks } from '../hooks/hooks.ts';
 import type { Jobs } from '../jobs/jobs.ts';
 import { countHookRun } from '../metrics/calls.ts';
@@ -35,9 +35,9 @@ export class UserCommands {
     void this.followJobs();
   }
 
-  readonly onStatus = ({ name, role, epoch, reason, primary: entry, members }: MemberStatus): void => {
+  readonly onStatus = ({ name, role, writable, epoch, reason, primary: entry, members }: MemberStatus): void => {
     const primary = entry && { name: entry.name, host: entry.host, port: entry.redisPort };
-    this.hooks.onChange({ role, epoch, reason, primary });
+    this.hooks.onChange({ role, writable, epoch, reason, primary });
     const own = members.find((member) => member.name === name);
     if (own?.redis !== 'up' || own.runId === this.greetedRunId) return;
     this.greetedRunId = own.runId;
@@ -70,8 +70,13 @@ export class UserCommands {
       log: this.log,
       settings: () => this.settings,
       variables: () => this.hooks.variables(),
-      role: () => this.loop.status().role,
+      role: () => roleForJobs(this.loop.status()),
     });
     this.jobs.follow(this.phase === 'running' ? this.settings : { coprocesses: this.settings.coprocesses });
   }
+}
+
+/** A primary without its lease may have been replaced, and a job for the primary would then run on two members. */
+function roleForJobs({ role, leaseMarginMs }: MemberStatus): Role | null {
+  return leaseMarginMs === 0 ? null : role;
 }

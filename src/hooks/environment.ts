@@ -6,6 +6,8 @@ import type { Environment } from '../settings/setting.ts';
 /** Where this member stands in its group. */
 export interface Change {
   readonly role: string;
+  /** A fenced primary keeps its role, so only this says whether the member takes writes. */
+  readonly writable: boolean;
   readonly primary: { readonly name: string; readonly host: string; readonly port: number } | null;
   readonly epoch: number;
   readonly reason: string;
@@ -19,11 +21,12 @@ export function settingVariables(settings: Settings): Environment {
   return Object.fromEntries(set.map((field) => [fields[field].variable, String(settings[field])]));
 }
 
-/** None of these names may ever be a setting's. What is not known is empty, not unset. */
+/** None of these names may ever be a setting's. What is not known is empty, not unset; but WRITABLE is then false. */
 export function changeVariables(change: Change | null, previousRole: string): Environment {
   const primary = change?.primary;
   return {
     AUTOPILOT_ROLE: change?.role ?? '',
+    AUTOPILOT_WRITABLE: String(change?.writable ?? false),
     AUTOPILOT_PREVIOUS_ROLE: previousRole,
     AUTOPILOT_PRIMARY_NAME: primary?.name ?? '',
     AUTOPILOT_PRIMARY_HOST: primary?.host ?? '',

@@ -21,8 +21,8 @@ export interface HooksOptions {
 }
 
 function isSameState(a: Change | null, b: Change): boolean {
-  const state = ({ role, epoch, primary }: Change): string =>
-    JSON.stringify([role, epoch, primary?.name, primary?.host, primary?.port]);
+  const state = ({ role, writable, epoch, primary }: Change): string =>
+    JSON.stringify([role, writable, epoch, primary?.name, primary?.host, primary?.port]);
   return a !== null && state(a) === state(b);
 }
 

@@ -16,7 +16,8 @@ export interface JobHost {
   settings(): Settings;
   /** The environment that a hook would get now. */
   variables(): Environment;
-  role(): Role;
+  /** Null while the member cannot be sure of it. */
+  role(): Role | null;
 }
 
 export type JobKind = 'task' | 'sensor' | 'watch' | 'coprocess';

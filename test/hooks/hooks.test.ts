@@ -17,7 +17,8 @@ function setUp(flags) {
   return { ...recorded, hooks, dataDir, results };
 }
 
-const change = (role, epoch) => ({ role, epoch, primary: { name: 'a', host: '::1', port: 1 }, reason: '$(why)' });
+const primary = { name: 'a', host: '::1', port: 1 };
+const change = (role, epoch, writable = false) => ({ role, writable, epoch, primary, reason: '$(why)' });
 const run = (command, options) => runCommand(command, { env: process.env, timeoutMs: 30_000, onLine() {}, ...options });
 const isRunning = (pid) => /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', pid], { encoding: 'utf8' }).stdout);
 
@@ -32,6 +33,28 @@ test('onChange runs one at a time, skips to the last state, and ends before post
   await hooks.postStop();
   const expected = ['-replica 1', 'done', 'replica-primary 3', 'done', 'last [::1]:1', 'last [::1]:1'];
   expect(logged().split('\n')).toEqual(expected);
+});
+
+test('onChange runs when nothing changes but whether the member takes writes', async () => {
+  const { hooks, logged } = setUp({ hookOnChange: 'echo $AUTOPILOT_ROLE $AUTOPILOT_WRITABLE' });
+  for (const writable of [true, true, false, true]) {
+    hooks.onChange(change('primary', 1, writable));
+    await hooks.postStop();
+  }
+  expect(logged().split('\n')).toEqual(['primary true', 'primary false', 'primary true']);
+});
+
+test('a member takes no writes before its first status', async () => {
+  const { hooks, logged } = setUp({ hookPreStart: 'echo "[$AUTOPILOT_ROLE] $AUTOPILOT_WRITABLE"' });
+  await hooks.preStart();
+  expect(logged()).toBe('[] false');
+});
+
+test("a command in a hook takes none of the hook's variables for a misspelt setting", () => {
+  const { hooks } = setUp({});
+  hooks.onChange(change('primary', 1, true));
+  expect(hooks.variables()).toMatchObject({ AUTOPILOT_WRITABLE: 'true' });
+  expect(loadSettings({}, hooks.variables()).warnings).toEqual([]);
 });
 
 test('a list gets no shell, and output is labelled and masked', async () => {
