@@ -27,7 +27,6 @@ jobs:
           cache: npm
       # The tests fetch their servers with it.
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends nftables haproxy
       - run: npm ci --ignore-scripts
       - run: npm run lint
       - run: npm run typecheck

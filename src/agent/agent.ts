@@ -4,7 +4,7 @@ import type { Logger } from '../common/log.ts';
 import type { Action, Decision, MemberOptions } from '../core/io.ts';
 import { Member } from '../core/member.ts';
 import type { SavedState } from '../core/saved-state.ts';
-import type { MemberStatus } from '../core/status.ts';
+import { isIsolated, type MemberStatus } from '../core/status.ts';
 import { StateWriter } from '../data/state.ts';
 import { followGroupSettings, type GroupSettings } from '../group-settings/service.ts';
 import { addRoutes } from '../http/routes.ts';
@@ -89,6 +89,7 @@ export class Agent {
     this.stateWriter = new StateWriter(settings.dataDir, log);
     this.changes = new Changes(log);
     this.changes.onStatus((status) => this.lull.follow(status));
+    this.changes.onStatus((status) => this.redis.followPrimary(status));
     this.decisionLog = new DecisionLog(log);
     this.services = new Services(observe, log);
     this.commands = new UserCommands(settings, this.loop, log);
@@ -139,7 +140,8 @@ export class Agent {
     this.phase = 'running';
     this.commands.start();
     this.changes.onStatus(this.commands.onStatus);
-    this.store.watch(() => this.lull.over());
+    // Peers pass a new record on, so the watch can give way to a failover as long as they are in reach.
+    this.store.watch(() => this.lull.over(isIsolated));
     loop.start();
   }
 
@@ -153,7 +155,16 @@ export class Agent {
       this.loop.observe({ kind: 'maintenance', on: true });
     }
     await this.commands.hooks.preStop();
-    this.loop.observe({ kind: 'stop' });
+    this.loop.observe({ kind: 'stop', lingerMs: this.lingerMs() });
+  }
+
+  /**
+   * A pod's address goes with the pod, and a client that is still led there waits seconds for an answer. Elsewhere it is
+   * refused at once, so only a primary stays, to pass its clients on.
+   */
+  private lingerMs(): number {
+    const passesOn = this.loop.status().role === 'primary' && this.redis.steering.detour?.isPossible;
+    return process.env.KUBERNETES_SERVICE_HOST || passesOn ? this.settings.addressDelayMs : 0;
   }
 
   /** Decides nothing more. */
@@ -173,7 +184,7 @@ export class Agent {
     this.http.close();
     this.peers.close();
 
-    if (ending.kind === 'detached' || !this.ownsRedis) this.redis.detach();
+    if (ending.kind === 'detached' || !this.ownsRedis) await this.redis.detach();
     await Promise.all([
       this.controls.close(),
       this.services.stop(),

@@ -1,21 +1,25 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, type UserError } from '../common/errors.ts';
 import type { Logger } from '../common/log.ts';
 import { Repeats } from '../common/repeats.ts';
 import type { Observation } from '../core/io.ts';
 import { FENCED, type Endpoint } from '../core/redis.ts';
+import type { MemberStatus } from '../core/status.ts';
 import { agentDir } from '../data/paths.ts';
 import { keepCopy } from '../data/set-aside.ts';
 import { dropAccepted } from '../group-settings/accepted.ts';
 import { outwaitAof } from '../redis/aof.ts';
+import { LONGEST_WIND_DOWN_MS } from '../redis/forwarder.ts';
 import type { Server } from '../redis/greeting.ts';
 import { saveSnapshot } from '../redis/save.ts';
 import { Steering } from '../redis/steering.ts';
+import type { DetourOptions } from '../redis/detour.ts';
 import { tuneUnprepared } from '../redis/unprepared.ts';
 import { keyringOf } from '../security/keyring.ts';
 import { Upkeep } from '../security/upkeep.ts';
 import { sourceLinkOf } from '../standby/link.ts';
 import { markHandedOver, markHandoverPending } from '../supervisor/handover.ts';
-import type { RedisPlan } from '../supervisor/plan.ts';
+import { isLoopback, type RedisPlan } from '../supervisor/plan.ts';
 import { Salvage } from '../supervisor/salvage.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
 
@@ -36,7 +40,7 @@ export class OwnRedis {
   readonly steering: Steering;
   private readonly supervisor: Supervisor | null = null;
   private readonly upkeep: Upkeep;
-  private readonly refusals = new Repeats();
+  private readonly repeats = new Repeats();
   private salvage: Salvage | null = null;
   private hasWorked = false;
 
@@ -47,9 +51,11 @@ export class OwnRedis {
       announce: options.announce,
       keyring: keyringOf(plan.settings),
       sourceLink: sourceLinkOf(plan.settings),
+      detour: this.detourOptions(),
       observe: options.observe,
       onServer: (server) => this.meet(server),
       onRefusal: (error) => this.refused(error),
+      onWritersClosed: (count) => this.noteWritersClosed(count),
     });
     this.upkeep = new Upkeep(plan, this.steering.connection, log);
     if (plan.program.length === 0) return;
@@ -73,6 +79,11 @@ export class OwnRedis {
     await markHandoverPending(this.options.plan.settings.dataDir);
     this.steering.connection.open();
     this.salvage = new Salvage({ ...this.options, isDown: () => this.steering.connection.isDown });
+  }
+
+  followPrimary({ name, primary }: MemberStatus): void {
+    const isAnother = primary !== null && primary.name !== name;
+    this.steering.leadDetourTo(isAnother ? { host: primary.host, port: primary.redisPort } : null);
   }
 
   kill(): void {
@@ -103,6 +114,7 @@ export class OwnRedis {
   async stop(saved: boolean): Promise<void> {
     this.upkeep.close();
     this.salvage?.close();
+    await this.endDetour();
     if (this.supervisor) await this.supervisor.stop({ saved });
     else {
       const { dataDir, stopTimeoutMs } = this.options.plan.settings;
@@ -114,11 +126,37 @@ export class OwnRedis {
   }
 
   /** Leaves Redis as it is, for the next agent. */
-  detach(): void {
+  async detach(): Promise<void> {
     this.upkeep.close();
     this.salvage?.close();
     this.supervisor?.release();
+    await this.endDetour();
     this.steering.connection.close();
+  }
+
+  /** If Redis does not answer in time, the next agent sees to it. */
+  private async endDetour(): Promise<void> {
+    await Promise.race([this.steering.detour?.end(), sleep(LONGEST_WIND_DOWN_MS, undefined, { ref: false })]);
+  }
+
+  /** The agent must keep its own way to Redis, so that has to be loopback, and the clients' way another. */
+  private detourOptions(): DetourOptions | undefined {
+    const { plan, announce, log } = this.options;
+    const { localHost, binds, settings } = plan;
+    if (!isLoopback(localHost) || isLoopback(announce.host)) return undefined;
+    const onFailure = (reason: string): void => {
+      if (this.repeats.isNews('bind'))
+        log.error(`Redis listens on loopback only, and cannot get its addresses back: ${reason}.`);
+    };
+    const local = { host: localHost, port: settings.redisPort };
+    return { local, binds, durationMs: settings.addressDelayMs, onFailure };
+  }
+
+  private noteWritersClosed(count: number): void {
+    if (!this.repeats.isNews('writers')) return;
+    this.options.log.info(
+      `Disconnected ${count} of Redis's clients for writing to a member that takes no writes, so that they look for the primary again.`,
+    );
   }
 
   private meet(server: Server): void {
@@ -129,6 +167,10 @@ export class OwnRedis {
     // Redis's container may mount the data directory elsewhere, so only the end of the path can be compared.
     const isPrepared = this.supervisor !== null || server.configFile.endsWith(`${agentDir('/')}/redis.conf`);
     this.upkeep.meet(isPrepared);
+    // On Redis 6.2 any `bind` ends protected mode, which is all that guards a Redis without a password.
+    const reliesOnDefaultBind =
+      server.version.startsWith('6.') && this.options.plan.settings.redisPassword === undefined;
+    this.steering.detour?.onServer(isPrepared && !reliesOnDefaultBind);
     if (isPrepared) return;
     tuneUnprepared(this.steering.connection, log).catch((error: unknown) => {
       log.warn(`Cannot apply the replication defaults: ${describeError(error)}.`);
@@ -147,7 +189,7 @@ export class OwnRedis {
   /** Once the member has run, its peers may need it, so it stays and reports Redis as failed. */
   private refused(error: UserError): void {
     if (!this.hasWorked) this.options.onFatal(error);
-    else if (this.refusals.isNews(error.message)) this.options.log.error(describeError(error));
+    else if (this.repeats.isNews(error.message)) this.options.log.error(describeError(error));
   }
 }
 

@@ -1,13 +1,15 @@
 import { requireRecord } from '../agent/requests.ts';
 import { withStore } from '../agent/store.ts';
 import type { Settings } from '../settings/schema.ts';
-import { table } from '../common/table.ts';
+import { formatBytes, table } from '../common/table.ts';
 
 export async function history(settings: Settings, json: boolean): Promise<void> {
   const { record } = await withStore(settings, async (store) => requireRecord(store, await store.read()));
-  const changes = record.history.map(({ epoch, atMs, from, to, cause, reason, durationMs, lossy }) => {
-    return { epoch, at: new Date(atMs).toJSON(), from, to, cause, reason, durationMs, lossy };
-  });
+  const changes = record.history.map(
+    ({ epoch, atMs, from, to, cause, reason, durationMs, lossy, discardedBytes = null }) => {
+      return { epoch, at: new Date(atMs).toJSON(), from, to, cause, reason, durationMs, lossy, discardedBytes };
+    },
+  );
   if (json) return console.log(JSON.stringify({ format: 1, group: settings.group, changes }, null, 2));
   if (changes.length === 0) return console.log(`The group ${settings.group} has had no primary yet.`);
 
@@ -18,8 +20,19 @@ export async function history(settings: Settings, json: boolean): Promise<void> 
     change.to,
     change.cause,
     `${Math.round(change.durationMs)} ms`,
-    change.lossy ? 'LOSSY' : 'no',
+    change.lossy ? 'LOSSY' : 'safe',
+    describeDiscard(change.discardedBytes),
     change.reason,
   ]);
-  console.log(table(['EPOCH', 'TIME', 'FROM', 'TO', 'CAUSE', 'TOOK', 'LOSSY', 'REASON'], rows));
+  console.log(
+    table(['EPOCH', 'TIME', 'FROM', 'TO', 'CAUSE', 'TOOK', 'CONFIRMED WRITES', 'OTHER WRITES', 'REASON'], rows),
+  );
+  if (changes.some(({ discardedBytes }) => discardedBytes !== 0)) {
+    console.log('\nOnly a write that WAIT has confirmed is sure to outlast a failover that was not planned.');
+  }
+}
+
+function describeDiscard(bytes: number | null): string {
+  if (bytes === null) return 'may be lost';
+  return bytes === 0 ? 'none lost' : `${formatBytes(bytes)} DISCARDED`;
 }

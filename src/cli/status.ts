@@ -4,7 +4,7 @@ import { formatAddress } from '../common/address.ts';
 import { describeError } from '../common/errors.ts';
 import type { Settings } from '../settings/schema.ts';
 import { gatherStatus, type GroupStatus, type MemberRow } from './group-status.ts';
-import { printable, table } from '../common/table.ts';
+import { formatBytes, printable, table } from '../common/table.ts';
 
 const WATCH_INTERVAL_MS = 1000;
 const CLEAR_SCREEN = '\x1b[H\x1b[2J';
@@ -72,9 +72,4 @@ function cellsOf(member: MemberRow): string[] {
     String(member.offset ?? '-'),
     member.lagBytes === null || member.role === 'primary' ? '-' : formatBytes(member.lagBytes),
   ];
-}
-
-function formatBytes(bytes: number): string {
-  if (bytes < 1024) return `${bytes} B`;
-  return bytes < 1024 ** 2 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 1024 ** 2).toFixed(1)} MiB`;
 }

@@ -15,3 +15,8 @@ export function table(head: string[], rows: readonly string[][]): string {
 export function printable(text: string): string {
   return text.replace(/\p{Cc}+/gu, ' ');
 }
+
+export function formatBytes(bytes: number): string {
+  if (bytes < 1024) return `${bytes} B`;
+  return bytes < 1024 ** 2 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 1024 ** 2).toFixed(1)} MiB`;
+}

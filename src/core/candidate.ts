@@ -1,6 +1,6 @@
 import { isExclusive, rank, rosterFor, type Ballot, type Contender } from './election.ts';
 import { NOWHERE, describePosition } from './position.ts';
-import { entryOf, memberOf, votersOf, type ElectingRecord } from './record.ts';
+import { entryOf, memberOf, votersOf, type ElectingRecord, type Primary, type RoleChange } from './record.ts';
 import { NO_USER } from './redis.ts';
 import { describeRedis } from './reporter.ts';
 import { restoringTrouble } from './restoration.ts';
@@ -204,10 +204,24 @@ export class Candidate {
         reason: election.reason,
         durationMs: Math.round(turn.nowMs - (election.cause === 'silence' ? signAtMs : this.sinceMs)),
         lossy,
+        ...(!loaded && whatIsKept(record, me)),
       },
     });
     const verdict = lossy ? 'this failover is lossy' : 'no confirmed write is missing';
     const reason = `claiming epoch ${epoch} at ${describePosition(me.holding.position)}: ${verdict}`;
     ledger.propose(turn, renewed(next, options.incarnation), reason);
   }
+}
+
+/** What a winner knows of the writes that nobody confirmed. */
+function whatIsKept(record: ElectingRecord, winner: Contender): Pick<RoleChange, 'position' | 'discardedBytes'> {
+  const { primary, election, standby } = record;
+  if (!primary || standby || (winner.complete && (election.final || hasAllOf(primary, winner))))
+    return { discardedBytes: 0 };
+  return winner.holding.kind === 'proven' ? { position: winner.holding.position } : {};
+}
+
+/** The winner is the old primary, and its Redis ran on or stopped cleanly. */
+function hasAllOf(primary: Primary, { ballot }: Contender): boolean {
+  return ballot.name === primary.name && ballot.testimony?.runId === primary.runId;
 }

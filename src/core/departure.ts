@@ -47,7 +47,8 @@ export class Departure {
       });
     if (leading) this.ledAtMs = turn.nowMs;
     const waitingSinceMs = Math.max(stoppingSinceMs, sinceMs, this.ledAtMs);
-    const impatient = !leading && turn.passed(waitingSinceMs + PATIENCE_TIMEOUTS * timing.timeoutMs);
+    const lingerMs = record?.state === 'serving' ? this.self.lingerMs : 0;
+    const impatient = !leading && turn.passed(waitingSinceMs + lingerMs + PATIENCE_TIMEOUTS * timing.timeoutMs);
     const late = turn.passed(stoppingSinceMs + options.stopTimeoutMs);
     // A claim that is on its way would make this member primary behind its back.
     const writing = ledger.unsettled !== null && ledger.failure === null;

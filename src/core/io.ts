@@ -75,7 +75,8 @@ export type Observation =
   | { readonly kind: 'maintenance'; readonly on: boolean }
   /** New settings. The name, the incarnation and the address must be the same. A new T counts from the next epoch. */
   | { readonly kind: 'reconfigured'; readonly options: MemberOptions }
-  | { readonly kind: 'stop' };
+  /** `lingerMs`: how long to stay in a group that serves, for the sake of clients that are still led here. */
+  | { readonly kind: 'stop'; readonly lingerMs?: number };
 
 /** Actions that only ask or tell. They change nothing, and are not logged. */
 export type Errand =

@@ -13,6 +13,7 @@ export class Journal {
   private persistedAtMs = -Infinity;
   private changedAtMs = Infinity;
   private announcedEpoch = 0;
+  private history: GroupRecord['history'] | null = null;
 
   constructor(private readonly self: Situation) {
     this.record = self.ledger.record;
@@ -55,6 +56,7 @@ export class Journal {
       const reason = `${change.to} is primary of epoch ${change.epoch}: ${change.reason}${loss}`;
       turn.act({ kind: 'note', level: change.lossy ? 'error' : 'info', reason });
     }
+    this.noteDiscards(turn);
     for (const { code, reason, remedy } of turn.troubles) {
       if (this.troubles.some((old) => old.code === code)) continue;
       turn.act({ kind: 'note', level: 'warn', reason: `${code}: ${reason} ${remedy}` });
@@ -64,5 +66,20 @@ export class Journal {
       turn.act({ kind: 'note', level: 'info', reason: `${code} is over` });
     }
     this.troubles = turn.troubles;
+  }
+
+  private noteDiscards(turn: Turn): void {
+    const { record, confirmed } = this.self.ledger;
+    const before = this.history;
+    if (!record || !confirmed || record.history === before) return;
+    this.history = record.history;
+    // What the first record tells happened before this agent's time.
+    if (!before) return;
+    for (const { epoch, from, to, lossy, discardedBytes = 0 } of record.history) {
+      if (discardedBytes <= (before.find((change) => change.epoch === epoch)?.discardedBytes ?? 0)) continue;
+      const what = `the failover to ${to} in epoch ${epoch} discarded at least ${discardedBytes} bytes of writes that ${from} had taken`;
+      const which = lossy ? 'some may have been confirmed' : 'none of them was confirmed by WAIT';
+      turn.act({ kind: 'note', level: 'warn', reason: `${what}; ${which}` });
+    }
   }
 }

@@ -148,7 +148,10 @@ export class Leader {
     this.checkMinReplicas(turn, view);
     const writable = this.unfenced && view.minReplicas <= view.replicas.length;
     const awaits = this.handover.awaits ?? this.roster.awaits;
-    return { posture, reason, heartbeat: { sentAtMs: turn.nowMs, leased, writable, lineage, admitted, awaits } };
+    // It is told together with the offset that the target must reach, which spares a report.
+    const handingOver = this.handover.awaits !== null;
+    const heartbeat = { sentAtMs: turn.nowMs, leased, writable, handingOver, lineage, admitted, awaits };
+    return { posture, reason, heartbeat };
   }
 
   private checkMinReplicas(turn: Turn, view: RedisView): void {

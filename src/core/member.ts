@@ -2,6 +2,7 @@ import { Beat } from './beat.ts';
 import { Candidate } from './candidate.ts';
 import { Checkup } from './checkup.ts';
 import { Departure } from './departure.ts';
+import { Discards } from './discards.ts';
 import { Follower } from './follower.ts';
 import type { MemberOptions, Observation, Step } from './io.ts';
 import { Journal } from './journal.ts';
@@ -29,6 +30,7 @@ export class Member {
   private readonly self: Situation;
   private readonly membership: Membership;
   private readonly departure: Departure;
+  private readonly discards: Discards;
   private readonly journal: Journal;
   private readonly checkup: Checkup;
   private readonly beat = new Beat();
@@ -44,6 +46,7 @@ export class Member {
     this.self = new Situation(options, saved, nowMs);
     this.membership = new Membership(this.self);
     this.departure = new Departure(this.self);
+    this.discards = new Discards(this.self);
     this.journal = new Journal(this.self);
     this.checkup = new Checkup(this.self);
     this.recast(nowMs);
@@ -68,7 +71,7 @@ export class Member {
     const { ledger, redis } = self;
     ledger.upkeep(turn, self.timing);
     if (cast) {
-      this.membership.upkeep(turn, cast.record);
+      this.membership.upkeep(turn, cast.record, cast.sinceMs);
       this.requests.upkeep(turn, self, cast.record);
     } else this.membership.found(turn);
 
@@ -77,6 +80,7 @@ export class Member {
     const stance = this.departure.stance ?? this.play(turn);
     if (isAdvance(this.stance, stance)) this.beat.restart(nowMs);
     this.stance = stance;
+    if (cast) this.discards.upkeep(turn, cast.record);
     const exit = this.departure.finish(turn);
     this.releaseClients(turn, stance.posture?.kind !== 'parked' || exit !== null);
     if (stance.posture) redis.steer(turn, stance.posture, stance.reason, !ledger.record?.paused);
@@ -157,6 +161,7 @@ export class Member {
         return;
       case 'stop':
         self.stoppingSinceMs ??= nowMs;
+        self.lingerMs = observation.lingerMs ?? 0;
         return;
     }
   }
@@ -221,7 +226,7 @@ export class Member {
     return self.awaitRecord(turn);
   }
 
-  /** A demoted primary's clients are held until there is a new one for them to find, but never for long. */
+  /** A demotion disconnects the clients. Those that have come back go again once there is a new primary to find. */
   private releaseClients(turn: Turn, movingOn: boolean): void {
     const { redis, timing } = this.self;
     if (!redis.view) this.clientsSinceMs = null;

@@ -51,12 +51,14 @@ export class Membership {
     );
   }
 
-  upkeep(turn: Turn, record: GroupRecord): void {
+  /** `sinceMs`: when this member's part last changed. */
+  upkeep(turn: Turn, record: GroupRecord, sinceMs: number): void {
     const { ledger, stopping, timing } = this.self;
     const { name, host } = this.entry;
     const listed = memberOf(record, name);
     if (stopping) {
       if (!listed || record.state !== 'serving' || record.primary.name === name || entryOf(record, name)) return;
+      if (this.lingers(turn, sinceMs)) return;
       const left = { ...record, members: record.members.filter((member) => member !== listed) };
       if (!this.weakensWait(turn, record, left)) ledger.propose(turn, left, 'leaving the group');
       return;
@@ -77,6 +79,13 @@ export class Membership {
     const others = record.members.filter((member) => member !== listed);
     const members = [...others, this.entry].sort((a, b) => (a.name < b.name ? -1 : 1));
     ledger.propose(turn, { ...record, members }, listed ? `moving to ${host}` : `joining the group at ${host}`);
+  }
+
+  /** Clients' addresses begin to move with the stop, and again with each new primary. */
+  private lingers(turn: Turn, sinceMs: number): boolean {
+    const { stoppingSinceMs, lingerMs } = this.self;
+    const endsAtMs = Math.max(stoppingSinceMs ?? 0, sinceMs) + lingerMs;
+    return lingerMs > 0 && !turn.passed(endsAtMs) && !this.self.isOutOfTime(turn);
   }
 
   /** Members that are out of touch may be a deposed primary and its replicas, who must stay too few to confirm a write. */

@@ -6,7 +6,7 @@ import type { Heartbeat, Report } from './report.ts';
 function sameHeartbeat(a: Heartbeat | null, b: Heartbeat | null): boolean {
   if (!a || !b) return a === b;
   const same = a.leased === b.leased && a.writable === b.writable && a.awaits === b.awaits && a.lineage === b.lineage;
-  return same && sameUsers(a.admitted, b.admitted);
+  return same && a.handingOver === b.handingOver && sameUsers(a.admitted, b.admitted);
 }
 
 /** Whether two reports differ only in what nobody waits for: a later offset and promise. */

@@ -33,6 +33,7 @@ function summarize(
     runId: redis?.runId ?? null,
     linked: redis?.linked ?? false,
     readable: reachable && word?.readable === true,
+    announced: redis?.announced ?? true,
     position: redis?.holding.position ?? null,
     lagBytes: redis?.lagBytes ?? null,
     priority: word?.priority ?? null,

@@ -91,7 +91,12 @@ export interface RoleChange {
   readonly reason: string;
   /** From the winner's last sign of a serving primary to its claim. */
   readonly durationMs: number;
+  /** Confirmed writes may be gone. */
   readonly lossy: boolean;
+  /** How far the winner's data had come, if that was proven. Whatever a member holds beyond it is discarded. */
+  readonly position?: Position | undefined;
+  /** How much of the old primary's replication stream was discarded, at least. Missing until somebody knows. */
+  readonly discardedBytes?: number | undefined;
 }
 
 interface RecordBase {

@@ -66,7 +66,13 @@ export interface RedisView {
   readonly resumable: boolean;
   /** Over all databases. */
   readonly keys: number;
+  /** Differs after every write and every save, and not after a ping. */
+  readonly lastChange: string;
   readonly appendOnly: boolean;
+  /** `replica-announced`. */
+  readonly announced: boolean;
+  /** Redis has just stopped being the primary, and for the moment its address leads to the new one. */
+  readonly detoured?: boolean;
   /** Redis refuses writes because it cannot write to its disk. */
   readonly diskFailed: boolean;
   readonly minReplicas: number;

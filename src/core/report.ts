@@ -36,6 +36,8 @@ export interface Heartbeat {
   readonly sentAtMs: number;
   readonly leased: boolean;
   readonly writable: boolean;
+  /** Writes are held for a handover, so no client should be sent here. */
+  readonly handingOver?: boolean | undefined;
   readonly lineage: Lineage;
   /** The members whose replication users exist, so that they may attach now. */
   readonly admitted: readonly string[];
@@ -67,6 +69,8 @@ export interface Report {
     /** Attached to this epoch's primary. */
     readonly linked: boolean;
     readonly lagBytes: number | null;
+    /** `replica-announced`. Missing means yes. */
+    readonly announced?: boolean | undefined;
     readonly replId: string;
     readonly holding: Holding;
   } | null;

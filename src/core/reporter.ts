@@ -12,6 +12,7 @@ export function describeRedis(turn: Turn, self: Situation, stance?: Stance): Rep
     loading: view.loading,
     linked: stance?.linked ?? false,
     lagBytes: stance?.lagBytes ?? null,
+    announced: view.announced,
     replId: view.replId,
     holding: self.data.holding,
   };

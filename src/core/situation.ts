@@ -26,6 +26,7 @@ export class Situation {
   /** The last sign that a primary serves. */
   signAtMs: number;
   stoppingSinceMs: number | null = null;
+  lingerMs = 0;
   /** The verdict from outside the core: the health hook. */
   ailment: string | null = null;
   maintenance = false;

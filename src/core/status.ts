@@ -44,6 +44,8 @@ export interface MemberSummary extends MemberEntry {
   readonly linked: boolean;
   /** Reachable, and offered for reads by its own word. */
   readonly readable: boolean;
+  /** False where its Redis has `replica-announced no`. */
+  readonly announced: boolean;
   readonly position: Position | null;
   readonly lagBytes: number | null;
   readonly priority: number | null;
@@ -73,4 +75,9 @@ export interface MemberStatus {
   readonly troubles: readonly Trouble[];
   readonly members: readonly MemberSummary[];
   readonly record: GroupRecord | null;
+}
+
+/** No more than half of a group of several is in reach, so the others may know better. */
+export function isIsolated({ members }: Pick<MemberStatus, 'members'>): boolean {
+  return members.length > 1 && members.filter(({ reachable }) => reachable).length * 2 <= members.length;
 }

@@ -28,7 +28,7 @@ export class Suspicion {
   onHeartbeat(from: string, heartbeat: Heartbeat, nowMs: number): void {
     this.beatingAgent = from;
     if (heartbeat.leased) this.self.signAtMs = this.signAtMs = nowMs;
-    this.writableAtMs = heartbeat.writable ? nowMs : -Infinity;
+    this.writableAtMs = heartbeat.writable && !heartbeat.handingOver ? nowMs : -Infinity;
   }
 
   onProbed(runId: string | null, nowMs: number): void {

@@ -6,6 +6,7 @@ import { RECORD_FORMAT, type GroupRecord } from '../core/record.ts';
 const count = z.int().nonnegative();
 const name = z.string().min(1);
 const port = count.max(65535);
+const position = z.looseObject({ epoch: count, offset: count });
 
 const primary = z.looseObject({ name, runId: z.string(), epoch: count, firstOffset: count });
 
@@ -26,6 +27,8 @@ const roleChange = z.looseObject({
   reason: z.string(),
   durationMs: z.number(),
   lossy: z.boolean(),
+  position: position.optional(),
+  discardedBytes: count.optional(),
 });
 
 const base = z.looseObject({
@@ -37,7 +40,7 @@ const base = z.looseObject({
   renewal: z.looseObject({ count, by: z.string() }),
   members: z.array(z.looseObject({ name, host: name, redisPort: port, httpPort: port, sentinelPort: port })),
   roster: z.array(z.looseObject({ name, runId: z.string(), standing: z.enum(['learner', 'voter']) })),
-  floor: z.looseObject({ epoch: count, offset: count }),
+  floor: position,
   alone: z.boolean(),
   restored: z.boolean(),
   lossyEpoch: count,

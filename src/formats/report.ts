@@ -24,6 +24,7 @@ const reportSchema = z.compile(
         loading: z.boolean(),
         linked: z.boolean(),
         lagBytes: z.number().nullable(),
+        announced: z.boolean().optional(),
         replId: z.string(),
         holding: z.object({ kind: z.enum(['proven', 'hinted', 'blank', 'foreign']), position, keys: count }),
       })
@@ -33,6 +34,7 @@ const reportSchema = z.compile(
         sentAtMs: z.number(),
         leased: z.boolean(),
         writable: z.boolean(),
+        handingOver: z.boolean().optional(),
         lineage: z.object({ replId: z.string(), epoch: count, firstOffset: count }),
         admitted: z.array(z.string()),
         awaits: count.nullable(),

@@ -16,11 +16,19 @@ export interface PostureContext {
   /** A pause of ours may be in force. */
   readonly paused: boolean;
   readonly scripts: ScriptStep;
+  /** Disconnect the clients in the same instant as the upstream changes. */
+  readonly disconnects: boolean;
   /** Set where this member may be the primary of a standby. */
   readonly sourceLink?: SourceLink | undefined;
 }
 
 export const UNPAUSE: Command = ['CLIENT', 'UNPAUSE'];
+
+/** Replicas are of neither type, and Redis spares the connection that asks. */
+export const DISCONNECT: readonly Command[] = [
+  ['CLIENT', 'KILL', 'TYPE', 'normal'],
+  ['CLIENT', 'KILL', 'TYPE', 'pubsub'],
+];
 
 /** Without a password Redis would send no AUTH at all, and a server that asks for none would let it sync. */
 const FOLLOW_NOBODY: readonly Command[] = [set('masteruser', NO_USER), set('masterauth', 'none')];
@@ -36,16 +44,18 @@ export function commandsFor(posture: Posture, context: PostureContext): Command[
   const hold = context.scripts === 'hold' ? [HOLD_SCRIPTS] : [];
   const release = context.scripts === 'release' ? [UNPAUSE] : [];
   const unpause = context.paused && context.scripts !== 'hold' ? [UNPAUSE] : release;
+  const disconnect = context.disconnects ? DISCONNECT : [];
   const { attach = [], detach = [] } = context.sourceLink ?? {};
   const source = posture.kind === 'primary' ? posture.source : undefined;
 
   switch (posture.kind) {
     case 'parked':
-      // A handover's pause stays, so that held writes are dropped with their connections rather than refused.
+      // A handover's pause stays until there is a new primary.
       return [
         set('min-replicas-to-write', FENCED),
         ...deleteUsers,
         ...FOLLOW_NOBODY,
+        ...disconnect,
         ['REPLICAOF', PARKING.host, PARKING.port],
         ...detach,
         ...release,
@@ -59,6 +69,7 @@ export function commandsFor(posture: Posture, context: PostureContext): Command[
         set('masterauth', passwordOf(context.secret, posture.groupId, posture.user)),
         set('replica-announce-ip', context.announce.host),
         set('replica-announce-port', context.announce.port),
+        ...disconnect,
         ['REPLICAOF', posture.upstream.host, posture.upstream.port],
         // A pause would hold back the replication stream too.
         ...unpause,
@@ -72,6 +83,7 @@ export function commandsFor(posture: Posture, context: PostureContext): Command[
         ...(source && !sameEndpoint(source, PARKING) ? attach : [...FOLLOW_NOBODY, ...detach]),
         ...deleteUsers,
         ...wanted.map((user) => createUser(context.secrets, posture.groupId, user)),
+        ...disconnect,
         source ? ['REPLICAOF', source.host, source.port] : ['REPLICAOF', 'NO', 'ONE'],
         ...(posture.pauseMs > 0
           ? [...release, ['CLIENT', 'PAUSE', Math.ceil(posture.pauseMs), 'WRITE'] as const]

@@ -1,17 +1,21 @@
+import { isIP } from 'node:net';
 import type { UserError } from '../common/errors.ts';
 import type { Observation } from '../core/io.ts';
 import type { Endpoint, Posture, RedisView } from '../core/redis.ts';
 import { Resolver } from '../peers/resolver.ts';
 import type { Keyring } from '../security/keyring.ts';
 import type { SourceLink } from '../standby/link.ts';
+import { Applications } from './applications.ts';
 import { describeReply, type Command } from './client.ts';
 import { Connection, type BatchResult } from './connection.ts';
 import type { Server } from './greeting.ts';
-import { commandsFor, UNPAUSE } from './posture.ts';
+import { commandsFor, DISCONNECT, UNPAUSE } from './posture.ts';
+import { RefusedWriters } from './refused-writers.ts';
 import { ReplicationSecret } from './replication-secret.ts';
 import { HOLD_SCRIPTS, ScriptFence } from './script-fence.ts';
+import { Detour, type DetourOptions } from './detour.ts';
 import { UpstreamNames } from './upstream-names.ts';
-import { parseView, viewCommands } from './view.ts';
+import { infoIn, parseView, viewCommands } from './view.ts';
 
 export type RedisObservation = Extract<Observation, { kind: 'redis' | 'redisFailed' | 'redisDown' }>;
 
@@ -23,21 +27,28 @@ export interface SteeringOptions {
   readonly keyring: Pick<Keyring, 'current' | 'onChange'>;
   readonly sourceLink?: SourceLink | undefined;
   readonly resolver?: Resolver;
+  /** Missing where Redis cannot be made to listen on loopback only. */
+  readonly detour?: DetourOptions | undefined;
   readonly observe: (observation: RedisObservation) => void;
   readonly onServer?: (server: Server) => void;
   readonly onRefusal?: (error: UserError) => void;
+  readonly onWritersClosed?: (count: number) => void;
 }
 
 /** Carries out the core's `look`, `steer` and `disconnectClients` on one Redis. It needs nothing else of the agent. */
 export class Steering {
   readonly connection: Connection;
+  readonly detour: Detour | undefined;
+  private readonly applications: Applications;
   private readonly replication: ReplicationSecret;
+  private readonly resolver: Resolver;
   private readonly names: UpstreamNames;
   private readonly scripts = new ScriptFence();
   private seenUsers: readonly string[] = [];
   /** The users that no view has accounted for yet, each with the number of the last batch that created it. */
   private readonly createdUsers = new Map<string, number>();
   private unresolved: string | null = null;
+  private version = '';
   private batchCount = 0;
   /** Our last pause. Its end is unknown until Redis has answered. */
   private pause: { endsAtMs: number } | null = null;
@@ -47,16 +58,21 @@ export class Steering {
       endpoint: options.endpoint,
       keyring: options.keyring,
       onServer: (server) => {
+        this.version = server.version;
         this.scripts.meet(server);
         options.onServer?.(server);
       },
       onRefusal: (error) => options.onRefusal?.(error),
       onDown: (reason) => {
         this.pause = null;
+        this.detour?.onDown();
         options.observe({ kind: 'redisDown', reason });
       },
     });
-    const { resolver = new Resolver() } = options;
+    this.detour = options.detour && new Detour(this.connection, options.detour);
+    const refusedWriters = new RefusedWriters(this.connection, (count) => options.onWritersClosed?.(count));
+    this.applications = new Applications(refusedWriters, this.detour);
+    const resolver = (this.resolver = options.resolver ?? new Resolver());
     this.names = new UpstreamNames(resolver);
     this.replication = new ReplicationSecret(this.connection, options.keyring, resolver.resolve);
   }
@@ -81,6 +97,7 @@ export class Steering {
       users: [...new Set([...this.seenUsers, ...this.createdUsers.keys()])],
       paused: this.isPaused(),
       scripts: scripts.step,
+      disconnects: this.applications.beforeSteering(posture),
       sourceLink: this.options.sourceLink,
     });
     if (posture.kind === 'primary') {
@@ -93,14 +110,17 @@ export class Steering {
     });
   }
 
-  /** Replicas are of neither type, and Redis spares the connection that asks. */
   disconnectClients(): void {
-    const commands: Command[] = [
-      ['CLIENT', 'KILL', 'TYPE', 'normal'],
-      ['CLIENT', 'KILL', 'TYPE', 'pubsub'],
-    ];
+    this.applications.beforeDisconnecting();
+    const commands = [...DISCONNECT];
     if (this.isPaused() && this.scripts.holding === null) commands.push(UNPAUSE);
     this.connection.send(() => commands, this.forgetPauseOnceEnded());
+  }
+
+  /** A name is looked up once here, and not for each connection. */
+  leadDetourTo(primary: Endpoint | null): void {
+    const [address] = primary && !isIP(primary.host) ? this.resolver.known(primary.host) : [];
+    this.detour?.leadTo(primary && { ...primary, host: address ?? primary.host });
   }
 
   private isPaused(): boolean {
@@ -141,14 +161,16 @@ export class Steering {
       }
 
       const commands = stepsFor(result.runId);
+      const replies = result.replies.slice(commands.length);
       let view: RedisView;
       try {
-        view = parseView(result.runId, result.replies.slice(commands.length));
+        view = { ...parseView(result.runId, replies), detoured: this.detour?.isOn ?? false };
       } catch (error) {
         return observe({ kind: 'redisFailed', seq, reason: describeReply(error) });
       }
       this.seenUsers = view.users;
       this.replication.onView(view);
+      this.applications.onView(view, infoIn(replies), this.version);
       for (const [user, createdIn] of this.createdUsers) if (createdIn <= batch) this.createdUsers.delete(user);
 
       const index = result.replies.findIndex((reply) => reply instanceof Error);

@@ -1,24 +1,30 @@
 import { USER_PREFIX, type RedisView } from '../core/redis.ts';
 import { infoField, throwIfRefused, type Command, type Reply } from './client.ts';
+import { refusalSections } from './refusals.ts';
 
-const SECTIONS = ['replication', 'persistence', 'keyspace'];
-const PARAMETERS = ['masteruser', 'min-replicas-to-write', 'save', 'stop-writes-on-bgsave-error'];
+const SECTIONS = ['replication', 'persistence', 'keyspace', 'clients'];
+const PARAMETERS = ['masteruser', 'min-replicas-to-write', 'save', 'stop-writes-on-bgsave-error', 'replica-announced'];
 
 /** All of these work while Redis loads. Redis 6.2 takes only one section or parameter per command. */
 export function viewCommands(version: string): Command[] {
   const split = (names: string[]): string[][] => (version.startsWith('6.') ? names.map((name) => [name]) : [names]);
   return [
     ['ACL', 'USERS'],
-    ...split(SECTIONS).map((names): Command => ['INFO', ...names]),
+    ...split([...SECTIONS, ...refusalSections(version)]).map((names): Command => ['INFO', ...names]),
     ...split(PARAMETERS).map((names): Command => ['CONFIG', 'GET', ...names]),
   ];
+}
+
+/** The text of INFO among the replies to `viewCommands`. */
+export function infoIn(replies: readonly Reply[]): string {
+  return replies.filter((reply) => typeof reply === 'string').join('');
 }
 
 /** Reads the replies to `viewCommands`, and throws if Redis refused one. */
 export function parseView(runId: string, replies: readonly Reply[]): RedisView {
   throwIfRefused(replies);
   const [users, ...rest] = replies as [string[], ...(string | string[])[]];
-  const info = rest.filter((reply) => typeof reply === 'string').join('');
+  const info = infoIn(rest);
   const pairs = rest.filter((reply) => Array.isArray(reply)).flat();
   const values = new Map(pairs.flatMap((word, at) => (at % 2 === 0 ? [[word, pairs[at + 1]] as const] : [])));
   const config = (name: string): string => values.get(name) ?? '';
@@ -42,7 +48,9 @@ export function parseView(runId: string, replies: readonly Reply[]): RedisView {
     previous: secondOffset > 0 ? { replId: infoField(info, 'master_replid2'), offset: secondOffset - 1 } : null,
     resumable: isPrimary || infoField(info, 'slave_repl_offset') !== '1',
     keys: countKeys(info),
+    lastChange: `${infoField(info, 'rdb_last_save_time')} ${infoField(info, 'rdb_changes_since_last_save')}`,
     appendOnly,
+    announced: config('replica-announced') !== 'no',
     diskFailed: saveFailed || (appendOnly && infoField(info, 'aof_last_write_status') === 'err'),
     minReplicas: Number(config('min-replicas-to-write')),
     replicas: onlineReplicas(info),

@@ -2,7 +2,7 @@ import type { MemberStatus } from '../core/status.ts';
 import type { Topology } from './topology.ts';
 
 /** Under the timeouts of most clients. One with a shorter timeout asks the next agent, as after any other answer. */
-const MAX_HOLD_MS = 900;
+export const MAX_HOLD_MS = 900;
 const ELECTION_TIMEOUTS = 2;
 
 /**

@@ -4,6 +4,8 @@ import type { Instance, Topology } from './topology.ts';
 export interface SentinelEvent {
   readonly channel: string;
   readonly message: string;
+  /** Only for those that have subscribed since this time. */
+  readonly sinceMs?: number;
 }
 
 type Served = Topology & { readonly primary: Instance };
@@ -11,32 +13,48 @@ type Served = Topology & { readonly primary: Instance };
 export class Announcer {
   /** The last topology with a primary. Messages name the primary, so other changes are told once there is one. */
   private last: Served | null = null;
-  private down = false;
+  /** What has been said of that primary since. */
+  private down: Topology['down'] = null;
+  private unsureSinceMs: number | null = null;
 
   follow(topology: Topology): SentinelEvent[] {
-    const { last, down } = this;
+    const { last, unsureSinceMs } = this;
     const { primary } = topology;
-    this.down = primary === null;
-    if (!primary) {
-      if (!last || down) return [];
-      const quorum = `#quorum ${last.quorum}/${last.quorum}`;
-      return [event('+sdown', master(last)), event('+odown', `${master(last)} ${quorum}`)];
-    }
+    this.unsureSinceMs = primary ? null : (unsureSinceMs ?? performance.now());
+    if (!primary) return this.sayDown(topology.down);
 
-    const now = (this.last = { ...topology, primary });
+    const now = { ...topology, primary };
+    const elected = last !== null && last.epoch !== now.epoch;
     const switched = last !== null && address(last.primary) !== address(primary);
-    const events: SentinelEvent[] = [];
-    if (last && last.epoch !== now.epoch) events.push(event('+new-epoch', String(now.epoch)));
-    if (switched) {
-      events.push(event('+failover-end', master(last)));
-      events.push(event('+switch-master', `${now.masterName} ${address(last.primary)} ${address(primary)}`));
-    } else if (last && down) {
-      events.push(event('-sdown', master(now)), event('-odown', master(now)));
-    }
+    // An election can be over before this agent has heard of its beginning.
+    const events = elected && now.failedOver ? this.sayDown('o_down') : [];
+    const switchMaster = event(
+      '+switch-master',
+      `${now.masterName} ${address((last ?? now).primary)} ${address(primary)}`,
+    );
+    if (elected) events.push(event('+new-epoch', String(now.epoch)));
+    if (switched) events.push(event('+failover-end', master(last)));
+    if (!switched && this.down) events.push(event('-sdown', master(now)));
+    if (!switched && this.down === 'o_down') events.push(event('-odown', master(now)));
+    // Jedis learns the primary from nothing else. ioredis reconnects on it, so those who know already are spared.
+    if (switched || !last) events.push(switchMaster);
+    else if (unsureSinceMs !== null) events.push({ ...switchMaster, sinceMs: unsureSinceMs });
+    this.last = now;
+    this.down = null;
     // As a Sentinel does, we announce every replica anew after a switch. That, not the switch, is what node-redis hears.
     events.push(...changes('slave', switched ? [] : (last?.replicas ?? []), now.replicas, now));
     events.push(...changes('sentinel', last?.sentinels ?? [], now.sentinels, now));
     return events;
+  }
+
+  private sayDown(down: Topology['down']): SentinelEvent[] {
+    const { last, down: said } = this;
+    if (!last || down === null || down === said || said === 'o_down') return [];
+    this.down = down;
+    return [
+      ...(said === null ? [event('+sdown', master(last))] : []),
+      ...(down === 'o_down' ? [event('+odown', `${master(last)} #quorum ${last.quorum}/${last.quorum}`)] : []),
+    ];
   }
 }
 

@@ -54,22 +54,22 @@ export function sentinelEntry(sentinel: Instance, topology: Topology): Reply {
 function common(
   role: 'master' | 'slave' | 'sentinel',
   { name, host, port, runId, up }: Omit<Instance, 'member'>,
-  { timeoutMs }: Topology,
+  { timeoutMs, down }: Topology,
 ): Fields {
-  const isMaster = role === 'master';
+  const isAgreed = role === 'master' && down === 'o_down';
   return {
     name,
     ip: host,
     port,
     runid: runId,
-    flags: up ? role : `s_down,${isMaster ? 'o_down,' : ''}${role},disconnected`,
+    flags: up ? role : `s_down,${isAgreed ? 'o_down,' : ''}${role},disconnected`,
     'link-pending-commands': 0,
     'link-refcount': 1,
     'last-ping-sent': 0,
     'last-ok-ping-reply': 0,
     'last-ping-reply': 0,
     ...(!up && { 's-down-time': 0 }),
-    ...(!up && isMaster && { 'o-down-time': 0 }),
+    ...(!up && isAgreed && { 'o-down-time': 0 }),
     'down-after-milliseconds': timeoutMs,
   };
 }

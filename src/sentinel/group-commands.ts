@@ -2,7 +2,7 @@
 import type { ServiceContext } from '../agent/service.ts';
 import { config } from './config.ts';
 import { family } from './dispatch.ts';
-import type { Doubt } from './doubt.ts';
+import { MAX_HOLD_MS, type Doubt } from './doubt.ts';
 import { Failover } from './failover.ts';
 import { masterEntry, replicaEntry, sentinelEntry } from './fields.ts';
 import { infoCache } from './info-cache.ts';
@@ -10,6 +10,7 @@ import { info } from './info.ts';
 import { REFUSED } from './refusals.ts';
 import { error, NO_ARRAY, status, type Reply } from './reply.ts';
 import { command, type Command, type Commands, type Connections, type Deferred, type Session } from './session.ts';
+import { StoreCheck } from './store-check.ts';
 import { topologyOf, type Topology } from './topology.ts';
 
 const NO_SUCH_MASTER = error('ERR No such master with that name');
@@ -17,6 +18,8 @@ const NO_SUCH_MASTER = error('ERR No such master with that name');
 export function groupCommands(context: ServiceContext, doubt: Doubt, connections: Connections): Commands {
   const { settings } = context;
   const failover = new Failover(context);
+  const store = new StoreCheck(context.store);
+  const storeHasFailed = (): boolean => context.status().troubles.some(({ code }) => code === 'store-unavailable');
   const now = (): Topology => topologyOf(context.status(), settings);
 
   const patiently = (answer: (topology: Topology) => Reply, topology = now()): Reply | Deferred => {
@@ -46,7 +49,7 @@ export function groupCommands(context: ServiceContext, doubt: Doubt, connections
       replicas,
       slaves: replicas,
       sentinels: named((topology) => topology.sentinels.map((sentinel) => sentinelEntry(sentinel, topology))),
-      ckquorum: named(checkQuorum),
+      ckquorum: named((topology) => checkQuorum(topology, store, storeHasFailed())),
       myid: command(0, 0, () => now().myId),
       failover: named((topology, session) => failover.start(session, topology)),
       'info-cache': command(1, Infinity, (names) => infoCache(names, now())),
@@ -57,13 +60,14 @@ export function groupCommands(context: ServiceContext, doubt: Doubt, connections
   };
 }
 
-function masterAddress({ primary }: Topology): Reply {
-  return primary ? [primary.host, String(primary.port)] : NO_ARRAY;
+/** Predis, Lettuce and Redisson take null for "no such master", and ask no other agent. */
+function masterAddress({ lastKnown }: Topology): Reply {
+  return lastKnown ? [lastKnown.host, String(lastKnown.port)] : NO_ARRAY;
 }
 
 /** node-redis stays with a Sentinel that calls the master down, and goes on to the next only after an error. */
 function master(topology: Topology): Reply {
-  if (topology.primary || !topology.isolated) return masterEntry(topology);
+  if (topology.primary || !(topology.isolated || topology.othersSeePrimary)) return masterEntry(topology);
   return error('MASTERDOWN This agent knows of no primary and is cut off from its group. Ask another.');
 }
 
@@ -72,9 +76,16 @@ function announcedReplicas(topology: Topology): Reply {
   return topology.replicas.filter(({ member }) => member.announced).map((replica) => replicaEntry(replica, topology));
 }
 
-function checkQuorum({ usable, quorum }: Topology): Reply {
+/** A failover takes the store as well as the members. */
+function checkQuorum({ usable, quorum }: Topology, store: StoreCheck, storeHasFailed: boolean): Reply | Deferred {
   const count = `${usable} usable Sentinels.`;
-  return usable >= quorum
-    ? status(`OK ${count} Quorum and failover authorization can be reached`)
-    : error(`NOQUORUM ${count} Not enough available Sentinels to reach the specified quorum for this master`);
+  if (usable < quorum) {
+    return error(`NOQUORUM ${count} Not enough available Sentinels to reach the specified quorum for this master`);
+  }
+  let reply = error(`NOQUORUM ${count} The store does not answer, so no failover can be authorized`);
+  if (storeHasFailed) return reply;
+  const ready = store.answers(MAX_HOLD_MS).then((answers) => {
+    if (answers) reply = status(`OK ${count} Quorum and failover authorization can be reached`);
+  });
+  return { ready, answer: () => reply };
 }

@@ -78,10 +78,10 @@ function cpu(): InfoFields {
   return { used_cpu_sys: (system / 1e6).toFixed(6), used_cpu_user: (user / 1e6).toFixed(6) };
 }
 
-function sentinel({ masterName, primary, replicas, sentinels }: Topology): InfoFields {
+function sentinel({ masterName, primary, down, replicas, sentinels }: Topology): InfoFields {
   const { host, port } = primary ?? NOWHERE;
   const master = [
-    `name=${masterName},status=${primary ? 'ok' : 'odown'},address=${host}:${port}`,
+    `name=${masterName},status=${primary ? 'ok' : down === 'o_down' ? 'odown' : 'sdown'},address=${host}:${port}`,
     `slaves=${replicas.length},sentinels=${sentinels.length + 1}`,
   ];
   return {

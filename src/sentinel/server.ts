@@ -10,13 +10,18 @@ import { securing } from '../security/listen.ts';
 import type { Settings } from '../settings/schema.ts';
 import { allCommands } from './commands.ts';
 import { Clients } from './clients.ts';
+import { CutOff } from './cut-off.ts';
 import { dispatcher } from './dispatch.ts';
 import { Doubt } from './doubt.ts';
 import { Announcer } from './events.ts';
+import { StoreCheck } from './store-check.ts';
 import { topologyOf } from './topology.ts';
 
 /** Connections that are not yet clients. */
 const MAX_HANDSHAKES = 256;
+
+/** Perl's client gives up if its connection closes in the middle of a question. */
+const LAST_ANSWERS_MS = 100;
 
 const SOCKET_OPTIONS = {
   noDelay: true,
@@ -40,9 +45,26 @@ export async function serveSentinel(context: ServiceContext): Promise<Service> {
 
   const server = createListener(settings, (socket) => clients.accept(socket));
   await listen(server, settings);
+  const stopListening = (): void => {
+    server.close();
+    doubt.release();
+  };
+  const cutOff = new CutOff(new StoreCheck(context.store), (isCutOff) => {
+    if (isCutOff) {
+      log.warn(
+        'Closing the Sentinel port, so that clients ask another agent: this one reaches neither its group nor the store.',
+      );
+      stopListening();
+      setTimeout(() => server.listening || clients.close(), LAST_ANSWERS_MS).unref();
+    } else {
+      log.info('Opening the Sentinel port again.');
+      listen(server, settings).catch((error: unknown) => log.error(describeError(error)));
+    }
+  });
   context.onStatus((status) => {
     const topology = topologyOf(status, settings);
     doubt.follow(status, topology);
+    cutOff.follow(topology);
     clients.publish(announcer.follow(topology));
   });
   const withdraw = publish({
@@ -53,8 +75,8 @@ export async function serveSentinel(context: ServiceContext): Promise<Service> {
   return {
     stop() {
       withdraw();
-      server.close();
-      doubt.release();
+      cutOff.follow(null);
+      stopListening();
       clients.close();
     },
   };
@@ -63,7 +85,8 @@ export async function serveSentinel(context: ServiceContext): Promise<Service> {
 function createListener(settings: Settings, accept: (socket: Socket) => void): Server {
   const server = createServer(SOCKET_OPTIONS, securing(keyringOf(settings), accept));
   server.maxConnections = settings.sentinelMaxClients + MAX_HANDSHAKES;
-  return server;
+  // A failed accept, for want of descriptors say, concerns that one connection only.
+  return server.on('error', () => {});
 }
 
 /** Gives the passwords that are valid at the time. */
@@ -90,6 +113,4 @@ async function listen(server: Server, { sentinelPort: port, bind }: Settings): P
       'Stop any Redis Sentinel on this host, choose another port with --sentinel-port, or turn it off with 0.',
     );
   }
-  // A failed accept, for want of descriptors say, concerns that one connection only.
-  server.on('error', () => {});
 }

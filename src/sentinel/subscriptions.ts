@@ -11,6 +11,7 @@ type Kind = '' | 'p';
 /** One client's channels and patterns. */
 export class Subscriptions {
   private readonly names = { '': new Set<string>(), p: new Set<string>() };
+  private addedAtMs = -Infinity;
 
   get size(): number {
     return this.names[''].size + this.names.p.size;
@@ -26,6 +27,7 @@ export class Subscriptions {
     if (this.size + added.size > MAX_SUBSCRIPTIONS || names.some((name) => name.length > MAX_NAME_BYTES)) {
       return error(`ERR a client may have ${MAX_SUBSCRIPTIONS} subscriptions of up to ${MAX_NAME_BYTES} bytes each`);
     }
+    this.addedAtMs = performance.now();
     return several(
       names.map((name) => {
         held.add(name);
@@ -48,7 +50,8 @@ export class Subscriptions {
   }
 
   /** What the client is sent of an event, which may be nothing. */
-  deliver({ channel, message }: SentinelEvent): Reply {
+  deliver({ channel, message, sinceMs = -Infinity }: SentinelEvent): Reply {
+    if (this.addedAtMs < sinceMs) return several([]);
     const patterns = [...this.names.p].filter((pattern) => matchesGlob(pattern, channel));
     return several([
       ...(this.names[''].has(channel) ? [push('message', channel, message)] : []),

@@ -1,7 +1,8 @@
 /** The group in a Sentinel's words, where the primary is a master and each agent is a Sentinel. */
 import { hash } from 'node:crypto';
 import { formatAddress } from '../common/address.ts';
-import type { MemberStatus, MemberSummary } from '../core/status.ts';
+import type { Cause } from '../core/record.ts';
+import { isIsolated, type MemberStatus, type MemberSummary } from '../core/status.ts';
 import type { Settings } from '../settings/schema.ts';
 
 export interface Instance {
@@ -21,6 +22,12 @@ export interface Topology {
   readonly timeoutMs: number;
   /** Null while this agent is not sure of it. */
   readonly primary: Instance | null;
+  /** The primary or, while this agent is not sure, the other member that its record names. */
+  readonly lastKnown: Instance | null;
+  /** `s_down`: this agent has lost the primary. `o_down`: so has the group. A planned move is neither. */
+  readonly down: 's_down' | 'o_down' | null;
+  /** The last change of primary was for a failure, and not planned. */
+  readonly failedOver: boolean;
   readonly replicas: readonly Instance[];
   /** The other agents. */
   readonly sentinels: readonly Instance[];
@@ -29,7 +36,11 @@ export interface Topology {
   readonly quorum: number;
   /** No more than half of a group of several is in reach, so other agents may know better. */
   readonly isolated: boolean;
+  /** Another member in reach still replicates from the primary, and does not suspect it. */
+  readonly othersSeePrimary: boolean;
 }
+
+const FAILURES: readonly Cause[] = ['crash', 'unresponsive', 'silence'];
 
 export function topologyOf(status: MemberStatus, settings: Settings): Topology {
   const { members, record } = status;
@@ -44,14 +55,29 @@ export function topologyOf(status: MemberStatus, settings: Settings): Topology {
     return { name: id, host: member.host, port: member.sentinelPort, runId: id, up: member.reachable, member };
   };
 
-  const primary = members.find(({ name }) => name === status.primary?.name);
+  const recorded = members.find(({ name }) => name === record?.primary?.name);
+  const master = recorded
+    ? { ...redisOf(recorded, true), name: masterName, runId: record?.primary?.runId ?? '' }
+    : null;
   const usable = members.filter(({ reachable }) => reachable).length;
+  const isolated = isIsolated(status);
+  const othersSeePrimary = members.some(({ name, readable }) => name !== status.name && readable);
+  const mayServe = record?.state === 'serving' && !record.standby && recorded?.name !== status.name;
+  const downOf = (): Topology['down'] => {
+    if (record?.election && FAILURES.includes(record.election.cause)) return 'o_down';
+    if (isolated) return 's_down';
+    if (recorded?.reachable && recorded.redis === 'up') return null;
+    return othersSeePrimary ? 's_down' : 'o_down';
+  };
   return {
     masterName,
     myId: idOf(status.name),
     epoch: status.epoch,
     timeoutMs: record?.timeoutMs ?? settings.failureTimeoutMs,
-    primary: primary ? { ...redisOf(primary, true), name: masterName, runId: record?.primary?.runId ?? '' } : null,
+    primary: status.primary ? master : null,
+    lastKnown: status.primary || mayServe ? master : null,
+    down: status.primary ? null : downOf(),
+    failedOver: FAILURES.includes(record?.history.at(-1)?.cause ?? ''),
     replicas: members
       .filter(({ standing }) => standing !== 'primary')
       .map((member) => redisOf(member, member.readable)),
@@ -59,6 +85,7 @@ export function topologyOf(status: MemberStatus, settings: Settings): Topology {
     usable,
     // The voters that must suspect the primary, in a group at full strength.
     quorum: Math.max(1, Math.ceil(members.length / 2)),
-    isolated: members.length > 1 && usable * 2 <= members.length,
+    isolated,
+    othersSeePrimary,
   };
 }

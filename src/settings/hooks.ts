@@ -35,7 +35,7 @@ export const hookSettings = {
     flag: 'hook-health',
     live: true,
   }),
-  onChange: hook('onChange', '30s', "Runs when this member's role or the primary changes."),
+  onChange: hook('onChange', '30s', "Runs when this member's role, whether it takes writes, or the primary changes."),
   preStop: hook('preStop', '5s', 'Runs when the member is told to stop, before it hands over.'),
   postStop: hook('postStop', '5s', 'Runs last, when the member has stopped.'),
 };

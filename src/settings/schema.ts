@@ -94,6 +94,12 @@ const timing = {
   stopTimeoutMs: setting('stopTimeout', duration(), 'How long a stopping member tries to hand over.', {
     default: '20s',
   }),
+  addressDelayMs: setting(
+    'addressDelay',
+    duration(0, 60_000),
+    'How long a Service, DNS or a load balancer may still lead clients to a member after a change.',
+    { default: '3s' },
+  ),
   forgetAfterMs: setting('forgetAfter', duration(), 'How long a silent member stays in the record.', {
     default: '1h',
     live: true,

@@ -102,9 +102,7 @@ describe.concurrent('clients of a demoted primary', () => {
       await waitFor('the subscriber to move', () => replicas[0].redis('PUBLISH', 'news', 'moved'));
       await waitFor('the message', () => messages.includes('moved'));
       await replicas[0].redis('RPUSH', 'jobs', 'job');
-      // Redis itself ends a blocked call when it is demoted, unless the connection has been closed before.
-      const first = await job;
-      expect(/^UNBLOCKED/.test(first) ? await worker.blpop('jobs', 0) : first).toEqual(['jobs', 'job']);
+      expect(await job).toEqual(['jobs', 'job']);
     } finally {
       for (const client of [worker, listener, idle]) client.disconnect();
     }

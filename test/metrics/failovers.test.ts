@@ -30,3 +30,16 @@ test('each cause that the core has is counted from 0, and is in the manual', () 
   expect(counted.map(({ labels }) => labels.cause).sort()).toEqual(causes.sort());
   expect(causes.filter((cause) => !read('docs/monitoring.md').includes(`\`${cause}\``))).toEqual([]);
 });
+
+test('counts what a failover discarded when the old primary rejoins, and only what is new', async () => {
+  const failovers = new Failovers();
+  // The first figure is from before this agent's time, and the fourth record was rolled back.
+  for (const bytes of [undefined, 100, 100, undefined, 130]) {
+    const history = [
+      { ...change(1, 'silence'), discardedBytes: 7 },
+      { ...change(2, 'silence'), discardedBytes: bytes },
+    ];
+    failovers.follow({ groupId: 'g', history });
+  }
+  expect((await expose(failovers.metrics(null), {})).body).toContain('\nredis_autopilot_discarded_bytes_total 130\n');
+});

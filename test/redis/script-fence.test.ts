@@ -32,12 +32,13 @@ describe('on Redis 6.2', () => {
     expect(await reply).toBe(1);
   });
 
-  test('a held script is refused once the primary has parked', async () => {
+  test('a held script never runs once the primary has parked', async () => {
     const a = await member();
     await a.to(fenced);
     const { reply } = await a.heldScript();
     await a.to({ kind: 'parked' });
-    expect(await reply).toMatch('READONLY');
+    expect(await reply).toMatch('Connection is closed');
+    expect((await a.view()).keys).toBe(0);
   });
 
   test('a lease that ends during a handover lets no script through', async () => {

@@ -1,4 +1,4 @@
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -9,8 +9,9 @@ import { Child } from '../../src/lab/child.ts';
 import { infoField } from '../../src/lab/client.ts';
 import { findProgram } from '../../src/lab/programs.ts';
 import { waitFor } from '../../src/lab/wait.ts';
-import { failedOver, scenario } from '../support/scenario.ts';
-import { fieldsOf, sentinelOf } from './wire.ts';
+import { findRuntimes } from '../applications/runtimes.ts';
+import { eventually, failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
+import { plain, sentinelOf } from './wire.ts';
 
 const password = 'pass wörd';
 const ignore = () => {};
@@ -34,10 +35,9 @@ async function nodeRedis(group, options) {
 }
 
 async function python(group) {
-  const debian = spawnSync('/usr/bin/python3', ['-c', 'import redis']).status === 0;
-  const program = debian ? '/usr/bin/python3' : await findProgram('python3', '5');
+  const { python: program, env } = await findRuntimes();
   const args = [join(import.meta.dirname, 'writer.py'), group.name, password, ...addresses(group).map((a) => a.port)];
-  const child = spawn(program, args, { stdio: ['pipe', 'pipe', 'inherit'] });
+  const child = spawn(program, args, { env, stdio: ['pipe', 'pipe', 'inherit'] });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const ask = async () => {
     child.stdin.write('\n');
@@ -80,7 +80,10 @@ scenario('unchanged clients follow a switchover and a crash', { password }, asyn
   await withApplications(applications, async () => {
     await expectAllFollow(applications, first);
     const replicaPorts = first.replicas.map(({ redisPort }) => redisPort).sort();
-    await expect.poll(async () => (await applications['redis-py'].replicas()).sort()).toEqual(replicaPorts);
+    await eventually(
+      async () => (await applications['redis-py'].replicas()).sort(),
+      (it) => it.toEqual(replicaPorts),
+    );
 
     const subscriber = await sentinelOf(first.primary);
     await subscriber.ask('SUBSCRIBE', '+switch-master');
@@ -106,7 +109,7 @@ scenario('unchanged clients follow a switchover and a crash', { password }, asyn
 
 const partitionable = { password, network: true, store: 'consul' };
 
-scenario('a cut-off agent names no primary, and its clients move on', partitionable, async (group) => {
+scenario('a cut-off agent closes its port, and its clients move on', partitionable, async (group) => {
   const first = await group.start();
   const cutOffFirst = [first.primary, ...first.replicas];
   const roots = addresses({ hosts: cutOffFirst });
@@ -119,11 +122,54 @@ scenario('a cut-off agent names no primary, and its clients move on', partitiona
     await group.partition(first.primary, ['peers', 'store']);
     const second = await failedOver(group, first, first.replicas);
 
-    const wire = await sentinelOf(first.primary);
-    expect(await wire.ask('SENTINEL', 'get-master-addr-by-name', group.name)).toBeNull();
-    const [master] = await wire.ask('SENTINEL', 'masters');
-    expect(fieldsOf(master)).toMatchObject({ ip: '?', port: '0', flags: 's_down,o_down,master,disconnected' });
-    await expect.poll(() => wire.ask('SENTINEL', 'ckquorum', group.name)).toMatch(/^-NOQUORUM 1 usable/);
+    await eventually(
+      () => sentinelOf(first.primary).catch((error) => error.code),
+      (it) => it.toBe('ECONNREFUSED'),
+    );
     await expectAllFollow(applications, second);
+
+    await group.heal();
+    const wire = await waitFor('the port to open again', () => sentinelOf(first.primary));
+    const address = [second.primary.host, String(second.primary.redisPort)];
+    await eventually(
+      () => wire.ask('SENTINEL', 'get-master-addr-by-name', group.name),
+      (it) => it.toEqual(address),
+    );
   });
+});
+
+scenario('CKQUORUM tells whether a failover could happen', partitionable, async (group) => {
+  const { primary, replicas } = await group.start();
+  const wire = await sentinelOf(replicas[0]);
+  const check = () => wire.ask('SENTINEL', 'ckquorum', group.name);
+  await eventually(check, (it) => it.toMatch(/^OK 3 usable/));
+
+  // A store that hangs breaks no watch, so an idle agent has had no sign of it.
+  await group.partition(replicas[0], ['store']);
+  await outlast(1);
+  expect(await check()).toMatch(/^-NOQUORUM 3 usable Sentinels. The store does not answer/);
+  await group.heal();
+  await eventually(check, (it) => it.toMatch(/^OK 3 usable/));
+
+  await Promise.all([primary.kill(), replicas[1].kill()]);
+  await eventually(check, (it) => it.toMatch(/^-NOQUORUM 1 usable Sentinels. Not enough/));
+});
+
+scenario('a real switchover publishes no +sdown or +odown of the primary, and a crash does', {}, async (group) => {
+  const first = await group.start();
+  const wires = await Promise.all(group.hosts.map(sentinelOf));
+  for (const wire of wires) await wire.ask('PSUBSCRIBE', '+[so]down', '+switch-master').then(() => wire.next());
+  const channelsUntilSwitch = async (wire) => {
+    const channels = [];
+    while (channels.at(-1) !== '+switch-master') {
+      const [, , channel, message] = plain(await wire.next());
+      if (!/^(slave|sentinel) /.test(message)) channels.push(channel);
+    }
+    return channels;
+  };
+
+  await succeed(group, 'switchover');
+  for (const wire of wires) expect(await channelsUntilSwitch(wire)).toEqual(['+switch-master']);
+  (await failedOver(group, first)).primary.killRedis();
+  for (const wire of wires) expect(await channelsUntilSwitch(wire)).toEqual(['+sdown', '+odown', '+switch-master']);
 });

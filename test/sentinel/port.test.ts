@@ -55,10 +55,20 @@ test('a question during an election waits for the winner, and later replies keep
   expect([plain(await wire.next()), plain(await wire.next())]).toEqual([['127.0.0.1', '3'], 'PONG']);
 });
 
-test('an agent in doubt gives no address in any reply', async () => {
+test('an agent that has lost sight of the primary gives its address, and sends node-redis on', async () => {
   const { open, show } = await serve();
   const wire = await open();
-  show(view({ sure: false }));
+  show(view({ sure: false, b: { reachable: false, readable: false } }));
+  expect(await wire.ask(...ADDRESS)).toEqual(['127.0.0.1', '2']);
+  expect(await wire.ask('SENTINEL', 'master', 'redis')).toMatch(/^-MASTERDOWN/);
+  expect(fieldsOf((await wire.ask('SENTINEL', 'masters'))[0]).flags).toBe('s_down,master,disconnected');
+  expect(await wire.ask('INFO')).toContain('status=sdown');
+});
+
+test('an agent that knows the primary to be gone gives no address in any reply', async () => {
+  const { open, show } = await serve();
+  const wire = await open();
+  show(view({ sure: false, election: 'crash', b: { readable: false }, c: { readable: false } }));
   expect(await wire.ask(...ADDRESS)).toBeNull();
   expect(fieldsOf(await wire.ask('SENTINEL', 'master', 'redis'))).toMatchObject({ ip: '?', port: '0' });
   expect(await wire.ask('INFO')).toContain('status=odown,address=?:0');
@@ -66,6 +76,60 @@ test('an agent in doubt gives no address in any reply', async () => {
 
   show(view({ sure: false, primary: 'a', role: 'primary', b: { reachable: false }, c: { reachable: false } }));
   expect(await wire.ask('SENTINEL', 'master', 'redis')).toMatch(/^-MASTERDOWN/);
+  expect(await wire.ask(...ADDRESS)).toBeNull();
+});
+
+/** The messages about the primary that a subscriber has been sent so far. */
+async function newsOfPrimary(wire) {
+  const messages = [];
+  await turn();
+  wire.write(request('PING'));
+  for (let next; (next = plain(await wire.next()))[0] !== 'pong';) messages.push(next.slice(2).join(' '));
+  return messages.filter((message) => /^\S+ (master|redis) /.test(message) && !message.startsWith('+failover-end'));
+}
+
+async function subscriber(open) {
+  const wire = await open();
+  await wire.ask('PSUBSCRIBE', '*');
+  return wire;
+}
+
+test.each(['switchover', 'stop', 'priority', 'maintenance'])('a move for a %s calls nothing down', async (cause) => {
+  const { open, show } = await serve();
+  const wire = await subscriber(open);
+  show(view({ sure: false }));
+  show(view({ sure: false, election: cause, epoch: 2, c: { readable: false } }));
+  show(view({ primary: 'c', epoch: 2, cause }));
+  expect(await newsOfPrimary(wire)).toEqual(['+switch-master redis 127.0.0.1 2 127.0.0.1 3']);
+});
+
+test('a crash is called down even if its election was over before this agent heard of it', async () => {
+  const { open, show } = await serve();
+  const wire = await subscriber(open);
+  show(view({ primary: 'c', epoch: 2, cause: 'crash' }));
+  expect((await newsOfPrimary(wire)).map((message) => message.split(' ')[0])).toEqual([
+    '+sdown',
+    '+odown',
+    '+switch-master',
+  ]);
+});
+
+test("subscribers are told of an agent's first primary", async () => {
+  const { open, show } = await serve({}, undefined, view({ sure: false }));
+  const wire = await subscriber(open);
+  show(view());
+  expect(await newsOfPrimary(wire)).toEqual(['+switch-master redis 127.0.0.1 2 127.0.0.1 2']);
+});
+
+test('when a doubt ends with the same primary, those who came meanwhile are told which it is', async () => {
+  const { open, show } = await serve();
+  const early = await subscriber(open);
+  show(view({ sure: false, b: { reachable: false, readable: false } }));
+  const late = await subscriber(open);
+  show(view());
+  const back = '-sdown master redis 127.0.0.1 2';
+  expect(await newsOfPrimary(early)).toEqual(['+sdown master redis 127.0.0.1 2', back]);
+  expect(await newsOfPrimary(late)).toEqual([back, '+switch-master redis 127.0.0.1 2 127.0.0.1 2']);
 });
 
 test('subscribers hear of each change once', async () => {
@@ -73,9 +137,10 @@ test('subscribers hear of each change once', async () => {
   const wire = await open();
   await wire.ask('PSUBSCRIBE', '*');
   const gone = { reachable: false, readable: false };
-  show(view({ sure: false }));
-  show(view({ sure: false }));
-  show(view({ primary: 'c', epoch: 2, b: gone }));
+  show(view({ sure: false, b: gone }));
+  show(view({ sure: false, b: gone, election: 'silence' }));
+  show(view({ sure: false, b: gone, election: 'silence' }));
+  show(view({ primary: 'c', epoch: 2, cause: 'silence', b: gone }));
   show(view({ primary: 'c', epoch: 2 }));
   const expected = [
     /^\+sdown master redis 127.0.0.1 2$/,

@@ -1,13 +1,23 @@
 // The port by itself, with a status that the test sets.
+import { pathToFileURL } from 'node:url';
 import { onTestFinished } from 'vitest';
+import { storeOf } from '../../src/agent/store.ts';
 import { freePort } from '../../src/lab/ports.ts';
 import { serveSentinel } from '../../src/sentinel/server.ts';
 import { loadSettings } from '../../src/settings/load.ts';
-import { recordingLog } from '../support/scratch.ts';
+import { recordingLog, scratchDir } from '../support/scratch.ts';
 import { Wire } from './wire.ts';
 
 /** How member a sees a group of a, b and c, whose Redis ports are 1, 2 and 3. */
-export function view({ primary = 'b', sure = true, role = 'replica', epoch = 1, ...changes } = {}) {
+export function view({
+  primary = 'b',
+  sure = true,
+  role = 'replica',
+  epoch = 1,
+  election = null,
+  cause = 'founding',
+  ...changes
+} = {}) {
   const members = ['a', 'b', 'c'].map((name, at) => ({
     ...{ name, host: '127.0.0.1', redisPort: at + 1, sentinelPort: at + 11, runId: name, priority: 0 },
     ...{ reachable: true, linked: true, readable: true, announced: true, redis: 'up', unfit: null, stopping: false },
@@ -15,17 +25,20 @@ export function view({ primary = 'b', sure = true, role = 'replica', epoch = 1, 
     ...changes[name],
   }));
   const named = sure ? members.find(({ name }) => name === primary) : null;
-  return { name: 'a', role, epoch, primary: named, members, record: { timeoutMs: 60_000 } };
+  const state = election ? { state: 'electing', election: { cause: election } } : { state: 'serving', election: null };
+  const record = { ...state, timeoutMs: 60_000, primary: { name: primary, runId: primary }, history: [{ cause }] };
+  return { name: 'a', role, epoch, primary: named, members, record, troubles: [] };
 }
 
-export async function serve(env = {}, given) {
+export async function serve(env = {}, given, first = view()) {
   const port = given ?? (await freePort());
   const settings = loadSettings({}, { AUTOPILOT_BIND: '127.0.0.1', AUTOPILOT_SENTINEL_PORT: String(port), ...env });
   const { log, entries } = recordingLog();
-  const state = { status: view(), asked: 0 };
+  const state = { status: first, asked: 0 };
   let listener;
   const status = () => (state.asked++, state.status);
-  const service = await serveSentinel({ settings, log, status, onStatus: (given) => (listener = given) });
+  const store = await storeOf({ ...settings, store: pathToFileURL(scratchDir()).href });
+  const service = await serveSentinel({ settings, log, store, status, onStatus: (given) => (listener = given) });
   onTestFinished(() => service.stop());
   const show = (next) => listener((state.status = next));
   show(state.status);

@@ -171,6 +171,8 @@ export class ModelRedis {
       previous: this.previous,
       resumable: !this.upstream || this.resumable,
       keys: this.data?.keys ?? 0,
+      lastChange: String(this.offset),
+      announced: true,
       appendOnly: this.disk.persistence === 'aof',
       diskFailed: false,
       minReplicas: this.minReplicas,

@@ -17,18 +17,20 @@ export const hasNamespaces = process.getuid() === 0 || Boolean(process.env.CI);
  * shared store. The group is closed however the test ends, and a failure prints its members' logs.
  */
 export function scenario(name, options, run) {
-  test.runIf(hasNamespaces || !options.network).concurrent(name, async ({ onTestFailed, onTestFinished }) => {
-    const group = new Group({
-      ...options,
-      main: await bundle(),
-      store: options.store && (await sharedStore(options.store)),
-      env: { AUTOPILOT_FAILURE_TIMEOUT: `${T}ms`, ...options.env },
+  test
+    .runIf(hasNamespaces || !options.network)
+    .concurrent(name, { timeout: options.timeoutMs }, async ({ onTestFailed, onTestFinished }) => {
+      const group = new Group({
+        ...options,
+        main: await bundle(),
+        store: options.store && (await sharedStore(options.store)),
+        env: { AUTOPILOT_FAILURE_TIMEOUT: `${T}ms`, ...options.env },
+      });
+      onTestFinished(() => group.close());
+      onTestFailed(() => void process.stderr.write(`\nLogs of "${name}":\n${group.journal.text()}\n`));
+      await group.prepare();
+      await run(group);
     });
-    onTestFinished(() => group.close());
-    onTestFailed(() => void process.stderr.write(`\nLogs of "${name}":\n${group.journal.text()}\n`));
-    await group.prepare();
-    await run(group);
-  });
 }
 
 /** Waits until these hosts have settled in a later epoch than `before`, which is what `settled` gave earlier. */
@@ -43,6 +45,11 @@ export async function failedOver(group, before, hosts = group.hosts) {
 export function troubleOf(host, code) {
   const find = async () => (await host.status())?.troubles.find((trouble) => trouble.code === code);
   return waitFor(`${host.name} to report ${code}`, find);
+}
+
+/** Like `expect.poll`, which loses its context when a concurrent test ends. */
+export function eventually(read, assert) {
+  return waitFor('an expectation', async () => (assert(expect(await read())), true), { timeoutMs: 30_000 });
 }
 
 /** Redis refuses to save until it has reaped the child of its last sync. */

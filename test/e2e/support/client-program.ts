@@ -1,8 +1,9 @@
 // Runs in a container beside the group. It writes through one address, as an application would, and records every
-// acknowledgement. It takes one request a line on standard input, and answers each with one line.
+// acknowledgement.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectTo, infoField } from '../../../src/lab/client.ts';
 import { judge } from '../../../src/lab/judge.ts';
+import { answerRequests } from './requests.ts';
 
 const KEY = 'writes';
 const PAUSE_MS = 10;
@@ -48,7 +49,7 @@ async function keepWriting(confirms) {
 
 let judged = 0;
 
-const requests = {
+answerRequests({
   start(given) {
     target = given;
     void keepWriting(false);
@@ -86,13 +87,4 @@ const requests = {
       outageMs: Math.round(recent.outageMs),
     };
   },
-};
-
-globalThis.answer = async (line) => {
-  const [name, argument] = JSON.parse(line);
-  try {
-    console.log(JSON.stringify({ value: await requests[name](argument) }));
-  } catch (error) {
-    console.log(JSON.stringify({ error: error.message }));
-  }
-};
+});

@@ -29,6 +29,7 @@ export class Namespace {
   get = (kind, name) => this.api.get(kind, name);
   members = async () =>
     (await this.get('pods')).items.filter(({ metadata }) => metadata.labels?.['redis-autopilot/group']);
+  execIn = (pod) => ['kubectl', '-n', this.name, 'exec', '-i', pod, '--'];
   helm = (...args) => run('helm', ['-n', this.name, ...args]);
 
   async create(level) {
@@ -73,20 +74,20 @@ export class Namespace {
     return Buffer.from((await this.get('secrets', group)).data.password, 'base64').toString();
   }
 
-  async startClientPod() {
+  async startClientPod(name = 'client', image = IMAGES.autopilot) {
     const securityContext = {
+      runAsUser: 999,
       runAsNonRoot: true,
       allowPrivilegeEscalation: false,
       capabilities: { drop: ['ALL'] },
       seccompProfile: { type: 'RuntimeDefault' },
     };
-    await this.idlePod('client', { image: IMAGES.autopilot, securityContext });
+    await this.idlePod(name, { image, securityContext });
   }
 
   async startClient() {
     await this.startClientPod();
-    const exec = ['kubectl', '-n', this.name, 'exec', '-i', 'client', '--'];
-    this.client = await startClient(exec, `${this.group}-primary`, await this.password());
+    this.client = await startClient(this.execIn('client'), `${this.group}-primary`, await this.password());
   }
 
   async record() {

@@ -1,15 +1,17 @@
 import { IMAGES, run } from './shell.ts';
 
-/** Builds the image, unless one is named, and hands it to a kind cluster. Other clusters must be able to get it. */
+/** Builds each image that is not named, and hands it to a kind cluster. Other clusters must be able to get them. */
 export default async function setup() {
-  if (process.env.AUTOPILOT_IMAGE) return;
+  if (!process.env.AUTOPILOT_IMAGE) await build(IMAGES.autopilot, 'docker/Dockerfile');
+  if (!process.env.APPLICATIONS_IMAGE && process.env.KUBECONFIG)
+    await build(IMAGES.applications, 'test/applications/Dockerfile');
+}
+
+async function build(image, file) {
   const bases = ['--build-arg', 'NODE_IMAGE', '--build-arg', 'REDIS_IMAGE'];
-  await run('docker', ['build', ...bases, '-f', 'docker/Dockerfile', '-t', IMAGES.autopilot, '.'], {
-    timeoutMs: 900_000,
-  });
+  await run('docker', ['build', ...bases, '-f', file, '-t', image, '.'], { timeoutMs: 900_000 });
 
   const context = process.env.KUBECONFIG ? await run('kubectl', ['config', 'current-context']).catch(() => '') : '';
-  if (context.startsWith('kind-')) {
-    await run('kind', ['load', 'docker-image', IMAGES.autopilot, '--name', context.slice('kind-'.length)]);
-  }
+  if (context.startsWith('kind-'))
+    await run('kind', ['load', 'docker-image', image, '--name', context.slice('kind-'.length)]);
 }

@@ -6,6 +6,7 @@ export const ROOT = join(import.meta.dirname, '../../..');
 
 export const IMAGES = {
   autopilot: process.env.AUTOPILOT_IMAGE ?? 'redis-autopilot:e2e',
+  applications: process.env.APPLICATIONS_IMAGE ?? 'redis-autopilot-applications:e2e',
   redis: process.env.REDIS_IMAGE ?? 'redis:8',
   oldRedis: process.env.OLD_REDIS_IMAGE ?? 'redis:7.2',
   consul: process.env.CONSUL_IMAGE ?? 'hashicorp/consul:1.21',

@@ -1,0 +1,132 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { APPLICATIONS } from './catalog.ts';
+import { SupervisedProcess } from './process.ts';
+
+/** The rest after each write, and after each job that is enqueued. */
+export const WRITE_PAUSE_MS = 50;
+export const JOB_PAUSE_MS = 250;
+
+/** One application at one address. It is asked for one write after another, and all that comes of each is recorded. */
+export class Application {
+  /** Set to ask for no more writes. */
+  held = false;
+  #stopped = false;
+  #answer = null;
+  #nextId = 0;
+  #acknowledged = [];
+  #errors = [];
+  /** The ids of the jobs that have run. */
+  #ran = [];
+  /** The writes that were acknowledged or, with a worker, the jobs that have run. */
+  #completed = [];
+  #since = { id: 0, atMs: 0, exits: 0 };
+
+  constructor(library, address, { runtimes, folder, launcher = [], env, log }) {
+    const { writer, worker, fragile = false } = APPLICATIONS[library];
+    this.library = library;
+    this.name = `${library} by ${address} address`;
+    this.key = `${library}-${address}`.toLowerCase();
+    this.fragile = fragile;
+    this.log = (line) => log(this.key, line);
+    const options = { cwd: folder, env: { PATH: process.env.PATH, ...runtimes.env, ...env, KEY: this.key } };
+    const start = (command, listeners) =>
+      new SupervisedProcess([...launcher, ...command(runtimes, this.key)], options, { log: this.log, ...listeners });
+    this.writer = start(writer, {
+      onLine: (line) => (/^(ok$|failed)/.test(line) ? this.#answer?.(line) : this.log(line)),
+      onExit: () => this.#answer?.('failed with its process'),
+    });
+    this.worker = worker && start(worker, { onLine: (line) => this.#onWorkerLine(line) });
+    void this.#keepWriting();
+  }
+
+  /** Gives a function that tells whether a write asked for after now has gone all the way. */
+  watchProgress() {
+    const firstId = this.#nextId;
+    return () => this.#completed.some(({ id }) => id >= firstId);
+  }
+
+  /** No write is under way, and every acknowledged job has run. */
+  get isIdle() {
+    return this.#answer === null && (!this.worker || this.#missingFrom(this.#ran).length === 0);
+  }
+
+  /** Forgets what has happened so far. */
+  beginCount() {
+    this.#since = { id: this.#nextId, atMs: performance.now(), exits: this.#exits };
+    this.#errors = [];
+  }
+
+  /** The longest time since `beginCount` in which nothing went all the way. */
+  get longestStallMs() {
+    const { atMs: sinceMs } = this.#since;
+    const times = [
+      sinceMs,
+      ...this.#completed.map(({ atMs }) => atMs).filter((atMs) => atMs > sinceMs),
+      performance.now(),
+    ];
+    return Math.round(Math.max(...times.slice(1).map((atMs, at) => atMs - times[at])));
+  }
+
+  /** What became of the writes since `beginCount`. `redis` is a connection to the primary. */
+  async count(redis) {
+    const done = this.worker ? this.#ran : (await redis.lrange(this.key, 0, -1)).map(Number);
+    const recent = done.filter((id) => id >= this.#since.id);
+    return {
+      errors: this.#errors,
+      lost: this.#missingFrom(done).length,
+      twice: recent.length - new Set(recent).size,
+      exits: this.#exits - this.#since.exits,
+    };
+  }
+
+  restart() {
+    const errors = [...this.#errors];
+    for (const each of [this.writer, this.worker]) each?.restart();
+    this.#errors = errors;
+  }
+
+  stop() {
+    this.#stopped = true;
+    for (const each of [this.writer, this.worker]) each?.stop();
+  }
+
+  get #exits() {
+    return this.writer.exits + (this.worker?.exits ?? 0);
+  }
+
+  #missingFrom(ids) {
+    const found = new Set(ids);
+    return this.#acknowledged.filter((id) => id >= this.#since.id && !found.has(id));
+  }
+
+  async #keepWriting() {
+    while (!this.#stopped) {
+      if (!this.held && this.writer.running) await this.#write(this.#nextId++);
+      await sleep(this.worker ? JOB_PAUSE_MS : WRITE_PAUSE_MS);
+    }
+  }
+
+  #write(id) {
+    return new Promise((resolve) => {
+      this.#answer = (line) => {
+        this.#answer = null;
+        if (line === 'ok') this.#acknowledged.push(id);
+        if (line === 'ok' && !this.worker) this.#completed.push({ id, atMs: performance.now() });
+        if (line !== 'ok') {
+          this.#errors.push(line.slice('failed '.length));
+          this.log(line);
+        }
+        resolve();
+      };
+      this.writer.send(id);
+    });
+  }
+
+  #onWorkerLine(line) {
+    const [, id] = /^ran (\d+)$/.exec(line) ?? [];
+    if (id === undefined)
+      return /INFO: (start|done)|^\S+ \S+: (Job OK|common\.)|^\S+ Result is kept/.test(line) || this.log(line);
+    this.#ran.push(Number(id));
+    this.#completed.push({ id: Number(id), atMs: performance.now() });
+  }
+}

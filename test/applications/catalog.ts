@@ -1,0 +1,40 @@
+// The applications, and how each one's processes are started in the folder `programs`.
+
+export const ADDRESSES = ['sentinel', 'plain'];
+
+/** `fragile`: the worker does not survive, or drops its job, when a connection closes in the middle of a job. */
+export const APPLICATIONS = {
+  ioredis: { writer: ({ node }) => [node, 'node.js', 'ioredis'] },
+  'node-redis': { writer: ({ node }) => [node, 'node.js', 'node-redis'] },
+  'redis-py': { writer: ({ python }) => [python, 'redis_py.py'] },
+  Predis: {
+    writer: ({ php, usr }) => [
+      php,
+      '-n',
+      '-d',
+      `include_path=${usr}/share/php`,
+      '-d',
+      'display_errors=stderr',
+      'predis.php',
+    ],
+  },
+  Perl: { writer: ({ perl }) => [perl, 'redis.pl'] },
+  BullMQ: {
+    writer: ({ node }) => [node, 'node.js', 'bullmq'],
+    worker: ({ node }) => [node, 'node.js', 'bullmq-worker'],
+  },
+  Sidekiq: {
+    writer: ({ ruby }) => [ruby, 'sidekiq_app.rb'],
+    worker: ({ ruby, usr }, key) => [ruby, `${usr}/bin/sidekiq`, '-r', './sidekiq_app.rb', '-q', key],
+  },
+  Celery: {
+    writer: ({ python }) => [python, 'celery_app.py'],
+    worker: ({ python }, key) => [python, '-m', 'celery', '-A', 'celery_app', 'worker', '--hostname', key],
+    fragile: true,
+  },
+  RQ: {
+    writer: ({ python }) => [python, 'rq_app.py'],
+    worker: ({ python, usr }) => [python, `${usr}/bin/rq`, 'worker', '-c', 'rq_app'],
+    fragile: true,
+  },
+};

@@ -1,0 +1,78 @@
+// The application suite through the chart's real Services. test/applications/README.md has the method.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, test } from 'vitest';
+import { expectForAll, UNHARMED } from '../../applications/expectations.ts';
+import { useNamespace } from '../support/cluster.ts';
+import { bundled, startRemote } from '../support/remote.ts';
+import { IMAGES, ROOT, until } from '../support/shell.ts';
+
+const ROLLOUTS = Number(process.env.ROLLOUTS ?? 1);
+const PROGRAMS = join(ROOT, 'test/applications/programs');
+
+const space = useNamespace('jobs');
+let suite;
+let churning;
+let done = false;
+
+/** kube-proxy changes its rules once a second at most, so another Service that keeps changing makes ours late. */
+async function churn() {
+  await space.apply(
+    JSON.stringify({ apiVersion: 'v1', kind: 'Service', metadata: { name: 'other' }, spec: { ports: [{ port: 80 }] } }),
+  );
+  const endpoints = [{ addresses: [(await space.get('pods', 'applications')).status.podIP] }];
+  const metadata = { name: 'other', labels: { 'kubernetes.io/service-name': 'other' } };
+  const slice = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice', metadata, addressType: 'IPv4', endpoints };
+  await space.apply(JSON.stringify(slice));
+  for (let count = 0; !done; count++) {
+    await space.api.patch('endpointslices', 'other', { ports: [{ name: '', port: 8000 + (count % 1000) }] });
+    await sleep(300);
+  }
+}
+
+beforeAll(async () => {
+  await space.deploy();
+  await Promise.all([space.settled(), space.startClientPod('applications', IMAGES.applications)]);
+  churning = churn();
+  const files = Object.fromEntries(
+    readdirSync(PROGRAMS).map((name) => [name, readFileSync(join(PROGRAMS, name), 'utf8')]),
+  );
+  files['node.js'] = await bundled(join(PROGRAMS, 'node.js'));
+  suite = await startRemote(space.execIn('applications'), 'applications-program.ts');
+  const addresses = { host: 'jobs-primary', sentinels: ['jobs-sentinel:26379'], masterName: 'jobs' };
+  await suite.ask('start', { files, ...addresses, password: await space.password() });
+});
+
+afterAll(async () => {
+  done = true;
+  suite?.stop();
+  await churning;
+});
+
+/** `move` makes the primary move once. Jobs flow again as soon as it has. */
+async function through({ task, onTestFailed }, move) {
+  onTestFailed(async () => console.log(await suite.ask('log')));
+  await suite.ask('begin');
+  await suite.ask('log');
+  await suite.ask('rest');
+  const { epoch } = await space.record();
+  await move();
+  await until('a new primary', async () => (await space.record()).epoch > epoch);
+  await suite.ask('resume');
+  await space.settled();
+  expectForAll(task.name, await suite.ask('end'), UNHARMED);
+}
+
+// A rollout ends with jobs-0, so with the primary there it moves just once.
+const awayFromFirst = () => space.kubectl('exec', 'jobs-0', '--', 'redis-autopilot', 'switchover', '--to', 'jobs-1');
+
+for (let run = 1; run <= ROLLOUTS; run++) {
+  test(`switchover ${run}`, async (context) => {
+    if ((await space.primary()) === 'jobs-0') await through(context, awayFromFirst);
+    await through(context, () => space.switchTo('jobs-0'));
+  });
+
+  test(`kubectl rollout restart ${run}`, (context) =>
+    through(context, () => space.kubectl('rollout', 'restart', 'statefulset/jobs')));
+}
