@@ -29,6 +29,9 @@ spec:
           env:
             - { name: AUTOPILOT_GROUP, value: redis }
             - { name: AUTOPILOT_PEERS, value: redis-members }
+            - name: POD_NAMESPACE
+              valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
+            - { name: AUTOPILOT_SENTINEL_DOMAIN, value: redis-members.$(POD_NAMESPACE).svc }
             - { name: AUTOPILOT_BOOTSTRAP_EXPECT, value: '3' }
             - name: AUTOPILOT_NAME
               valueFrom: { fieldRef: { fieldPath: metadata.name } }

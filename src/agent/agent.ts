@@ -115,6 +115,10 @@ export class Agent {
       observe,
       preStart: () => this.commands.hooks.preStart(),
       othersHoldData: () => othersHoldData(this.loop.status()),
+      othersServe: () => {
+        const status = this.loop.status();
+        return othersHoldData(status) && !needsOwnRedis(status, this.memberOptions());
+      },
       giveWay: () => this.lull.over((status) => needsOwnRedis(status, this.memberOptions())),
       onFatal: (error) => options.onEnd({ kind: 'failed', error }),
     });

@@ -30,6 +30,8 @@ export interface OwnRedisOptions {
   readonly observe: (observation: Observation) => void;
   readonly preStart: () => Promise<void>;
   readonly othersHoldData: () => boolean;
+  /** Another member takes writes, and does not need this one for that. */
+  readonly othersServe: () => boolean;
   readonly giveWay: () => Promise<void>;
   /** This Redis cannot be started, or cannot be managed. */
   readonly onFatal: (error: UserError) => void;
@@ -69,7 +71,7 @@ export class OwnRedis {
       onExit: (reason) => connection.exited(reason),
       onFatal: (error) => void this.cannotStart(error),
       othersHoldData: async () => options.othersHoldData(),
-      giveWay: options.giveWay,
+      giveWay: () => this.beforeRestart(),
       shutdownNoSave: () => connection.ask([['SHUTDOWN', 'NOSAVE']]),
     });
   }
@@ -107,6 +109,7 @@ export class OwnRedis {
 
   /** The last resort of an agent that can no longer keep a lease. */
   async fence(): Promise<void> {
+    void this.steering.detour?.end();
     await this.steering.connection.ask([['CONFIG', 'SET', 'min-replicas-to-write', FENCED]]);
   }
 
@@ -134,9 +137,18 @@ export class OwnRedis {
     this.steering.connection.close();
   }
 
+  /** While another member serves, this Redis can wait until clients' addresses have left it. */
+  private async beforeRestart(): Promise<void> {
+    const { detour } = this.steering;
+    await this.options.giveWay();
+    if (detour?.standInMs && this.options.othersServe()) await sleep(detour.standInMs);
+    detour?.endStandIn();
+  }
+
   /** If Redis does not answer in time, the next agent sees to it. */
   private async endDetour(): Promise<void> {
-    await Promise.race([this.steering.detour?.end(), sleep(LONGEST_WIND_DOWN_MS, undefined, { ref: false })]);
+    const patienceMs = Math.min(LONGEST_WIND_DOWN_MS, this.options.plan.settings.stopTimeoutMs / 4);
+    await Promise.race([this.steering.detour?.end(), sleep(patienceMs, undefined, { ref: false })]);
   }
 
   /** The agent must keep its own way to Redis, so that has to be loopback, and the clients' way another. */
@@ -149,7 +161,7 @@ export class OwnRedis {
         log.error(`Redis listens on loopback only, and cannot get its addresses back: ${reason}.`);
     };
     const local = { host: localHost, port: settings.redisPort };
-    return { local, binds, durationMs: settings.addressDelayMs, onFailure };
+    return { local, binds, durationMs: settings.addressDelayMs, supervised: plan.program.length > 0, onFailure };
   }
 
   private noteWritersClosed(count: number): void {
@@ -168,9 +180,9 @@ export class OwnRedis {
     const isPrepared = this.supervisor !== null || server.configFile.endsWith(`${agentDir('/')}/redis.conf`);
     this.upkeep.meet(isPrepared);
     // On Redis 6.2 any `bind` ends protected mode, which is all that guards a Redis without a password.
-    const reliesOnDefaultBind =
+    const mayNeedProtectedMode =
       server.version.startsWith('6.') && this.options.plan.settings.redisPassword === undefined;
-    this.steering.detour?.onServer(isPrepared && !reliesOnDefaultBind);
+    this.steering.detour?.onServer(isPrepared && !mayNeedProtectedMode);
     if (isPrepared) return;
     tuneUnprepared(this.steering.connection, log).catch((error: unknown) => {
       log.warn(`Cannot apply the replication defaults: ${describeError(error)}.`);

@@ -1,5 +1,6 @@
 import { requireRecord } from '../agent/requests.ts';
 import { withStore } from '../agent/store.ts';
+import { isFailure, type Cause } from '../core/record.ts';
 import type { Settings } from '../settings/schema.ts';
 import { formatBytes, table } from '../common/table.ts';
 
@@ -21,7 +22,7 @@ export async function history(settings: Settings, json: boolean): Promise<void> 
     change.cause,
     `${Math.round(change.durationMs)} ms`,
     change.lossy ? 'LOSSY' : 'safe',
-    describeDiscard(change.discardedBytes),
+    describeOtherWrites(change),
     change.reason,
   ]);
   console.log(
@@ -32,7 +33,9 @@ export async function history(settings: Settings, json: boolean): Promise<void> 
   }
 }
 
-function describeDiscard(bytes: number | null): string {
-  if (bytes === null) return 'may be lost';
-  return bytes === 0 ? 'none lost' : `${formatBytes(bytes)} DISCARDED`;
+function describeOtherWrites(change: { cause: Cause; lossy: boolean; discardedBytes: number | null }): string {
+  const { cause, lossy, discardedBytes: bytes } = change;
+  // Earlier releases noted no figure, even where there was nothing to lose.
+  if (bytes === null) return lossy || isFailure(cause) || cause === 'forced' ? 'may be lost' : '-';
+  return bytes === 0 ? 'none lost' : `at least ${formatBytes(bytes)} DISCARDED`;
 }

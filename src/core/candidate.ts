@@ -204,7 +204,7 @@ export class Candidate {
         reason: election.reason,
         durationMs: Math.round(turn.nowMs - (election.cause === 'silence' ? signAtMs : this.sinceMs)),
         lossy,
-        ...(!loaded && whatIsKept(record, me)),
+        ...(!loaded && unconfirmedWrites(record, me)),
       },
     });
     const verdict = lossy ? 'this failover is lossy' : 'no confirmed write is missing';
@@ -213,8 +213,8 @@ export class Candidate {
   }
 }
 
-/** What a winner knows of the writes that nobody confirmed. */
-function whatIsKept(record: ElectingRecord, winner: Contender): Pick<RoleChange, 'position' | 'discardedBytes'> {
+/** For the history: that no write at all is missing or, failing that, the position beyond which any is. */
+function unconfirmedWrites(record: ElectingRecord, winner: Contender): Pick<RoleChange, 'position' | 'discardedBytes'> {
   const { primary, election, standby } = record;
   if (!primary || standby || (winner.complete && (election.final || hasAllOf(primary, winner))))
     return { discardedBytes: 0 };

@@ -4,6 +4,10 @@ import type { RedisView } from './redis.ts';
 import type { Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
 
+/** A primary's pings move the offset too, by this much each, until it gives its replicas up after a minute. */
+const PING_BYTES = 14;
+const MOST_PINGS = 60;
+
 interface Finding {
   /** Of the change of primary that discarded them. */
   readonly epoch: number;
@@ -15,23 +19,25 @@ interface Finding {
  * the winner can know, and it may hear of the failover long after.
  */
 export class Discards {
+  private groupId: string | null = null;
   /** The furthest that this member's data has come. A restart of Redis does not take it back. */
-  private furthest: Position;
-  /** The same, less the pings that have followed the last write. They move the offset too. */
-  private lastWrite: Position;
+  private furthest = NOWHERE;
+  /** Where the data stood at the first look after the last write that this agent saw. */
+  private lastWrite = NOWHERE;
+  /** The Redis process that this agent has watched as the primary, and from where on. */
+  private asPrimary: { readonly runId: string; readonly since: Position } | null = null;
   private view: RedisView | null = null;
-  /** The Redis process that this agent saw as the primary in that epoch. It alone has seen every write. */
-  private primaryRunId: string | null = null;
   private finding: Finding | null = null;
   private judgedEpoch = 0;
+  /** The state file as it was before Redis had been looked at. */
+  private readonly savedAtStart: Situation['data']['saved'];
 
   constructor(private readonly self: Situation) {
-    this.furthest = this.lastWrite = self.data.saved?.position ?? NOWHERE;
+    this.savedAtStart = self.data.saved;
   }
 
   upkeep(turn: Turn, record: GroupRecord): void {
-    const { ledger, data } = this.self;
-    if (data.saved?.groupId !== record.groupId) return;
+    if (record.groupId !== this.groupId) this.startOver(record.groupId);
     this.follow();
     const next = record.history.findIndex(({ epoch }) => epoch > this.furthest.epoch);
     const change = record.history[next];
@@ -47,18 +53,29 @@ export class Discards {
       const history = record.history.map((each) =>
         each === noted ? { ...each, discardedBytes: finding.bytes } : each,
       );
-      ledger.propose(turn, { ...record, history }, `noting that epoch ${noted.epoch} discarded ${finding.bytes} bytes`);
+      const reason = `noting that epoch ${noted.epoch} discarded ${finding.bytes} bytes`;
+      this.self.ledger.propose(turn, { ...record, history }, reason);
     }
+  }
+
+  private startOver(groupId: string): void {
+    this.groupId = groupId;
+    this.furthest = this.savedAtStart?.groupId === groupId ? this.savedAtStart.position : NOWHERE;
+    this.lastWrite = NOWHERE;
+    this.asPrimary = this.view = this.finding = null;
+    this.judgedEpoch = 0;
   }
 
   private follow(): void {
     const { view } = this.self.redis;
     const { kind, position } = this.self.data.holding;
     if (!view || kind !== 'proven' || !hasReached(position, this.furthest)) return;
-    const wrote = view.runId !== this.view?.runId || view.lastChange !== this.view.lastChange;
-    if (wrote || position.epoch > this.lastWrite.epoch) this.lastWrite = position;
-    if (position.epoch > this.furthest.epoch) this.primaryRunId = null;
-    if (view.role === 'primary') this.primaryRunId = view.runId;
+    // A save takes the count back to 0.
+    const wrote =
+      view.runId === this.view?.runId && view.unsavedChanges !== this.view.unsavedChanges && view.unsavedChanges > 0;
+    if (wrote) this.lastWrite = position;
+    if (position.epoch > this.furthest.epoch) this.asPrimary = null;
+    if (view.role === 'primary') this.asPrimary ??= { runId: view.runId, since: position };
     this.furthest = position;
     this.view = view;
   }
@@ -69,10 +86,15 @@ export class Discards {
     if (!redis.parked) return;
     this.judgedEpoch = epoch;
     if (!position) return;
-    if (!hasReached(position, this.lastWrite)) {
-      this.finding = { epoch, bytes: Math.max(1, this.furthest.offset - position.offset) };
-    } else if (from === options.name && redis.view?.runId === this.primaryRunId) {
-      this.finding = { epoch, bytes: 0 };
-    }
+    const bytes = this.furthest.offset - position.offset;
+    const mayBePings =
+      bytes % PING_BYTES === 0 && bytes <= MOST_PINGS * PING_BYTES && hasReached(position, this.lastWrite);
+    const { asPrimary } = this;
+    const sawEveryWrite =
+      from === options.name &&
+      asPrimary?.runId === redis.view?.runId &&
+      hasReached(position, asPrimary?.since ?? this.furthest);
+    if (bytes > 0 && !mayBePings) this.finding = { epoch, bytes };
+    else if (sawEveryWrite && position.epoch === this.furthest.epoch) this.finding = { epoch, bytes: 0 };
   }
 }

@@ -67,14 +67,14 @@ export class Follower {
     const suspects = this.suspicion.decide(turn, record);
     const { options, unfit, stopping } = this.self;
     const { lag } = this.progress;
-    const isOpen = view?.detoured !== true;
+    const listensItself = view?.detour === undefined;
     return {
       posture,
       reason,
       linked,
       promise: this.promise,
       suspects,
-      readable: lag !== null && lag.ms <= options.maxLagMs && !suspects && isOpen && unfit === null && !stopping,
+      readable: lag !== null && lag.ms <= options.maxLagMs && !suspects && listensItself && unfit === null && !stopping,
       lagBytes: lag?.bytes ?? null,
       arrivedAt: arrived ? awaits : null,
     };

@@ -1,4 +1,4 @@
-import type { GroupRecord } from './record.ts';
+import { confirmationsOf, type GroupRecord } from './record.ts';
 import { STATE_FORMAT, type SavedData } from './saved-state.ts';
 import type { Situation } from './situation.ts';
 import type { Trouble } from './status.ts';
@@ -78,7 +78,9 @@ export class Journal {
     for (const { epoch, from, to, lossy, discardedBytes = 0 } of record.history) {
       if (discardedBytes <= (before.find((change) => change.epoch === epoch)?.discardedBytes ?? 0)) continue;
       const what = `the failover to ${to} in epoch ${epoch} discarded at least ${discardedBytes} bytes of writes that ${from} had taken`;
-      const which = lossy ? 'some may have been confirmed' : 'none of them was confirmed by WAIT';
+      const which = lossy
+        ? 'some may have been confirmed'
+        : `none of them was confirmed by WAIT ${Math.max(1, confirmationsOf(record))}`;
       turn.act({ kind: 'note', level: 'warn', reason: `${what}; ${which}` });
     }
   }

@@ -148,7 +148,7 @@ export class Leader {
     this.checkMinReplicas(turn, view);
     const writable = this.unfenced && view.minReplicas <= view.replicas.length;
     const awaits = this.handover.awaits ?? this.roster.awaits;
-    // It is told together with the offset that the target must reach, which spares a report.
+    // The pause is announced in the same report as the offset that the target must reach.
     const handingOver = this.handover.awaits !== null;
     const heartbeat = { sentAtMs: turn.nowMs, leased, writable, handingOver, lineage, admitted, awaits };
     return { posture, reason, heartbeat };

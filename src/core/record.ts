@@ -48,6 +48,11 @@ export const FAILOVER_CAUSES = [
 /** Why an election was opened. Readers accept other words too, which a later release may add. */
 export type Cause = 'founding' | (typeof FAILOVER_CAUSES)[number] | (string & {});
 
+/** The old primary crashed, hung or fell silent, and so could hand nothing over. */
+export function isFailure(cause: Cause | undefined): boolean {
+  return cause === 'crash' || cause === 'unresponsive' || cause === 'silence';
+}
+
 export interface Election {
   readonly cause: Cause;
   readonly reason: string;

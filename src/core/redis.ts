@@ -66,13 +66,16 @@ export interface RedisView {
   readonly resumable: boolean;
   /** Over all databases. */
   readonly keys: number;
-  /** Differs after every write and every save, and not after a ping. */
-  readonly lastChange: string;
+  /** `rdb_changes_since_last_save`. */
+  readonly unsavedChanges: number;
   readonly appendOnly: boolean;
   /** `replica-announced`. */
   readonly announced: boolean;
-  /** Redis has just stopped being the primary, and for the moment its address leads to the new one. */
-  readonly detoured?: boolean;
+  /**
+   * Redis listens on loopback only. `on`: around a change of primary, the agent passes its clients on to the new one.
+   * `stuck`: that is over, but Redis cannot get its addresses back.
+   */
+  readonly detour?: 'on' | 'stuck' | undefined;
   /** Redis refuses writes because it cannot write to its disk. */
   readonly diskFailed: boolean;
   readonly minReplicas: number;

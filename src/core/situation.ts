@@ -70,6 +70,7 @@ export class Situation {
 
   get unfit(): string | null {
     if (this.maintenance) return 'it is in maintenance';
+    if (this.redis.view?.detour === 'stuck') return 'Redis cannot listen on its addresses again';
     return this.ailment ?? (this.redis.view?.diskFailed ? 'Redis cannot write to its disk' : null);
   }
 }

@@ -47,6 +47,14 @@ export class Applications {
     return moves && performance.now() - this.blockedAtMs < BLOCKED_MEMORY_MS;
   }
 
+  /** A sidecar's Redis comes back by itself, and is then demoted like one that has run on. */
+  onDown(): void {
+    this.detour?.onDown(isPrimary(this.posture));
+    if (!this.detour?.standInMs) return;
+    this.posture = this.view = null;
+    this.refusedWriters.onWritesEnded();
+  }
+
   /** Called just before the core has the clients disconnected. If Redis is still a primary, it has lost its lease. */
   beforeDisconnecting(): void {
     if (isPrimary(this.posture) && this.view?.role === 'primary') this.onWritesEnded();
@@ -54,7 +62,7 @@ export class Applications {
 
   private onWritesEnded(): void {
     this.detour?.begin();
-    this.refusedWriters.watch();
+    this.refusedWriters.onWritesEnded();
   }
 }
 

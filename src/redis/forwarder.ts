@@ -25,7 +25,7 @@ export class Forwarder {
   listen(hosts: readonly string[], port: number): void {
     this.stopListening();
     this.servers = hosts.map((host) =>
-      createServer({ ...SOCKET_OPTIONS, pauseOnConnect: true }, (client) => this.accept(client))
+      createServer(SOCKET_OPTIONS, (client) => this.accept(client))
         .on('error', () => {})
         .listen({ host, port }),
     );

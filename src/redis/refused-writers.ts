@@ -16,10 +16,14 @@ const WATCH_MS = 10_000;
 const REST_FACTOR = 10;
 const MAX_CLOSED_PER_CHECK = 1000;
 
-/** When refusals go on and no writer is found, all busy clients are disconnected: after this, doubling each time. */
+/**
+ * When refusals go on and no writer is found, all busy clients are disconnected: after this time, which doubles. That
+ * is done only while an address may be late, as the writer may as well be a short-lived one that is long gone.
+ */
 const FIRST_PATIENCE_MS = 5000;
 const LAST_PATIENCE_MS = 60_000;
 const LEAST_FRUITLESS_CHECKS = 3;
+const LATEST_ADDRESS_MS = 600_000;
 
 export class RefusedWriters {
   private version = '';
@@ -29,7 +33,8 @@ export class RefusedWriters {
   private failures = new Map<string, number>();
   /** By client id, as of the last list. */
   private notRun = new Map<string, number | null>();
-  private fruitless = { checks: 0, sinceMs: 0, lastAtMs: -Infinity, patienceMs: FIRST_PATIENCE_MS };
+  private fruitless = { checks: 0, sinceMs: 0, patienceMs: FIRST_PATIENCE_MS };
+  private writesEndedAtMs = -Infinity;
   private watchEndsAtMs = -Infinity;
   private watching = false;
 
@@ -48,7 +53,14 @@ export class RefusedWriters {
     this.countedAtMs = performance.now();
   }
 
-  watch(): void {
+  /** Redis has just been demoted or fenced. */
+  onWritesEnded(): void {
+    this.writesEndedAtMs = performance.now();
+    this.fruitless = { checks: 0, sinceMs: 0, patienceMs: FIRST_PATIENCE_MS };
+    this.watch();
+  }
+
+  private watch(): void {
     this.watchEndsAtMs = performance.now() + WATCH_MS;
     if (!this.watching) void this.keepChecking();
   }
@@ -112,10 +124,8 @@ export class RefusedWriters {
   private losesPatience(): boolean {
     const { fruitless } = this;
     const nowMs = performance.now();
-    if (nowMs - fruitless.lastAtMs > 2 * LAST_PATIENCE_MS)
-      Object.assign(fruitless, { checks: 0, patienceMs: FIRST_PATIENCE_MS });
+    if (nowMs - this.writesEndedAtMs > LATEST_ADDRESS_MS) return false;
     if (fruitless.checks++ === 0) fruitless.sinceMs = nowMs;
-    fruitless.lastAtMs = nowMs;
     if (fruitless.checks < LEAST_FRUITLESS_CHECKS || nowMs - fruitless.sinceMs < fruitless.patienceMs) return false;
     fruitless.checks = 0;
     fruitless.patienceMs = Math.min(LAST_PATIENCE_MS, 2 * fruitless.patienceMs);

@@ -65,7 +65,7 @@ export class Steering {
       onRefusal: (error) => options.onRefusal?.(error),
       onDown: (reason) => {
         this.pause = null;
-        this.detour?.onDown();
+        this.applications.onDown();
         options.observe({ kind: 'redisDown', reason });
       },
     });
@@ -164,7 +164,7 @@ export class Steering {
       const replies = result.replies.slice(commands.length);
       let view: RedisView;
       try {
-        view = { ...parseView(result.runId, replies), detoured: this.detour?.isOn ?? false };
+        view = { ...parseView(result.runId, replies), detour: this.detour?.progress };
       } catch (error) {
         return observe({ kind: 'redisFailed', seq, reason: describeReply(error) });
       }

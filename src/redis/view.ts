@@ -48,7 +48,7 @@ export function parseView(runId: string, replies: readonly Reply[]): RedisView {
     previous: secondOffset > 0 ? { replId: infoField(info, 'master_replid2'), offset: secondOffset - 1 } : null,
     resumable: isPrimary || infoField(info, 'slave_repl_offset') !== '1',
     keys: countKeys(info),
-    lastChange: `${infoField(info, 'rdb_last_save_time')} ${infoField(info, 'rdb_changes_since_last_save')}`,
+    unsavedChanges: Number(infoField(info, 'rdb_changes_since_last_save')),
     appendOnly,
     announced: config('replica-announced') !== 'no',
     diskFailed: saveFailed || (appendOnly && infoField(info, 'aof_last_write_status') === 'err'),

@@ -68,7 +68,7 @@ function masterAddress({ lastKnown }: Topology): Reply {
 /** node-redis stays with a Sentinel that calls the master down, and goes on to the next only after an error. */
 function master(topology: Topology): Reply {
   if (topology.primary || !(topology.isolated || topology.othersSeePrimary)) return masterEntry(topology);
-  return error('MASTERDOWN This agent knows of no primary and is cut off from its group. Ask another.');
+  return error('MASTERDOWN This agent cannot reach the primary, and others may know better. Ask another.');
 }
 
 /** A Sentinel leaves out a replica with `replica-announced no` here, but counts it and tells of it everywhere else. */

@@ -22,6 +22,7 @@ const MAX_HANDSHAKES = 256;
 
 /** Perl's client gives up if its connection closes in the middle of a question. */
 const LAST_ANSWERS_MS = 100;
+const REOPEN_RETRY_MS = 1000;
 
 const SOCKET_OPTIONS = {
   noDelay: true,
@@ -45,7 +46,14 @@ export async function serveSentinel(context: ServiceContext): Promise<Service> {
 
   const server = createListener(settings, (socket) => clients.accept(socket));
   await listen(server, settings);
+  let retry: NodeJS.Timeout | undefined;
+  const reopen = (): void =>
+    void listen(server, settings).catch((error: unknown) => {
+      if (repeats.isNews('reopen')) log.error(describeError(error));
+      retry = setTimeout(reopen, REOPEN_RETRY_MS).unref();
+    });
   const stopListening = (): void => {
+    clearTimeout(retry);
     server.close();
     doubt.release();
   };
@@ -58,7 +66,7 @@ export async function serveSentinel(context: ServiceContext): Promise<Service> {
       setTimeout(() => server.listening || clients.close(), LAST_ANSWERS_MS).unref();
     } else {
       log.info('Opening the Sentinel port again.');
-      listen(server, settings).catch((error: unknown) => log.error(describeError(error)));
+      reopen();
     }
   });
   context.onStatus((status) => {

@@ -1,4 +1,4 @@
-import { boolean, integer, matching, password, path } from '../settings/kinds.ts';
+import { boolean, host, integer, matching, password, path } from '../settings/kinds.ts';
 import { setting } from '../settings/setting.ts';
 
 const masterName = matching('name', /^[\w.:@/-]{1,128}$/, 'up to 128 letters, digits and any of . _ - : @ /');
@@ -6,6 +6,9 @@ const masterName = matching('name', /^[\w.:@/-]{1,128}$/, 'up to 128 letters, di
 export const sentinelSettings = {
   sentinelMasterName: setting('sentinelMasterName', masterName, 'Name by which Sentinel clients ask for the primary.', {
     derived: 'the group',
+  }),
+  sentinelDomain: setting('sentinelDomain', host, 'Name the other agents to Sentinel clients as MEMBER.DOMAIN.', {
+    derived: 'their addresses',
   }),
   sentinelPassword: setting('sentinelPassword', password, 'Password of the Sentinel port.', {
     secret: true,

@@ -1,7 +1,7 @@
 /** The group in a Sentinel's words, where the primary is a master and each agent is a Sentinel. */
 import { hash } from 'node:crypto';
 import { formatAddress } from '../common/address.ts';
-import type { Cause } from '../core/record.ts';
+import { isFailure } from '../core/record.ts';
 import { isIsolated, type MemberStatus, type MemberSummary } from '../core/status.ts';
 import type { Settings } from '../settings/schema.ts';
 
@@ -36,11 +36,9 @@ export interface Topology {
   readonly quorum: number;
   /** No more than half of a group of several is in reach, so other agents may know better. */
   readonly isolated: boolean;
-  /** Another member in reach still replicates from the primary, and does not suspect it. */
+  /** This agent has lost a primary that another member in reach still follows. */
   readonly othersSeePrimary: boolean;
 }
-
-const FAILURES: readonly Cause[] = ['crash', 'unresponsive', 'silence'];
 
 export function topologyOf(status: MemberStatus, settings: Settings): Topology {
   const { members, record } = status;
@@ -52,7 +50,9 @@ export function topologyOf(status: MemberStatus, settings: Settings): Topology {
   };
   const agentOf = (member: MemberSummary): Instance => {
     const id = idOf(member.name);
-    return { name: id, host: member.host, port: member.sentinelPort, runId: id, up: member.reachable, member };
+    // ioredis keeps every agent's address for good, and waits ten seconds for one that has gone with its pod.
+    const host = settings.sentinelDomain ? `${member.name}.${settings.sentinelDomain}` : member.host;
+    return { name: id, host, port: member.sentinelPort, runId: id, up: member.reachable, member };
   };
 
   const recorded = members.find(({ name }) => name === record?.primary?.name);
@@ -61,10 +61,13 @@ export function topologyOf(status: MemberStatus, settings: Settings): Topology {
     : null;
   const usable = members.filter(({ reachable }) => reachable).length;
   const isolated = isIsolated(status);
-  const othersSeePrimary = members.some(({ name, readable }) => name !== status.name && readable);
+  // An unfit member serves no reads, whatever it thinks of the primary.
+  const seesPrimary = ({ readable, reachable, linked, unfit }: MemberSummary): boolean =>
+    readable || (reachable && linked && unfit !== null);
+  const othersSeePrimary = members.some((member) => member.name !== status.name && seesPrimary(member));
   const mayServe = record?.state === 'serving' && !record.standby && recorded?.name !== status.name;
   const downOf = (): Topology['down'] => {
-    if (record?.election && FAILURES.includes(record.election.cause)) return 'o_down';
+    if (isFailure(record?.election?.cause)) return 'o_down';
     if (isolated) return 's_down';
     if (recorded?.reachable && recorded.redis === 'up') return null;
     return othersSeePrimary ? 's_down' : 'o_down';
@@ -77,7 +80,7 @@ export function topologyOf(status: MemberStatus, settings: Settings): Topology {
     primary: status.primary ? master : null,
     lastKnown: status.primary || mayServe ? master : null,
     down: status.primary ? null : downOf(),
-    failedOver: FAILURES.includes(record?.history.at(-1)?.cause ?? ''),
+    failedOver: isFailure(record?.history.at(-1)?.cause),
     replicas: members
       .filter(({ standing }) => standing !== 'primary')
       .map((member) => redisOf(member, member.readable)),
@@ -86,6 +89,6 @@ export function topologyOf(status: MemberStatus, settings: Settings): Topology {
     // The voters that must suspect the primary, in a group at full strength.
     quorum: Math.max(1, Math.ceil(members.length / 2)),
     isolated,
-    othersSeePrimary,
+    othersSeePrimary: othersSeePrimary && recorded?.reachable === false,
   };
 }

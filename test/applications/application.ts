@@ -30,7 +30,10 @@ export class Application {
     this.log = (line) => log(this.key, line);
     const options = { cwd: folder, env: { PATH: process.env.PATH, ...runtimes.env, ...env, KEY: this.key } };
     const start = (command, listeners) =>
-      new SupervisedProcess([...launcher, ...command(runtimes, this.key)], options, { log: this.log, ...listeners });
+      new SupervisedProcess([...launcher, ...command(runtimes, this.key, env.ADVISED)], options, {
+        log: this.log,
+        ...listeners,
+      });
     this.writer = start(writer, {
       onLine: (line) => (/^(ok$|failed)/.test(line) ? this.#answer?.(line) : this.log(line)),
       onExit: () => this.#answer?.('failed with its process'),
@@ -56,6 +59,10 @@ export class Application {
     this.#errors = [];
   }
 
+  forgetStalls() {
+    this.#since.atMs = performance.now();
+  }
+
   /** The longest time since `beginCount` in which nothing went all the way. */
   get longestStallMs() {
     const { atMs: sinceMs } = this.#since;
@@ -71,6 +78,10 @@ export class Application {
   async count(redis) {
     const done = this.worker ? this.#ran : (await redis.lrange(this.key, 0, -1)).map(Number);
     const recent = done.filter((id) => id >= this.#since.id);
+    for (const id of recent.filter((each, at) => recent.indexOf(each) !== at)) {
+      const { atMs } = this.#completed.findLast((each) => each.id === id) ?? {};
+      this.log(`${id} ran twice, at ${new Date(performance.timeOrigin + atMs).toJSON()}`);
+    }
     return {
       errors: this.#errors,
       lost: this.#missingFrom(done).length,

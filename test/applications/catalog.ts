@@ -29,12 +29,29 @@ export const APPLICATIONS = {
   },
   Celery: {
     writer: ({ python }) => [python, 'celery_app.py'],
-    worker: ({ python }, key) => [python, '-m', 'celery', '-A', 'celery_app', 'worker', '--hostname', key],
+    worker: ({ python }, key, advised) => [
+      python,
+      '-m',
+      'celery',
+      '-A',
+      'celery_app',
+      'worker',
+      '--hostname',
+      key,
+      ...(advised ? ['--without-mingle'] : []),
+    ],
     fragile: true,
   },
   RQ: {
     writer: ({ python }) => [python, 'rq_app.py'],
-    worker: ({ python, usr }) => [python, `${usr}/bin/rq`, 'worker', '-c', 'rq_app'],
+    worker: ({ python, usr }, _key, advised) => [
+      python,
+      `${usr}/bin/rq`,
+      'worker',
+      '-c',
+      'rq_app',
+      ...(advised ? ['--worker-ttl', '17'] : []),
+    ],
     fragile: true,
   },
 };

@@ -108,3 +108,17 @@ scenario('a handover that is given up leaves the primary as it was', listeningOn
     client.disconnect();
   }
 });
+
+scenario(
+  "a crashed primary's address leads to the new one before its Redis is restarted",
+  listeningOnAll({ AUTOPILOT_ADDRESS_DELAY: '10s' }),
+  async (group) => {
+    const first = await group.start();
+    first.primary.killRedis();
+    const second = await failedOver(group, first, first.replicas);
+    expect(await runIdAt(first.primary)).toBe(await ownRunId(second.primary));
+    expect(await ownRunId(first.primary)).toBeNull();
+    await group.settled();
+    await expectLeadsToItself(first.primary);
+  },
+);

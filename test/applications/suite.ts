@@ -9,12 +9,13 @@ const START_MS = 150_000;
 
 /** Every application at once, each by Sentinel address and by plain address. */
 export class Suite {
-  /** `host` leads to the primary's port 6379. `sentinels` are `host:port`. */
+  /** `host` leads to the primary's port 6379. `sentinels` are `host:port`. `advised`: with the settings of docs/connecting.md. */
   constructor({
     host,
     sentinels,
     masterName,
     password,
+    advised = false,
     libraries = Object.keys(APPLICATIONS),
     addresses = ADDRESSES,
     ...place
@@ -24,7 +25,10 @@ export class Suite {
     this.applications = libraries.flatMap((library) =>
       addresses.map(
         (address) =>
-          new Application(library, address, { ...place, env: { ...variables[address], PASSWORD: password } }),
+          new Application(library, address, {
+            ...place,
+            env: { ...variables[address], PASSWORD: password, ADVISED: advised ? '1' : undefined },
+          }),
       ),
     );
   }
@@ -47,6 +51,7 @@ export class Suite {
   }
 
   resume() {
+    for (const application of this.applications) if (application.held) application.forgetStalls();
     this.#hold(false);
   }
 

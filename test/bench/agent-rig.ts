@@ -1,18 +1,24 @@
 import { Group } from '../../src/lab/group.ts';
 import { waitFor } from '../../src/lab/wait.ts';
+import { writableMember } from '../applications/client-host.ts';
 
 /** Three members with agents. It heals by itself, so one group serves all trials of a case. */
 export class AgentRig {
-  constructor({ main, store }, { network, timeoutMs, redisArgs }) {
+  constructor({ main, store }, { network, timeoutMs, redisArgs, listensOnAll }) {
     // Only hosts in namespaces need the lab's proxy, whose delay would count against the agents.
     const direct = { host: store.host, port: null, env: () => store.env() };
     const env = timeoutMs ? { AUTOPILOT_FAILURE_TIMEOUT: `${timeoutMs}ms` } : {};
+    if (listensOnAll) env.AUTOPILOT_BIND = undefined;
     this.group = new Group({ main, store: network ? store : direct, network, env, redisArgs });
     this.name = this.group.name;
   }
 
   get members() {
     return this.group.hosts;
+  }
+
+  get network() {
+    return this.group.network;
   }
 
   get sentinels() {
@@ -46,8 +52,26 @@ export class AgentRig {
     host.killRedis();
   }
 
-  silence(host) {
-    return this.group.silence(host);
+  /** `more`: the addresses of clients on hosts of their own. */
+  async silence(host, more = []) {
+    await this.network.cut(
+      more.flatMap((address) => [
+        [host.host, address],
+        [address, host.host],
+      ]),
+    );
+    await this.group.silence(host);
+  }
+
+  async rollingRestart(primary) {
+    for (const host of [...this.members.filter((other) => other !== primary), primary]) {
+      await host.stop();
+      await this.ready();
+    }
+  }
+
+  publishedPrimary() {
+    return writableMember(this.group);
   }
 
   cutOff(host) {

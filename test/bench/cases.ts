@@ -1,4 +1,6 @@
 // Every case: what is run, what is shown, and the target. A target is a list of checks on one store's result.
+import { applicationTable } from './application-table.ts';
+import { applicationTrial, EVENTS } from './application-trials.ts';
 import { STORES } from './contenders.ts';
 import { crash, large, partition, silence, switchover, TIMEOUT_MS } from './failover-trials.ts';
 import { spread } from './figures.ts';
@@ -20,12 +22,24 @@ const FLEET = {
 };
 const LOSSES = { lost: 'Writes lost', lostConfirmed: 'Confirmed writes lost' };
 
+const APPLICATION_CASES = Object.entries(EVENTS).map(([name, event]) => [
+  `applications-${name}`,
+  {
+    title: `Applications through ${event.title}`,
+    trial: (rigs, options) => applicationTrial(event, rigs, options),
+    rig: { timeoutMs: 2_000, network: true, listensOnAll: true },
+    ...{ contenders: ['consul', 'sentinel'], repeats: 0.3 },
+    ...{ columns: { worstStallMs: 'Longest stall, ms' }, table: applicationTable },
+  },
+]);
+
 /**
  * Contenders run one after another, except those in `together`, which mostly wait: they run side by side, and a
- * Sentinel among them on `lanes` rigs at once. A case with `once` has a single, long trial, and a noisy one
- * `repeats` times as many as the others.
+ * Sentinel among them on `lanes` rigs at once. A case with `once` has a single, long trial, and any other
+ * `repeats` times as many as usual.
  */
 export const CASES = {
+  ...Object.fromEntries(APPLICATION_CASES),
   crash: {
     title: "The primary's Redis is killed",
     target: "a median outage 25 times shorter than Sentinel's",

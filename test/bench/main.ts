@@ -39,7 +39,7 @@ function parseArguments(root) {
 async function measure(name, contenderName, context, options) {
   const { trial, rig, many, once, lanes = 1, together = [], repeats = 1 } = CASES[name];
   const shared = together.includes(contenderName);
-  const wanted = once ? 1 : options.trials * repeats;
+  const wanted = once ? 1 : Math.ceil(options.trials * repeats);
   const contender = await openContender(contenderName, context, CASES[name]);
   // The kernel would write out freshly fetched servers half a minute later, and stall the store's fsync in some trial.
   await Child.run(['sync'], process.env);
@@ -49,7 +49,12 @@ async function measure(name, contenderName, context, options) {
     const rigs = Array.from({ length: many ? options.groups : 1 }, () => contender.rig(rig));
     try {
       while (begun < wanted) {
-        const figures = await trial(rigs, { ...options, trial: begun++, intervalMs: shared ? 5 * lanes : 1 });
+        const figures = await trial(rigs, {
+          ...options,
+          root: context.root,
+          trial: begun++,
+          intervalMs: shared ? 5 * lanes : 1,
+        });
         trials.push(figures);
         const [figure] = Object.keys(CASES[name].columns);
         console.error(

@@ -49,20 +49,11 @@ export class SentinelRig {
     for (const member of this.members) {
       rmSync(member.dir, { recursive: true, force: true });
       mkdirSync(member.dir);
-      const place = ['--bind', member.host, '--port', member.redisPort, '--dir', member.dir];
-      const follow = member === primary ? [] : ['--replicaof', primary.host, primary.redisPort];
-      member.redis = this.#spawn(member, [...place, ...this.plan.redisArgs, ...follow]);
-      await waitFor(`the Redis of ${member.name}`, () => ask(member, 'INFO'));
+      await this.#startRedis(member, primary);
     }
-    const online = async () => String(await ask(primary, 'INFO', 'replication')).match(/state=online/g)?.length === 2;
-    await waitFor('the replicas to sync', online);
+    await this.#synced(primary);
     for (const member of this.members) this.#startSentinel(member, primary, replicas);
-    for (const member of this.members) {
-      await waitFor(`the Sentinel of ${member.name} to see all`, async () => {
-        const seen = await Promise.all(['REPLICAS', 'SENTINELS'].map((what) => this.#ask(member, what)));
-        return seen.flat().filter((entry) => /^(slave|sentinel)$/.test(entry[entry.indexOf('flags') + 1])).length === 4;
-      });
-    }
+    await this.#allSeen();
     this.#spoilt = false;
     return primary;
   }
@@ -80,8 +71,31 @@ export class SentinelRig {
     member.redis.signal('SIGKILL');
   }
 
-  async silence(member) {
-    await this.cutOff(member, [this.network.clientAddress]);
+  /** As Sentinel's charts do it: a failover before the primary's turn, and each host back in sync before the next goes. */
+  async rollingRestart(old) {
+    let primary = old;
+    for (const member of [...this.members.filter((other) => other !== old), old]) {
+      if (member === old) {
+        await this.switchOver();
+        primary = await this.successor(old);
+      }
+      for (const child of [member.sentinel, member.redis]) child.signal('SIGTERM');
+      await Promise.all([member.sentinel.exited, member.redis.exited]);
+      await this.#startRedis(member, primary);
+      member.sentinel = this.#spawn(member, [join(member.dir, 'sentinel.conf'), '--sentinel']);
+      await this.#synced(primary);
+      await this.#allSeen();
+    }
+  }
+
+  /** The second member is never the one that fails. */
+  async publishedPrimary() {
+    const [, port] = await this.#ask(this.members[1], 'GET-MASTER-ADDR-BY-NAME').catch(() => []);
+    return this.members.find((member) => member.redisPort === Number(port));
+  }
+
+  async silence(member, more = []) {
+    await this.cutOff(member, [this.network.clientAddress, ...more]);
     await this.#kill([member]);
   }
 
@@ -119,6 +133,27 @@ export class SentinelRig {
       const ports = { redisPort: await freePort(), sentinelPort: await freePort() };
       const id = randomBytes(20).toString('hex');
       this.members.push({ name, host: address, launcher, id, dir: join(this.dir, name), ...ports });
+    }
+  }
+
+  async #startRedis(member, primary) {
+    const place = ['--bind', member.host, '--port', member.redisPort, '--dir', member.dir];
+    const follow = member === primary ? [] : ['--replicaof', primary.host, primary.redisPort];
+    member.redis = this.#spawn(member, [...place, ...this.plan.redisArgs, ...follow]);
+    await waitFor(`the Redis of ${member.name}`, () => ask(member, 'INFO'));
+  }
+
+  #synced(primary) {
+    const online = async () => String(await ask(primary, 'INFO', 'replication')).match(/state=online/g)?.length === 2;
+    return waitFor('the replicas to sync', online);
+  }
+
+  async #allSeen() {
+    for (const member of this.members) {
+      await waitFor(`the Sentinel of ${member.name} to see all`, async () => {
+        const seen = await Promise.all(['REPLICAS', 'SENTINELS'].map((what) => this.#ask(member, what)));
+        return seen.flat().filter((entry) => /^(slave|sentinel)$/.test(entry[entry.indexOf('flags') + 1])).length === 4;
+      });
     }
   }
 

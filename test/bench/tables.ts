@@ -25,6 +25,7 @@ export function caseTable(name, results) {
   const { columns, contenders, once, medianOnly } = CASES[name];
   const measured = contenders.filter((contender) => results[name]?.[contender]);
   if (measured.length === 0) return 'Not measured.';
+  if (CASES[name].table) return table(...CASES[name].table(results[name]));
   const rows = measured.map((contender) => {
     const result = results[name][contender];
     const cells = Object.keys(columns).map((figure) => {

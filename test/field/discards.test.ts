@@ -31,7 +31,7 @@ async function expectReported(group) {
   // The rest is the command's framing, and perhaps a ping.
   expect(discardedBytes - VALUE_BYTES).toBeGreaterThan(0);
   expect(discardedBytes - VALUE_BYTES).toBeLessThan(150);
-  expect(await lastRow(group)).toMatch(/ safe +\d\.\d KiB DISCARDED /);
+  expect(await lastRow(group)).toMatch(/ safe +at least \d\.\d KiB DISCARDED /);
   const { primary } = await group.settled();
   expect(await primary.redis('EXISTS', 'unconfirmed')).toBe(0);
   await eventually(

@@ -57,7 +57,9 @@ describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
   });
 
   test('a writer whose last command is always a read is found too', async () => {
-    const { repeat, connect } = await member();
+    const { repeat, connect, to } = await member();
+    await to(primary);
+    await to(parked);
     const subscriber = connect();
     await subscriber.subscribe('news');
     const reader = await repeat((client) => client.get('key'));

@@ -322,3 +322,10 @@ test('INFO and CONFIG GET tell of this port', async () => {
     'announce-port': String(port),
   });
 });
+
+test('with a domain, the other agents are given by name, and Redis by address', async () => {
+  const wire = await (await serve({ AUTOPILOT_SENTINEL_DOMAIN: 'members.shop.svc' })).open();
+  const hostsOf = async (what) => (await wire.ask('SENTINEL', what, 'redis')).map((entry) => fieldsOf(entry).ip);
+  expect(await hostsOf('sentinels')).toEqual(['b.members.shop.svc', 'c.members.shop.svc']);
+  expect(await hostsOf('replicas')).toEqual(['127.0.0.1', '127.0.0.1']);
+});

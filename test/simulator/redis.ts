@@ -171,7 +171,7 @@ export class ModelRedis {
       previous: this.previous,
       resumable: !this.upstream || this.resumable,
       keys: this.data?.keys ?? 0,
-      lastChange: String(this.offset),
+      unsavedChanges: this.offset,
       announced: true,
       appendOnly: this.disk.persistence === 'aof',
       diskFailed: false,

@@ -9,6 +9,7 @@ env:
   - { name: AUTOPILOT_STORE, value: kubernetes }
   - { name: AUTOPILOT_GROUP, value: {{ .Release.Name | quote }} }
   - { name: AUTOPILOT_PEERS, value: {{ .Release.Name }}-members }
+  - { name: AUTOPILOT_SENTINEL_DOMAIN, value: {{ .Release.Name }}-members.{{ .Release.Namespace }}.svc }
   - { name: AUTOPILOT_REDIS_PASSWORD_FILE, value: /etc/redis-autopilot/auth/{{ include "autopilot.secretKey" . }} }
   - { name: AUTOPILOT_PREVIOUS_REDIS_PASSWORD_FILE, value: /etc/redis-autopilot/auth/previous-password }
   - name: AUTOPILOT_NAME

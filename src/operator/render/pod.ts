@@ -94,7 +94,7 @@ function containersOf(group: Declared): object {
 }
 
 /** What the containers that run the agent's image share. */
-function agentOf({ name, spec }: Declared): object {
+function agentOf({ name, namespace, spec }: Declared): object {
   const credentials = spec.backup?.existingSecret ?? spec.restore?.existingSecret;
   return {
     image: spec.image,
@@ -106,6 +106,7 @@ function agentOf({ name, spec }: Declared): object {
       { name: 'AUTOPILOT_STORE', value: 'kubernetes' },
       { name: 'AUTOPILOT_GROUP', value: name },
       { name: 'AUTOPILOT_PEERS', value: `${name}-members` },
+      { name: 'AUTOPILOT_SENTINEL_DOMAIN', value: `${name}-members.${namespace}.svc` },
       { name: 'AUTOPILOT_REDIS_PASSWORD_FILE', value: `${AUTH_DIR}/${spec.auth?.existingSecretKey ?? 'password'}` },
       { name: 'AUTOPILOT_PREVIOUS_REDIS_PASSWORD_FILE', value: `${AUTH_DIR}/previous-password` },
       { name: 'AUTOPILOT_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },

@@ -7,14 +7,16 @@ HOST = os.environ.get('HOST')
 MASTER_NAME = os.environ.get('MASTER_NAME')
 PASSWORD = os.environ.get('PASSWORD')
 SENTINELS = [(host, int(port)) for host, port in (each.split(':') for each in os.environ.get('SENTINELS', '').split(',') if each)]
+ADVISED = 'ADVISED' in os.environ
+TIMEOUTS = {'socket_connect_timeout': 1, 'socket_timeout': 3} if ADVISED else {}
 
 
 def connect():
     import redis
 
     if SENTINELS:
-        return redis.Sentinel(SENTINELS).master_for(MASTER_NAME, password=PASSWORD)
-    return redis.Redis(HOST, password=PASSWORD)
+        return redis.Sentinel(SENTINELS, **TIMEOUTS).master_for(MASTER_NAME, password=PASSWORD)
+    return redis.Redis(HOST, password=PASSWORD, **TIMEOUTS)
 
 
 def serve(write):

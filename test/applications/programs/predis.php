@@ -5,7 +5,8 @@ Predis\Autoloader::register();
 
 function connect(): Predis\Client
 {
-    $options = getenv('PASSWORD') ? ['parameters' => ['password' => getenv('PASSWORD')]] : [];
+    $timeouts = getenv('ADVISED') ? ['timeout' => 1, 'read_write_timeout' => 3] : [];
+    $options = ['parameters' => $timeouts + (getenv('PASSWORD') ? ['password' => getenv('PASSWORD')] : [])];
     if (!getenv('SENTINELS')) {
         return new Predis\Client(['host' => getenv('HOST')], $options);
     }

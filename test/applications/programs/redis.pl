@@ -6,13 +6,14 @@ use Redis;
 $| = 1;
 $SIG{PIPE} = 'IGNORE';
 my @address = $ENV{SENTINELS} ? (service => $ENV{MASTER_NAME}) : (server => "$ENV{HOST}:6379");
+my @advised = $ENV{ADVISED} ? (cnx_timeout => 1, read_timeout => 3, write_timeout => 3) : ();
 my $redis;
 
 while (my $id = <STDIN>) {
   chomp $id;
   my $written = eval {
     my @sentinels = $ENV{SENTINELS} ? (sentinels => [split /,/, $ENV{SENTINELS}]) : ();
-    $redis //= Redis->new(@address, @sentinels, password => $ENV{PASSWORD});
+    $redis //= Redis->new(@address, @sentinels, @advised, password => $ENV{PASSWORD});
     $redis->rpush($ENV{KEY}, $id);
   };
   undef $redis unless $written;

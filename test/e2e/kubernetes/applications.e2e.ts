@@ -50,7 +50,7 @@ afterAll(async () => {
   await churning;
 });
 
-/** `move` makes the primary move once. Jobs flow again as soon as it has. */
+/** `move` leaves at most one change of primary to come. Jobs flow again as soon as that has happened. */
 async function through({ task, onTestFailed }, move) {
   onTestFailed(async () => console.log(await suite.ask('log')));
   await suite.ask('begin');
@@ -64,15 +64,17 @@ async function through({ task, onTestFailed }, move) {
   expectForAll(task.name, await suite.ask('end'), UNHARMED);
 }
 
-// A rollout ends with jobs-0, so with the primary there it moves just once.
-const awayFromFirst = () => space.kubectl('exec', 'jobs-0', '--', 'redis-autopilot', 'switchover', '--to', 'jobs-1');
+test('switchover', async (context) => {
+  const target = (await space.primary()) === 'jobs-1' ? 'jobs-2' : 'jobs-1';
+  await through(context, () => space.switchTo(target));
+});
 
 for (let run = 1; run <= ROLLOUTS; run++) {
-  test(`switchover ${run}`, async (context) => {
-    if ((await space.primary()) === 'jobs-0') await through(context, awayFromFirst);
-    await through(context, () => space.switchTo('jobs-0'));
-  });
-
   test(`kubectl rollout restart ${run}`, (context) =>
-    through(context, () => space.kubectl('rollout', 'restart', 'statefulset/jobs')));
+    through(context, async () => {
+      const first = await space.primary();
+      await space.kubectl('rollout', 'restart', 'statefulset/jobs');
+      // A rollout begins with jobs-2. From there the primary can only move to a member that has yet to restart.
+      if (first === 'jobs-2') await space.settled();
+    }));
 }

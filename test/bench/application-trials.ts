@@ -1,0 +1,53 @@
+// The application suite through one event. Jobs keep coming throughout, so a worker may be busy at that instant.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ClientHost } from '../applications/client-host.ts';
+import { anyMoment } from './failover-trials.ts';
+
+const CUT_MS = 10_000;
+/** Time for what follows a move: the end of a detour, or Sentinel's demotion of the old primary. */
+const AFTERMATH_MS = 15_000;
+
+const loseHost = (rig, old, clients) => rig.silence(old, [clients.address]);
+
+export const EVENTS = {
+  switchover: { title: 'a switchover', run: (rig) => rig.switchOver() },
+  restart: { title: 'a rolling restart', run: (rig, old) => rig.rollingRestart(old) },
+  crash: { title: "a crash of the primary's Redis", run: (rig, old) => rig.crash(old) },
+  silence: { title: "the loss of the primary's host", run: loseHost },
+  advised: { title: "the loss of the primary's host, with the advised settings", run: loseHost, advised: true },
+  partition: {
+    title: `a partition of ${CUT_MS / 1000} s, in which clients still reach the old primary`,
+    async run(rig, old) {
+      await rig.cutOff(old);
+      await sleep(CUT_MS);
+      await rig.heal();
+    },
+  },
+};
+
+/** Gives figures that are named like "RQ by plain address: lost". */
+export async function applicationTrial(event, [rig], { root }) {
+  const old = await rig.ready();
+  const clients = await ClientHost.create(rig.network, () => rig.publishedPrimary());
+  try {
+    const suite = await clients.startSuite(root, {
+      sentinels: rig.sentinels.map(({ host, port }) => `${host}:${port}`),
+      masterName: rig.name,
+      advised: event.advised,
+      log: (name, line) => rig.journal.add(name, line),
+    });
+    await anyMoment();
+    await event.run(rig, old, clients);
+    await sleep(AFTERMATH_MS);
+    const results = Object.entries(await suite.end(clients.target));
+    const figures = results.flatMap(([name, { errors, stuck, ...counts }]) =>
+      Object.entries({ ...counts, errors: errors.length, stuck: Number(stuck) }).map(([figure, value]) => [
+        `${name}: ${figure}`,
+        value,
+      ]),
+    );
+    return { worstStallMs: Math.max(...results.map(([, { stallMs }]) => stallMs)), ...Object.fromEntries(figures) };
+  } finally {
+    await clients.close();
+  }
+}
