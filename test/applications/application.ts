@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { APPLICATIONS } from './catalog.ts';
 import { SupervisedProcess } from './process.ts';
@@ -25,9 +26,11 @@ export class Application {
     const { writer, worker, fragile = false } = APPLICATIONS[library];
     this.library = library;
     this.name = `${library} by ${address} address`;
-    this.key = `${library}-${address}`.toLowerCase();
+    const label = `${library}-${address}`.toLowerCase();
+    // A group may still hold what an earlier suite wrote.
+    this.key = `${label}-${randomBytes(3).toString('hex')}`;
     this.fragile = fragile;
-    this.log = (line) => log(this.key, line);
+    this.log = (line) => log(label, line);
     const options = { cwd: folder, env: { PATH: process.env.PATH, ...runtimes.env, ...env, KEY: this.key } };
     const start = (command, listeners) =>
       new SupervisedProcess([...launcher, ...command(runtimes, this.key, env.ADVISED)], options, {

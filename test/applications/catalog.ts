@@ -44,14 +44,8 @@ export const APPLICATIONS = {
   },
   RQ: {
     writer: ({ python }) => [python, 'rq_app.py'],
-    worker: ({ python, usr }, _key, advised) => [
-      python,
-      `${usr}/bin/rq`,
-      'worker',
-      '-c',
-      'rq_app',
-      ...(advised ? ['--worker-ttl', '17'] : []),
-    ],
+    worker: ({ python, usr }, _key, advised) =>
+      advised ? [python, 'rq_app.py', 'work'] : [python, `${usr}/bin/rq`, 'worker', '-c', 'rq_app'],
     fragile: true,
   },
 };

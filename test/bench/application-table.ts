@@ -25,6 +25,10 @@ export function applicationTable(results) {
       ...columns.map(({ address, contender }) => `${CONTENDERS[contender]}, by ${address.replace('s', 'S')} address`),
     ],
     [
+      [
+        'The election alone',
+        ...columns.map(({ contender }) => `${number(spread(results[contender], 'outageMs').median / 1000, 2)} s`),
+      ],
       ...Object.keys(APPLICATIONS).map((library) => [
         library,
         ...columns.map(({ address, contender }) => cell(results[contender], `${library} by ${address} address`)),

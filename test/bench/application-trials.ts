@@ -1,5 +1,6 @@
 // The application suite through one event. Jobs keep coming throughout, so a worker may be busy at that instant.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Writer } from '../../src/lab/writer.ts';
 import { ClientHost } from '../applications/client-host.ts';
 import { anyMoment } from './failover-trials.ts';
 
@@ -29,6 +30,7 @@ export const EVENTS = {
 export async function applicationTrial(event, [rig], { root }) {
   const old = await rig.ready();
   const clients = await ClientHost.create(rig.network, () => rig.publishedPrimary());
+  let writer;
   try {
     const suite = await clients.startSuite(root, {
       sentinels: rig.sentinels.map(({ host, port }) => `${host}:${port}`),
@@ -36,9 +38,13 @@ export async function applicationTrial(event, [rig], { root }) {
       advised: event.advised,
       log: (name, line) => rig.journal.add(name, line),
     });
+    writer = new Writer({ targets: () => rig.members, intervalMs: 10 });
+    await writer.progress();
     await anyMoment();
     await event.run(rig, old, clients);
     await sleep(AFTERMATH_MS);
+    const { outageMs } = await writer.verdict(clients.target);
+    await writer.stop();
     const results = Object.entries(await suite.end(clients.target));
     const figures = results.flatMap(([name, { errors, stuck, ...counts }]) =>
       Object.entries({ ...counts, errors: errors.length, stuck: Number(stuck) }).map(([figure, value]) => [
@@ -46,8 +52,9 @@ export async function applicationTrial(event, [rig], { root }) {
         value,
       ]),
     );
-    return { worstStallMs: Math.max(...results.map(([, { stallMs }]) => stallMs)), ...Object.fromEntries(figures) };
+    return { outageMs, ...Object.fromEntries(figures) };
   } finally {
+    await writer?.stop();
     await clients.close();
   }
 }

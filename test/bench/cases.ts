@@ -29,7 +29,7 @@ const APPLICATION_CASES = Object.entries(EVENTS).map(([name, event]) => [
     trial: (rigs, options) => applicationTrial(event, rigs, options),
     rig: { timeoutMs: 2_000, network: true, listensOnAll: true },
     ...{ contenders: ['consul', 'sentinel'], repeats: 0.3 },
-    ...{ columns: { worstStallMs: 'Longest stall, ms' }, table: applicationTable },
+    ...{ columns: { outageMs: OUTAGES.outageMs }, table: applicationTable },
   },
 ]);
 

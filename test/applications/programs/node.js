@@ -40,7 +40,7 @@ const programs = {
           name: MASTER_NAME,
           sentinelRootNodes: sentinels,
           nodeClientOptions: { password },
-          ...advised({ sentinelClientOptions: { socket: { connectTimeout: 1000 } } }),
+          ...advised({ sentinelClientOptions: { pingInterval: 1000, socket } }),
         })
       : createClient({ password, socket: { host: HOST, ...socket }, ...advised({ pingInterval: 1000 }) });
     await redis.on('error', log).connect();
