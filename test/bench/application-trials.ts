@@ -44,7 +44,6 @@ export async function applicationTrial(event, [rig], { root }) {
     await event.run(rig, old, clients);
     await sleep(AFTERMATH_MS);
     const { outageMs } = await writer.verdict(clients.target);
-    await writer.stop();
     const results = Object.entries(await suite.end(clients.target));
     const figures = results.flatMap(([name, { errors, stuck, ...counts }]) =>
       Object.entries({ ...counts, errors: errors.length, stuck: Number(stuck) }).map(([figure, value]) => [
