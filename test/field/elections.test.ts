@@ -50,7 +50,8 @@ describe.concurrent('races', () => {
         // Redis stalls for good if its pause ends in the very turn in which it loses its link: see stalls.test.ts.
         const hasNoticed = () => group.journal.text(target.name, killedAtMs).includes('Connection with master lost');
         await waitFor('the target to lose its link', hasNoticed);
-        await target.redis('CLIENT', 'UNPAUSE');
+        // The target seals at about this moment, which disconnects its clients, since its pause has blocked one.
+        await waitFor('the target to resume', () => target.redis('CLIENT', 'UNPAUSE'));
       }
 
       const { code, stderr } = await command;
