@@ -1,3 +1,4 @@
+import { Lull } from './lull.ts';
 import { hasReached, type Position } from './position.ts';
 import { memberOf, votersOf, type Cause, type ServingRecord } from './record.ts';
 import { FENCED } from './redis.ts';
@@ -16,18 +17,28 @@ export interface Resignation {
 
 type Motive = Pick<Resignation, 'cause' | 'reason'>;
 
-type Stage =
-  | { readonly kind: 'idle' }
-  /** A primary that parked and then could not resign would be an outage, so first see that the store answers. */
-  | { readonly kind: 'checking'; readonly sinceMs: number }
-  | { readonly kind: 'pausing'; readonly sinceMs: number; readonly target: string; mark: Position | null };
+interface Pausing {
+  readonly kind: 'pausing';
+  readonly sinceMs: number;
+  readonly target: string;
+  /** When the stage before this one began. */
+  readonly waitedSinceMs: number;
+  mark: Position | null;
+}
+
+type Stage = { readonly kind: 'idle' } | { readonly kind: 'waiting'; readonly sinceMs: number } | Pausing;
+
+/** Writes go on while the primary waits for a lull, so that costs the applications nothing. */
+const LONGEST_WAIT_FOR_LULL_MS = 2000;
+const LULL_POLL_MS = 5;
 
 /** After a handover of its own accord has failed, the primary leaves its clients in peace for this many timeouts. */
 const RETRY_TIMEOUTS = 10;
 
-/** A planned move: pause writes, let a target catch up, and only then resign. */
+/** A planned move: wait for a good moment, pause writes, let a target catch up, and only then resign. */
 export class Handover {
   private stage: Stage = { kind: 'idle' };
+  private readonly lull = new Lull();
   private gaveUpAtMs = -Infinity;
   private refusal: { readonly id: string; readonly reason: string } | null = null;
 
@@ -45,7 +56,8 @@ export class Handover {
   }
 
   advance(turn: Turn, record: ServingRecord): Resignation | null {
-    const { request, ledger } = this.self;
+    const { request, ledger, redis } = this.self;
+    if (redis.settled && this.stage.kind !== 'pausing') this.lull.note(redis.settled.blockedClients, turn.nowMs);
     if (request && request.id === this.refusal?.id && request.kind === 'switchover') {
       ledger.propose(turn, answered(record, false, this.refusal.reason), `no switchover: ${this.refusal.reason}`);
     }
@@ -72,6 +84,11 @@ export class Handover {
     return null;
   }
 
+  private get takesWrites(): boolean {
+    const { posture } = this.self.redis;
+    return posture?.kind === 'primary' && posture.minReplicas < FENCED;
+  }
+
   /** False in the ordinary run of things, which spares every turn the search for a successor. */
   private mayWantTo(record: ServingRecord): boolean {
     const { stopping, unfit, priority, peers } = this.self;
@@ -85,9 +102,7 @@ export class Handover {
     if (this.self.stopping) return { cause: 'stop', reason: `${name} is stopping` };
     if (asked) return { cause: 'switchover', reason: 'a switchover was asked for' };
     if (!best) return null;
-    const { posture } = this.self.redis;
-    const disturbs = posture?.kind === 'primary' && posture.minReplicas < FENCED;
-    if (disturbs && !turn.passed(this.gaveUpAtMs + RETRY_TIMEOUTS * timeoutMs)) return null;
+    if (this.takesWrites && !turn.passed(this.gaveUpAtMs + RETRY_TIMEOUTS * timeoutMs)) return null;
     if (priority === 0) return { cause: 'priority', reason: `${name} has priority 0` };
     if (this.self.maintenance) return { cause: 'maintenance', reason: `${name} is going into maintenance` };
     if (record.paused || best.unfit !== null) return null;
@@ -103,18 +118,45 @@ export class Handover {
   }
 
   private proceed(turn: Turn, motive: Motive, target: Report): Resignation | null {
-    const { ledger, redis, data, timing } = this.self;
-    if (this.stage.kind === 'idle') this.stage = { kind: 'checking', sinceMs: turn.nowMs };
-    if (this.stage.kind === 'checking') {
-      const reachable = ledger.readAtMs >= this.stage.sinceMs && ledger.canWrite;
-      if (reachable || this.self.stopping) {
-        this.stage = { kind: 'pausing', sinceMs: turn.nowMs, target: target.name, mark: null };
-      } else if (ledger.failure === null && ledger.readAtMs < this.stage.sinceMs) ledger.read(turn);
-      return null;
+    if (this.stage.kind === 'pausing') return this.letCatchUp(turn, this.stage, motive, target);
+    if (this.stage.kind === 'idle') this.stage = { kind: 'waiting', sinceMs: turn.nowMs };
+    const waitedSinceMs = this.stage.sinceMs;
+    const storeAnswers = this.self.stopping || this.storeAnswers(turn, waitedSinceMs);
+    if (this.wouldCatchWorkers(turn, waitedSinceMs)) this.self.redis.poll(turn, LULL_POLL_MS);
+    else if (storeAnswers) {
+      this.stage = { kind: 'pausing', sinceMs: turn.nowMs, target: target.name, waitedSinceMs, mark: null };
     }
-    const stage = this.stage;
+    return null;
+  }
+
+  /** A primary that parked and then could not resign would be an outage. */
+  private storeAnswers(turn: Turn, sinceMs: number): boolean {
+    const { ledger, timing } = this.self;
+    const answered = ledger.readAtMs >= sinceMs;
+    const isStale = !answered || turn.nowMs > ledger.readAtMs + timing.heartbeatMs;
+    if (isStale && ledger.failure === null) ledger.read(turn);
+    return answered && ledger.canWrite;
+  }
+
+  /** Whether a pause would now find a worker in the middle of a job, and there is still time to do better. */
+  private wouldCatchWorkers(turn: Turn, sinceMs: number): boolean {
+    const { redis, options } = this.self;
+    const patienceMs = Math.min(LONGEST_WAIT_FOR_LULL_MS, options.stopTimeoutMs / 10);
+    if (!this.takesWrites || turn.passed(sinceMs + patienceMs)) return false;
+    return !this.lull.isNow(turn, redis.settled?.blockedClients ?? 0, sinceMs);
+  }
+
+  private letCatchUp(turn: Turn, stage: Pausing, motive: Motive, target: Report): Resignation | null {
+    const { redis, data, timing } = this.self;
     const holdsWrites = redis.posture?.kind === 'primary' && redis.posture.pauseMs > 0 && redis.refusal === null;
-    if (holdsWrites && redis.settled) stage.mark ??= data.holding.position;
+    if (holdsWrites && redis.settled && !stage.mark) {
+      // A job may have come between the last look and the pause.
+      if (this.wouldCatchWorkers(turn, stage.waitedSinceMs)) {
+        this.stage = { kind: 'waiting', sinceMs: stage.waitedSinceMs };
+        return null;
+      }
+      stage.mark = data.holding.position;
+    }
     if (stage.mark && target.redis && hasReached(target.redis.holding.position, stage.mark)) {
       const paused = { position: stage.mark, untilMs: stage.sinceMs + 1.5 * timing.timeoutMs };
       return { ...motive, target: target.name, paused };

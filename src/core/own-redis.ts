@@ -119,7 +119,11 @@ export class OwnRedis {
 
   /** Looks often while something is awaited: every millisecond at first, and more rarely the longer it takes. */
   watch(turn: Turn, sinceMs: number): void {
-    const intervalMs = Math.max(1, (this.askedAtMs - sinceMs) / 2);
+    this.poll(turn, Math.max(1, (this.askedAtMs - sinceMs) / 2));
+  }
+
+  /** Looks again and again, at a steady pace. */
+  poll(turn: Turn, intervalMs: number): void {
     if (this.answeredSeq >= this.seq && turn.passed(this.askedAtMs + intervalMs)) this.look(turn);
   }
 

@@ -76,6 +76,8 @@ export interface RedisView {
    * `stuck`: that is over, but Redis cannot get its addresses back.
    */
   readonly detour?: 'on' | 'stuck' | undefined;
+  /** `blocked_clients`: mostly workers that wait for a job. */
+  readonly blockedClients: number;
   /** Redis refuses writes because it cannot write to its disk. */
   readonly diskFailed: boolean;
   readonly minReplicas: number;

@@ -1,6 +1,5 @@
 /** What happens to the applications' connections when Redis changes its role. */
 import { FENCED, PARKING, sameEndpoint, type Posture, type RedisView } from '../core/redis.ts';
-import { infoField } from './client.ts';
 import type { RefusedWriters } from './refused-writers.ts';
 import type { Detour } from './detour.ts';
 
@@ -19,7 +18,7 @@ export class Applications {
 
   onView(view: RedisView, info: string, version: string): void {
     this.view = view;
-    if (Number(infoField(info, 'blocked_clients')) > 0) this.blockedAtMs = performance.now();
+    if (view.blockedClients > 0) this.blockedAtMs = performance.now();
     this.refusedWriters.onInfo(info, version, view.role === 'primary' && view.minReplicas < FENCED);
   }
 

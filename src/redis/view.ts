@@ -51,6 +51,7 @@ export function parseView(runId: string, replies: readonly Reply[]): RedisView {
     unsavedChanges: Number(infoField(info, 'rdb_changes_since_last_save')),
     appendOnly,
     announced: config('replica-announced') !== 'no',
+    blockedClients: Number(infoField(info, 'blocked_clients')),
     diskFailed: saveFailed || (appendOnly && infoField(info, 'aof_last_write_status') === 'err'),
     minReplicas: Number(config('min-replicas-to-write')),
     replicas: onlineReplicas(info),

@@ -14,7 +14,7 @@ export interface Surroundings {
   latencyMs(a: ModelRedis, b: ModelRedis): number;
   /** How long a load or a transfer takes. */
   workMs(): number;
-  /** The chance that a backlog has overflowed, and that a sync fails while loading. */
+  /** The chance that a backlog has overflowed, and that a sync fails while loading. Above 0, a worker comes and goes. */
   readonly mishaps: number;
   newId(): string;
   /** The `WAIT` of some writes may return now. */
@@ -174,6 +174,7 @@ export class ModelRedis {
       unsavedChanges: this.offset,
       announced: true,
       appendOnly: this.disk.persistence === 'aof',
+      blockedClients: Number(this.world.mishaps > 0 && this.world.random.chance(0.5)),
       diskFailed: false,
       minReplicas: this.minReplicas,
       replicas,
