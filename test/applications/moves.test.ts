@@ -24,32 +24,32 @@ scenario(
         log: (name, line) => group.journal.add(name, line),
       });
 
-      /** `move` makes the primary move. Jobs flow again as soon as the old one takes no more. */
       const through = async (name, move, expected, excused) => {
         const before = settled;
         await suite.begin();
-        await suite.rest();
-        const moving = move(before);
-        await waitFor('the primary to step down', async () => !(await before.primary.status())?.writable);
-        suite.resume();
-        await moving;
+        await move(before);
         settled = await failedOver(group, before);
         await waitFor('the old primary to serve reads', async () => (await before.primary.status()).readable);
         expectForAll(name, await suite.end(settled.primary, excused), expected);
       };
       const rollingRestart = async ({ primary, replicas }) => {
         for (const host of [primary, ...replicas]) {
-          await suite.rest();
           expect(await host.stop()).toBe(0);
           await host.start();
           await group.settled();
         }
       };
+      const crash = async ({ primary }) => {
+        await suite.rest();
+        primary.killRedis();
+        await waitFor('the primary to step down', async () => !(await primary.status())?.writable);
+        suite.resume();
+      };
 
       await through('switchover', () => succeed(group, 'switchover'), UNHARMED);
       await through('rolling restart', rollingRestart, UNHARMED);
       // Celery before 5.4 takes no more tasks once a reconnection has failed, as after any crash or restart of a Redis.
-      await through('crash', ({ primary }) => primary.killRedis(), { stuck: false, exits: 0 }, ['Celery']);
+      await through('crash', crash, { stuck: false, exits: 0 }, ['Celery']);
     } finally {
       await clients.close();
     }

@@ -50,16 +50,14 @@ afterAll(async () => {
   await churning;
 });
 
-/** `move` leaves at most one change of primary to come. Jobs flow again as soon as that has happened. */
+/** `move` leaves at most one change of primary to come. */
 async function through({ task, onTestFailed }, move) {
   onTestFailed(async () => console.log(await suite.ask('log')));
   await suite.ask('begin');
   await suite.ask('log');
-  await suite.ask('rest');
   const { epoch } = await space.record();
   await move();
   await until('a new primary', async () => (await space.record()).epoch > epoch);
-  await suite.ask('resume');
   await space.settled();
   expectForAll(task.name, await suite.ask('end'), UNHARMED);
 }

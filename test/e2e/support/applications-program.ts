@@ -22,8 +22,6 @@ answerRequests({
     primary = { host: options.host, redisPort: 6379 };
   },
   begin: () => suite.begin(),
-  rest: () => suite.rest(),
-  resume: () => suite.resume(),
   end: () => suite.end(primary),
   log: () => lines.splice(0).join('\n'),
 });
