@@ -1,4 +1,3 @@
-import { Lull } from './lull.ts';
 import { hasReached, type Position } from './position.ts';
 import { memberOf, votersOf, type Cause, type ServingRecord } from './record.ts';
 import { FENCED } from './redis.ts';
@@ -6,6 +5,7 @@ import type { Report } from './report.ts';
 import { isWilling, type Situation } from './situation.ts';
 import { answered } from './transitions.ts';
 import type { Turn } from './turn.ts';
+import { Workers } from './workers.ts';
 
 export interface Resignation {
   readonly cause: Cause;
@@ -21,31 +21,29 @@ interface Pausing {
   readonly kind: 'pausing';
   readonly sinceMs: number;
   readonly target: string;
-  /** When the stage before this one began. */
+  /** When the wait for the store and the workers began. */
   readonly waitedSinceMs: number;
   mark: Position | null;
 }
 
 type Stage = { readonly kind: 'idle' } | { readonly kind: 'waiting'; readonly sinceMs: number } | Pausing;
 
-/** Writes go on while the primary waits for a lull, so that costs the applications nothing. */
-const LONGEST_WAIT_FOR_LULL_MS = 2000;
-const LULL_POLL_MS = 5;
-
 /** After a handover of its own accord has failed, the primary leaves its clients in peace for this many timeouts. */
 const RETRY_TIMEOUTS = 10;
 
-/** A planned move: wait for a good moment, pause writes, let a target catch up, and only then resign. */
+/** A planned move: wait for the store and the workers, pause writes, let a target catch up, and only then resign. */
 export class Handover {
   private stage: Stage = { kind: 'idle' };
-  private readonly lull = new Lull();
+  private readonly workers: Workers;
   private gaveUpAtMs = -Infinity;
   private refusal: { readonly id: string; readonly reason: string } | null = null;
 
   constructor(
     private readonly self: Situation,
     private readonly sinceMs: number,
-  ) {}
+  ) {
+    this.workers = new Workers(self);
+  }
 
   get pauseMs(): number {
     return this.stage.kind === 'pausing' ? 2 * this.self.timing.timeoutMs : 0;
@@ -56,8 +54,8 @@ export class Handover {
   }
 
   advance(turn: Turn, record: ServingRecord): Resignation | null {
-    const { request, ledger, redis } = this.self;
-    if (redis.settled && this.stage.kind !== 'pausing') this.lull.note(redis.settled.blockedClients, turn.nowMs);
+    const { request, ledger } = this.self;
+    if (this.stage.kind !== 'pausing') this.workers.count(turn);
     if (request && request.id === this.refusal?.id && request.kind === 'switchover') {
       ledger.propose(turn, answered(record, false, this.refusal.reason), `no switchover: ${this.refusal.reason}`);
     }
@@ -122,7 +120,7 @@ export class Handover {
     if (this.stage.kind === 'idle') this.stage = { kind: 'waiting', sinceMs: turn.nowMs };
     const waitedSinceMs = this.stage.sinceMs;
     const storeAnswers = this.self.stopping || this.storeAnswers(turn, waitedSinceMs);
-    if (this.wouldCatchWorkers(turn, waitedSinceMs)) this.self.redis.poll(turn, LULL_POLL_MS);
+    if (this.awaitsWorkers(turn, waitedSinceMs)) this.workers.watch(turn);
     else if (storeAnswers) {
       this.stage = { kind: 'pausing', sinceMs: turn.nowMs, target: target.name, waitedSinceMs, mark: null };
     }
@@ -138,12 +136,8 @@ export class Handover {
     return answered && ledger.canWrite;
   }
 
-  /** Whether a pause would now find a worker in the middle of a job, and there is still time to do better. */
-  private wouldCatchWorkers(turn: Turn, sinceMs: number): boolean {
-    const { redis, options } = this.self;
-    const patienceMs = Math.min(LONGEST_WAIT_FOR_LULL_MS, options.stopTimeoutMs / 10);
-    if (!this.takesWrites || turn.passed(sinceMs + patienceMs)) return false;
-    return !this.lull.isNow(turn, redis.settled?.blockedClients ?? 0, sinceMs);
+  private awaitsWorkers(turn: Turn, sinceMs: number): boolean {
+    return this.takesWrites && this.workers.areWorthWaitingFor(turn, sinceMs);
   }
 
   private letCatchUp(turn: Turn, stage: Pausing, motive: Motive, target: Report): Resignation | null {
@@ -151,7 +145,7 @@ export class Handover {
     const holdsWrites = redis.posture?.kind === 'primary' && redis.posture.pauseMs > 0 && redis.refusal === null;
     if (holdsWrites && redis.settled && !stage.mark) {
       // A job may have come between the last look and the pause.
-      if (this.wouldCatchWorkers(turn, stage.waitedSinceMs)) {
+      if (this.awaitsWorkers(turn, stage.waitedSinceMs)) {
         this.stage = { kind: 'waiting', sinceMs: stage.waitedSinceMs };
         return null;
       }
