@@ -27,9 +27,10 @@ export class Workers {
 
   /** Whether some worker may be in a job, and the wait that began at `sinceMs` has time left. */
   areWorthWaitingFor(turn: Turn, sinceMs: number): boolean {
-    const { redis, options } = this.self;
-    const longestMs = Math.min(LONGEST_WAIT_MS, options.stopTimeoutMs / 10);
-    if (this.most.blocked === 0 || turn.passed(sinceMs + longestMs)) return false;
+    const { redis, options, stoppingSinceMs } = this.self;
+    // A stopping primary needs the rest of its time for the handover.
+    const endsAtMs = Math.min(sinceMs + LONGEST_WAIT_MS, (stoppingSinceMs ?? Infinity) + options.stopTimeoutMs / 4);
+    if (this.most.blocked === 0 || turn.passed(endsAtMs)) return false;
     return (redis.settled?.blockedClients ?? 0) < this.most.blocked || !turn.passed(sinceMs + SHORTEST_WAIT_MS);
   }
 
