@@ -17,16 +17,12 @@ export interface Resignation {
 
 type Motive = Pick<Resignation, 'cause' | 'reason'>;
 
-interface Pausing {
-  readonly kind: 'pausing';
-  readonly sinceMs: number;
-  readonly target: string;
-  /** When the wait for the store and the workers began. */
-  readonly waitedSinceMs: number;
-  mark: Position | null;
-}
-
-type Stage = { readonly kind: 'idle' } | { readonly kind: 'waiting'; readonly sinceMs: number } | Pausing;
+type Stage =
+  | { readonly kind: 'idle' }
+  | { readonly kind: 'waiting'; readonly sinceMs: number }
+  /** A job may come between a look and the pause, so a trial pause counts the workers again. `sinceMs` is the wait's. */
+  | { readonly kind: 'trying'; readonly sinceMs: number }
+  | { readonly kind: 'pausing'; readonly sinceMs: number; readonly target: string; mark: Position | null };
 
 /** After a handover of its own accord has failed, the primary leaves its clients in peace for this many timeouts. */
 const RETRY_TIMEOUTS = 10;
@@ -46,7 +42,16 @@ export class Handover {
   }
 
   get pauseMs(): number {
-    return this.stage.kind === 'pausing' ? 2 * this.self.timing.timeoutMs : 0;
+    return this.stage.kind === 'pausing' || this.isTrial ? 2 * this.self.timing.timeoutMs : 0;
+  }
+
+  get isTrial(): boolean {
+    return this.stage.kind === 'trying';
+  }
+
+  get pauseReason(): string | null {
+    if (this.isTrial) return 'holding writes for an instant, to see that no worker has a job';
+    return this.stage.kind === 'pausing' ? 'pausing writes for a handover' : null;
   }
 
   get awaits(): number | null {
@@ -55,7 +60,7 @@ export class Handover {
 
   advance(turn: Turn, record: ServingRecord): Resignation | null {
     const { request, ledger } = this.self;
-    if (this.stage.kind !== 'pausing') this.workers.count(turn);
+    if (this.pauseMs === 0) this.workers.count(turn);
     if (request && request.id === this.refusal?.id && request.kind === 'switchover') {
       ledger.propose(turn, answered(record, false, this.refusal.reason), `no switchover: ${this.refusal.reason}`);
     }
@@ -117,13 +122,14 @@ export class Handover {
 
   private proceed(turn: Turn, motive: Motive, target: Report): Resignation | null {
     if (this.stage.kind === 'pausing') return this.letCatchUp(turn, this.stage, motive, target);
-    if (this.stage.kind === 'idle') this.stage = { kind: 'waiting', sinceMs: turn.nowMs };
-    const waitedSinceMs = this.stage.sinceMs;
-    const storeAnswers = this.self.stopping || this.storeAnswers(turn, waitedSinceMs);
-    if (this.awaitsWorkers(turn, waitedSinceMs)) this.workers.watch(turn);
-    else if (storeAnswers) {
-      this.stage = { kind: 'pausing', sinceMs: turn.nowMs, target: target.name, waitedSinceMs, mark: null };
-    }
+    if (this.isTrial && this.self.redis.changing) return null;
+    const sinceMs = this.stage.kind === 'idle' ? turn.nowMs : this.stage.sinceMs;
+    const storeAnswers = this.self.stopping || this.storeAnswers(turn, sinceMs);
+    const workers = this.takesWrites ? this.workers.state(turn, sinceMs) : 'ignored';
+    if (workers === 'busy') this.workers.watch(turn);
+    if (workers === 'busy' || !storeAnswers) this.stage = { kind: 'waiting', sinceMs };
+    else if (workers === 'idle' && !this.isTrial) this.stage = { kind: 'trying', sinceMs };
+    else this.stage = { kind: 'pausing', sinceMs: turn.nowMs, target: target.name, mark: null };
     return null;
   }
 
@@ -136,21 +142,15 @@ export class Handover {
     return answered && ledger.canWrite;
   }
 
-  private awaitsWorkers(turn: Turn, sinceMs: number): boolean {
-    return this.takesWrites && this.workers.areWorthWaitingFor(turn, sinceMs);
-  }
-
-  private letCatchUp(turn: Turn, stage: Pausing, motive: Motive, target: Report): Resignation | null {
+  private letCatchUp(
+    turn: Turn,
+    stage: Stage & { kind: 'pausing' },
+    motive: Motive,
+    target: Report,
+  ): Resignation | null {
     const { redis, data, timing } = this.self;
     const holdsWrites = redis.posture?.kind === 'primary' && redis.posture.pauseMs > 0 && redis.refusal === null;
-    if (holdsWrites && redis.settled && !stage.mark) {
-      // A job may have come between the last look and the pause.
-      if (this.awaitsWorkers(turn, stage.waitedSinceMs)) {
-        this.stage = { kind: 'waiting', sinceMs: stage.waitedSinceMs };
-        return null;
-      }
-      stage.mark = data.holding.position;
-    }
+    if (holdsWrites && redis.settled) stage.mark ??= data.holding.position;
     if (stage.mark && target.redis && hasReached(target.redis.holding.position, stage.mark)) {
       const paused = { position: stage.mark, untilMs: stage.sinceMs + 1.5 * timing.timeoutMs };
       return { ...motive, target: target.name, paused };

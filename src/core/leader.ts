@@ -133,13 +133,13 @@ export class Leader {
       minReplicas: fence === null ? this.backstop(turn, record, view) : FENCED,
       maxLagSeconds: Math.max(2, Math.ceil(timing.timeoutMs / 1000)),
       pauseMs: this.handover.pauseMs,
+      trial: this.handover.isTrial,
       source,
     } as const;
+    const serving = `primary of epoch ${record.epoch}, with ${users.length - 1} on the roster and a backstop of ${posture.minReplicas}`;
     const reason = fence
       ? `primary of epoch ${record.epoch}, fenced: ${fence}`
-      : posture.pauseMs > 0
-        ? 'pausing writes for a handover'
-        : `primary of epoch ${record.epoch}, with ${users.length - 1} on the roster and a backstop of ${posture.minReplicas}`;
+      : (this.handover.pauseReason ?? serving);
     if (lostLease) {
       redis.steer(turn, posture, reason, true);
       turn.act({ kind: 'disconnectClients', reason: 'disconnecting clients, so that they look for another primary' });

@@ -8,7 +8,8 @@ function samePosture(a: Posture, b: Posture): boolean {
   if (a.kind === 'replica' && b.kind === 'replica') return a.user === b.user && sameEndpoint(a.upstream, b.upstream);
   if (a.kind === 'primary' && b.kind === 'primary') {
     const sameSource = b.source ? sameEndpoint(a.source ?? null, b.source) : !a.source;
-    return sameSource && a.minReplicas === b.minReplicas && a.pauseMs === b.pauseMs && sameUsers(a.users, b.users);
+    const samePause = a.pauseMs === b.pauseMs && a.trial === b.trial;
+    return sameSource && samePause && a.minReplicas === b.minReplicas && sameUsers(a.users, b.users);
   }
   return a.kind === b.kind;
 }

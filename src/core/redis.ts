@@ -43,6 +43,8 @@ export type Posture =
       readonly maxLagSeconds: number;
       /** Above 0: hold clients' writes for this long. 0: end a pause of ours. */
       readonly pauseMs: number;
+      /** The pause may end again at once, so clients are not yet prepared for a move. */
+      readonly trial?: boolean;
       /** In a standby: be a replica of this outside Redis (or of PARKING), with its credentials, and not a primary. */
       readonly source?: Endpoint | undefined;
     };

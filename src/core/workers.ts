@@ -3,10 +3,8 @@ import type { Turn } from './turn.ts';
 
 /** The most clients that were blocked at once count for this long. */
 const MEMORY_MS = 30_000;
-/** The usual looks are rare, and may all have come while a worker was busy. */
-const SHORTEST_WAIT_MS = 100;
 /** Writes go on meanwhile, so the wait costs the applications nothing. */
-const LONGEST_WAIT_MS = 2000;
+const LONGEST_WAIT_MS = 3000;
 const POLL_MS = 5;
 
 /**
@@ -25,13 +23,16 @@ export class Workers {
     if (blocked >= this.most.blocked || nowMs > this.most.atMs + MEMORY_MS) this.most = { blocked, atMs: nowMs };
   }
 
-  /** Whether some worker may be in a job, and the wait that began at `sinceMs` has time left. */
-  areWorthWaitingFor(turn: Turn, sinceMs: number): boolean {
-    const { redis, options, stoppingSinceMs } = this.self;
-    // A stopping primary needs the rest of its time for the handover.
-    const endsAtMs = Math.min(sinceMs + LONGEST_WAIT_MS, (stoppingSinceMs ?? Infinity) + options.stopTimeoutMs / 4);
-    if (this.most.blocked === 0 || turn.passed(endsAtMs)) return false;
-    return (redis.settled?.blockedClients ?? 0) < this.most.blocked || !turn.passed(sinceMs + SHORTEST_WAIT_MS);
+  /** `ignored`: there are none, or the wait that began at `sinceMs` has run out. */
+  state(turn: Turn, sinceMs: number): 'busy' | 'idle' | 'ignored' {
+    const { redis, options, timing, stoppingSinceMs } = this.self;
+    // A forced failover gives a handover 3 T, and a stopping primary needs the rest of its time too.
+    const longestMs = Math.min(LONGEST_WAIT_MS, 1.5 * timing.timeoutMs);
+    const endsAtMs = Math.min(sinceMs + longestMs, (stoppingSinceMs ?? Infinity) + options.stopTimeoutMs / 4);
+    if (this.most.blocked === 0 || turn.passed(endsAtMs)) return 'ignored';
+    // The usual looks are rare, and may each have missed a worker. So the first part of the wait only counts them.
+    const hasCounted = turn.passed(sinceMs + longestMs / 6);
+    return hasCounted && (redis.settled?.blockedClients ?? 0) >= this.most.blocked ? 'idle' : 'busy';
   }
 
   watch(turn: Turn): void {

@@ -32,7 +32,7 @@ export class Applications {
     this.posture = posture;
     if (isPrimary(posture)) {
       // With a handover's pause, so that the agent listens by the time that the clients are disconnected.
-      if (posture.pauseMs > 0) this.detour?.begin(posture.pauseMs);
+      if (posture.pauseMs > 0 && !posture.trial) this.detour?.begin(posture.pauseMs);
       else if (!wasPrimary || before.pauseMs > 0 || posture.minReplicas < FENCED) void this.detour?.end();
       return false;
     }
