@@ -3,6 +3,8 @@ import { expect } from 'vitest';
 import { connectTo } from '../../src/lab/client.ts';
 import { failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
 
+const env = { AUTOPILOT_FAILURE_TIMEOUT: undefined };
+
 /** A worker that writes all through each job. `ended` tells what it was doing when its connection closed. */
 async function startWorker(primary, { jobMs, restMs }) {
   const [worker, producer] = await Promise.all([connectTo(primary), connectTo(primary)]);
@@ -12,18 +14,18 @@ async function startWorker(primary, { jobMs, restMs }) {
     for (; ; jobs++) {
       doing = 'waiting for a job';
       // The first rest is long enough for the agent to have seen the worker.
-      const rest = jobs === 0 ? outlast(1) : sleep(restMs);
+      const rest = jobs === 0 ? outlast(2) : sleep(restMs);
       await Promise.all([worker.blpop('jobs', 0), rest.then(() => producer.rpush('jobs', 'job'))]);
       doing = 'a job';
       for (const endsAtMs = Date.now() + jobMs; Date.now() < endsAtMs; await sleep(1)) await worker.incr('steps');
     }
   };
   const ended = work().catch(() => doing);
-  await outlast(1);
+  await outlast(2);
   return { ended };
 }
 
-scenario('a planned move comes between two jobs of a worker that is mostly busy', {}, async (group) => {
+scenario('a planned move comes between two jobs of a worker that is mostly busy', { env }, async (group) => {
   let settled = await group.start();
   const restart = async ({ primary }) => [await primary.stop(), await primary.start()];
   const switchOver = () => succeed(group, 'switchover');
@@ -35,7 +37,7 @@ scenario('a planned move comes between two jobs of a worker that is mostly busy'
   }
 });
 
-scenario('a worker that never rests does not hold a switchover up for good', {}, async (group) => {
+scenario('a worker that never rests does not hold a switchover up for good', { env }, async (group) => {
   const before = await group.start();
   const { ended } = await startWorker(before.primary, { jobMs: Infinity, restMs: 0 });
   await succeed(group, 'switchover');
