@@ -126,7 +126,7 @@ export class Handover {
     const sinceMs = this.stage.kind === 'idle' ? turn.nowMs : this.stage.sinceMs;
     const storeAnswers = this.self.stopping || this.storeAnswers(turn, sinceMs);
     const workers = this.takesWrites ? this.workers.state(turn, sinceMs) : 'ignored';
-    if (workers === 'busy') this.workers.watch(turn);
+    if (workers === 'busy') this.workers.watch(turn, sinceMs);
     if (workers === 'busy' || !storeAnswers) this.stage = { kind: 'waiting', sinceMs };
     else if (workers === 'idle' && !this.isTrial) this.stage = { kind: 'trying', sinceMs };
     else this.stage = { kind: 'pausing', sinceMs: turn.nowMs, target: target.name, mark: null };

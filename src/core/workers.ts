@@ -5,14 +5,29 @@ import type { Turn } from './turn.ts';
 const MEMORY_MS = 30_000;
 /** Writes go on meanwhile, so the wait costs the applications nothing. */
 const LONGEST_WAIT_MS = 3000;
+/** A count must hold this long, as Celery asks for the next job a moment before it acknowledges the last. */
+const STEADY_MS = 15;
 const POLL_MS = 5;
+
+interface Count {
+  readonly blocked: number;
+  readonly atMs: number;
+}
+
+const NONE: Count = { blocked: 0, atMs: -Infinity };
 
 /**
  * Finds the moment at which a pause harms no queue worker. One that is in the middle of a job may drop it or exit when
  * its connection closes. One that waits for a job is a blocked client, and no job can reach it while writes are paused.
+ *
+ * Each `sinceMs` is the start of the present wait for that moment.
  */
 export class Workers {
-  private most = { blocked: 0, atMs: -Infinity };
+  /** The present count, with the time of its last change. */
+  private last = NONE;
+  private most = NONE;
+  /** The highest count that has held steady in the last wait. */
+  private mostSteady = NONE;
 
   constructor(private readonly self: Situation) {}
 
@@ -20,22 +35,33 @@ export class Workers {
   count({ nowMs }: Turn): void {
     const blocked = this.self.redis.settled?.blockedClients;
     if (blocked === undefined) return;
+    if (blocked !== this.last.blocked) this.last = { blocked, atMs: nowMs };
     if (blocked >= this.most.blocked || nowMs > this.most.atMs + MEMORY_MS) this.most = { blocked, atMs: nowMs };
   }
 
-  /** `ignored`: there are none, or the wait that began at `sinceMs` has run out. */
+  /** Counts closely, for as long as the workers are busy. */
+  watch(turn: Turn, sinceMs: number): void {
+    const { blocked } = this.last;
+    const isHighest = this.mostSteady.atMs < sinceMs || blocked > this.mostSteady.blocked;
+    if (isHighest && this.isSteady(turn, sinceMs)) this.mostSteady = { blocked, atMs: turn.nowMs };
+    this.self.redis.poll(turn, POLL_MS);
+  }
+
+  /** `ignored`: there are none, or the wait has run out. */
   state(turn: Turn, sinceMs: number): 'busy' | 'idle' | 'ignored' {
     const { redis, options, timing, stoppingSinceMs } = this.self;
     // A forced failover gives a handover 3 T, and a stopping primary needs the rest of its time too.
     const longestMs = Math.min(LONGEST_WAIT_MS, 1.5 * timing.timeoutMs);
     const endsAtMs = Math.min(sinceMs + longestMs, (stoppingSinceMs ?? Infinity) + options.stopTimeoutMs / 4);
     if (this.most.blocked === 0 || turn.passed(endsAtMs)) return 'ignored';
-    // The usual looks are rare, and may each have missed a worker. So the first part of the wait only counts them.
-    const hasCounted = turn.passed(sinceMs + longestMs / 6);
-    return hasCounted && (redis.settled?.blockedClients ?? 0) >= this.most.blocked ? 'idle' : 'busy';
+    // The usual looks are rare, and may each have missed a worker. So the first part of the wait only counts.
+    if (!turn.passed(sinceMs + longestMs / 6) || !this.isSteady(turn, sinceMs)) return 'busy';
+    // The highest count may be out of reach: a worker has left, or a client was blocked for an instant by WAIT.
+    const wanted = turn.passed(sinceMs + longestMs / 2) ? this.mostSteady : this.most;
+    return (redis.settled?.blockedClients ?? 0) >= wanted.blocked ? 'idle' : 'busy';
   }
 
-  watch(turn: Turn): void {
-    this.self.redis.poll(turn, POLL_MS);
+  private isSteady(turn: Turn, sinceMs: number): boolean {
+    return turn.nowMs >= Math.max(sinceMs, this.last.atMs) + STEADY_MS;
   }
 }

@@ -44,3 +44,14 @@ scenario('a worker that never rests does not hold a switchover up for good', { e
   expect(await ended).toBe('a job');
   expect((await failedOver(group, before)).primary).not.toBe(before.primary);
 });
+
+scenario('a client that is blocked by WAIT now and then does not hide the moment', { env }, async (group) => {
+  let settled = await group.start();
+  for (let move = 0; move < 2; move++) {
+    const { ended } = await startWorker(settled.primary, { jobMs: 300, restMs: 150 });
+    await settled.primary.redis('WAIT', 3, 2000);
+    await succeed(group, 'switchover');
+    expect(await ended).toBe('waiting for a job');
+    settled = await failedOver(group, settled);
+  }
+});

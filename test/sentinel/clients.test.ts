@@ -129,10 +129,10 @@ scenario('a cut-off agent closes its port, and its clients move on', partitionab
     await expectAllFollow(applications, second);
 
     await group.heal();
-    const wire = await waitFor('the port to open again', () => sentinelOf(first.primary));
     const address = [second.primary.host, String(second.primary.redisPort)];
+    // Until the agent hears a peer, one slow answer of the store closes the port again, with its connections.
     await eventually(
-      () => wire.ask('SENTINEL', 'get-master-addr-by-name', group.name),
+      async () => (await sentinelOf(first.primary)).ask('SENTINEL', 'get-master-addr-by-name', group.name),
       (it) => it.toEqual(address),
     );
   });
