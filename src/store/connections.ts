@@ -33,7 +33,8 @@ type Send = (agent: http.Agent, signal: AbortSignal) => Promise<Reply>;
 export class Connections {
   private readonly calls: http.Agent;
   private readonly watches: http.Agent;
-  private callTimeoutMs = CALL_TIMEOUT_MS;
+  /** The first call also pays for the name and the handshake, and a command that gives up on it has no second try. */
+  private callTimeoutMs = LONGEST_CALL_TIMEOUT_MS;
 
   constructor(
     secure: boolean,

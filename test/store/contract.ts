@@ -225,6 +225,16 @@ export function serverContract(lab) {
       await seen.reaches(latest);
     });
 
+    test('the first call waits for a server that is slow to answer', async () => {
+      const store = await open(lab.server.env());
+      await lab.server.freeze();
+      onTestFinished(() => lab.server.thaw());
+      const first = store.read();
+      await sleep(2_500);
+      lab.server.thaw();
+      expect((await first).record).toBeNull();
+    });
+
     test('a watch outlasts a restart of the server, and says when that is back', async () => {
       const store = await open(lab.server.env());
       const version = await store.compareAndSet(recordAt(1), null);

@@ -89,9 +89,9 @@ test("the job founds a group, which hands over when the primary's allocation is 
   await nomad('job', 'run', '-detach', ...variables, 'examples/nomad/redis.nomad.hcl');
   const before = await settled(0);
   await until('a write', () => ask(before.primary, 'SET', 'kept', 'yes'));
-  expect(await nomad('action', '-job=redis', '-group=members', '-task=redis', '-i=false', 'status')).toContain(
-    'redis-2',
-  );
+  // Nomad may close an action's stream before its output has arrived: https://github.com/hashicorp/nomad/issues/27146
+  const status = () => nomad('action', '-job=redis', '-group=members', '-task=redis', '-i=false', 'status');
+  expect(await until("the action's output", status)).toContain('redis-2');
 
   const allocations = JSON.parse(await nomad('job', 'allocs', '-json', 'redis'));
   const { ID } = allocations.find(({ Name }) => Name === `redis.members[${before.primary.name.at(-1)}]`);
