@@ -159,7 +159,17 @@ export class Candidate {
     const place = contenders.indexOf(me);
     // Founders wait, so that the live members of a group whose record was deleted can put it back.
     if (!record.primary) return place === 0 && turn.passed(this.sinceMs + timeoutMs);
+    if (this.isLeftOut(record, contenders) && !turn.passed(this.sinceMs + (record.members.length - 1) * timeoutMs)) {
+      return false;
+    }
     return place === 0 || (me.complete && isWilling(me.ballot) && turn.passed(this.decidedAtMs + place * timeoutMs));
+  }
+
+  /** A planned move needs no witnesses, so a replica that is cut off finds itself the best. It goes after all others. */
+  private isLeftOut({ election, primary, members }: ElectingRecord, contenders: readonly Contender[]): boolean {
+    const { name } = this.self.options;
+    const isBystander = election.target !== null && election.target !== name && primary?.name !== name;
+    return isBystander && contenders.length * 2 <= members.length;
   }
 
   /** Whether those who should have a say have had their time to seal. */

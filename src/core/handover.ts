@@ -22,7 +22,13 @@ type Stage =
   | { readonly kind: 'waiting'; readonly sinceMs: number }
   /** A job may come between a look and the pause, so a trial pause counts the workers again. `sinceMs` is the wait's. */
   | { readonly kind: 'trying'; readonly sinceMs: number }
-  | { readonly kind: 'pausing'; readonly sinceMs: number; readonly target: string; mark: Position | null };
+  | { readonly kind: 'pausing'; readonly sinceMs: number; readonly target: string; mark: Mark | null };
+
+/** The last write before the pause, and when the primary announced it. */
+interface Mark {
+  readonly position: Position;
+  readonly atMs: number;
+}
 
 /** After a handover of its own accord has failed, the primary leaves its clients in peace for this many timeouts. */
 const RETRY_TIMEOUTS = 10;
@@ -55,7 +61,7 @@ export class Handover {
   }
 
   get awaits(): number | null {
-    return this.stage.kind === 'pausing' ? (this.stage.mark?.offset ?? null) : null;
+    return this.stage.kind === 'pausing' ? (this.stage.mark?.position.offset ?? null) : null;
   }
 
   advance(turn: Turn, record: ServingRecord): Resignation | null {
@@ -150,9 +156,9 @@ export class Handover {
   ): Resignation | null {
     const { redis, data, timing } = this.self;
     const holdsWrites = redis.posture?.kind === 'primary' && redis.posture.pauseMs > 0 && redis.refusal === null;
-    if (holdsWrites && redis.settled) stage.mark ??= data.holding.position;
-    if (stage.mark && target.redis && hasReached(target.redis.holding.position, stage.mark)) {
-      const paused = { position: stage.mark, untilMs: stage.sinceMs + 1.5 * timing.timeoutMs };
+    if (holdsWrites && redis.settled) stage.mark ??= { position: data.holding.position, atMs: turn.nowMs };
+    if (stage.mark && confirms(target, stage.mark)) {
+      const paused = { position: stage.mark.position, untilMs: stage.sinceMs + 1.5 * timing.timeoutMs };
       return { ...motive, target: target.name, paused };
     }
     if (turn.passed(stage.sinceMs + timing.timeoutMs)) {
@@ -202,4 +208,10 @@ export class Handover {
     if (report.stopping) return `${name} is stopping`;
     return report.priority === 0 ? `${name} has priority 0 or is in maintenance` : `${name} has not caught up`;
   }
+}
+
+/** In an idle group, the last report of a member that has since been cut off has the right offset too. */
+function confirms({ promise, redis }: Report, mark: Mark): boolean {
+  const isAnswer = promise !== null && promise.sentAtMs >= mark.atMs;
+  return isAnswer && redis !== null && hasReached(redis.holding.position, mark.position);
 }

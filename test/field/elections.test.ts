@@ -78,6 +78,30 @@ describe.concurrent('races', () => {
   });
 });
 
+describe.concurrent('a replica that reaches the store but no other member', () => {
+  scenario('does not win the race for a planned move', { network: true, store: 'consul' }, async (group) => {
+    const before = await group.start();
+    const [cutOff, target] = before.replicas;
+    await group.partition(cutOff, ['peers']);
+    // The target cannot claim, so the replica that is cut off would be the first to.
+    await group.partition(target, ['store']);
+    await troubleOf(cutOff, 'no-quorum');
+    const { code, stderr } = await group.cli(['switchover', '--to', target.name]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining(`${before.primary.name} won the election instead`)]);
+    expect((await failedOver(group, before, [before.primary, target])).primary).toBe(before.primary);
+  });
+
+  // With no writes, its last report has the primary's offset, and the long timeout keeps that report recent.
+  const idle = { network: true, env: { AUTOPILOT_FAILURE_TIMEOUT: '5s' } };
+  scenario('is not handed an idle group on the strength of its last report', idle, async (group) => {
+    const { primary, replicas, record } = await group.start();
+    await group.partition(replicas[0], ['peers']);
+    const { code, stdout, stderr } = await group.cli(['switchover', '--to', replicas[0].name]);
+    expect(code, stdout + stderr).toBe(1);
+    expect(await primary.status()).toMatchObject({ role: 'primary', epoch: record.epoch });
+  });
+});
+
 describe.concurrent('when no member may be promoted', () => {
   const never = { env: { AUTOPILOT_PRIORITY: '0' } };
   const members = { 'redis-1': never, 'redis-2': never };
