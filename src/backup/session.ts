@@ -6,6 +6,7 @@ import { formatAddress } from '../common/address.ts';
 import { UserError } from '../common/errors.ts';
 import type { Endpoint } from '../core/redis.ts';
 import { configValue, createClient, describeReply, infoField, type Command } from '../redis/client.ts';
+import { CONNECTION_NAME } from '../redis/greeting.ts';
 import { keyringOf } from '../security/keyring.ts';
 import type { Settings } from '../settings/schema.ts';
 
@@ -101,6 +102,8 @@ export class Session {
       this.close();
       throw error;
     });
+    // So that the agent does not take it for an application's. A user that may not name itself does without.
+    await client.call('CLIENT', 'SETNAME', `${CONNECTION_NAME}-backup`).catch(() => {});
     return client;
   }
 }

@@ -228,7 +228,9 @@ export class Member {
 
   /** A demotion disconnects the clients. Those that have come back go again once there is a new primary to find. */
   private releaseClients(turn: Turn, movingOn: boolean): void {
-    const { redis, timing } = this.self;
+    const { redis, restoration, timing } = this.self;
+    // A backup's loader is a client too.
+    if (restoration.loading) return;
     if (!redis.view) this.clientsSinceMs = null;
     else if (redis.view.role === 'primary') this.clientsSinceMs = turn.nowMs;
     else if (this.clientsSinceMs !== null && (movingOn || turn.passed(this.clientsSinceMs + timing.heartbeatMs))) {

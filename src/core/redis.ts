@@ -80,6 +80,8 @@ export interface RedisView {
   readonly detour?: 'on' | 'stuck' | undefined;
   /** `blocked_clients`: mostly workers that wait for a job. */
   readonly blockedClients: number;
+  /** How often the commands that wait for a job have run. It rises when a worker gets one. */
+  readonly blockingCalls: number;
   /** Redis refuses writes because it cannot write to its disk. */
   readonly diskFailed: boolean;
   readonly minReplicas: number;

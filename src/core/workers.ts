@@ -5,8 +5,13 @@ import type { Turn } from './turn.ts';
 const MEMORY_MS = 30_000;
 /** Writes go on meanwhile, so the wait costs the applications nothing. */
 const LONGEST_WAIT_MS = 3000;
-/** A count must hold this long, as Celery asks for the next job a moment before it acknowledges the last. */
+/** A count must hold this long. */
 const STEADY_MS = 15;
+/**
+ * No worker may have got a job for this long: Celery is blocked again at once, and acknowledges a moment later. A busy
+ * queue has no such gap, so the demand falls to nothing over the first two thirds of the wait.
+ */
+const QUIET_MS = 60;
 const POLL_MS = 5;
 
 interface Count {
@@ -28,13 +33,15 @@ export class Workers {
   private most = NONE;
   /** The highest count that has held steady in the last wait. */
   private mostSteady = NONE;
+  private lastJob = { blockingCalls: 0, atMs: -Infinity };
 
   constructor(private readonly self: Situation) {}
 
   /** Must not be called during a pause, when Redis counts each writer that it holds as blocked too. */
   count({ nowMs }: Turn): void {
-    const blocked = this.self.redis.settled?.blockedClients;
-    if (blocked === undefined) return;
+    if (!this.self.redis.settled) return;
+    const { blockedClients: blocked, blockingCalls } = this.self.redis.settled;
+    if (blockingCalls !== this.lastJob.blockingCalls) this.lastJob = { blockingCalls, atMs: nowMs };
     if (blocked !== this.last.blocked) this.last = { blocked, atMs: nowMs };
     if (blocked >= this.most.blocked || nowMs > this.most.atMs + MEMORY_MS) this.most = { blocked, atMs: nowMs };
   }
@@ -56,9 +63,15 @@ export class Workers {
     if (this.most.blocked === 0 || turn.passed(endsAtMs)) return 'ignored';
     // The usual looks are rare, and may each have missed a worker. So the first part of the wait only counts.
     if (!turn.passed(sinceMs + longestMs / 6) || !this.isSteady(turn, sinceMs)) return 'busy';
+    if (this.quietForMs(turn) < QUIET_MS * (1 - (1.5 * (turn.nowMs - sinceMs)) / longestMs)) return 'busy';
     // The highest count may be out of reach: a worker has left, or a client was blocked for an instant by WAIT.
     const wanted = turn.passed(sinceMs + longestMs / 2) ? this.mostSteady : this.most;
     return (redis.settled?.blockedClients ?? 0) >= wanted.blocked ? 'idle' : 'busy';
+  }
+
+  /** A job that slipped in before a trial pause has not been counted. */
+  private quietForMs({ nowMs }: Turn): number {
+    return this.self.redis.settled?.blockingCalls === this.lastJob.blockingCalls ? nowMs - this.lastJob.atMs : 0;
   }
 
   private isSteady(turn: Turn, sinceMs: number): boolean {

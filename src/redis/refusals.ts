@@ -17,11 +17,6 @@ export interface ClientEntry {
   readonly waiting: boolean;
 }
 
-/** The sections of INFO that `countRefusals` needs. */
-export function refusalSections(version: string): string[] {
-  return version.startsWith('6.') ? ['errorstats', 'commandstats'] : ['errorstats'];
-}
-
 /** Writes that were refused because Redis is a replica or is fenced. */
 export function countRefusals(info: string, version: string): number {
   const errors = (code: string): number => Number(infoField(info, `errorstat_${code}`).replace('count=', ''));

@@ -25,6 +25,9 @@ const LAST_PATIENCE_MS = 60_000;
 const LEAST_FRUITLESS_CHECKS = 3;
 const LATEST_ADDRESS_MS = 600_000;
 
+/** A client whose last command is one of these may still be greeting Redis, which rejects a part of most greetings. */
+const GREETING = /^(NULL|hello|auth|select|client\|set(info|name))$/;
+
 export class RefusedWriters {
   private version = '';
   private takesWrites = true;
@@ -94,7 +97,7 @@ export class RefusedWriters {
     const failed = [...this.failures.keys()].filter((name) => this.failures.get(name) !== earlier.get(name));
     const writes = await this.writesAmong(failed);
     const list = await this.askText([['CLIENT', 'LIST', 'TYPE', 'normal']]);
-    const clients = parseClientList(list).filter(({ name }) => name !== CONNECTION_NAME);
+    const clients = parseClientList(list).filter(({ name }) => !name.startsWith(CONNECTION_NAME));
     const writers = this.findWriters(clients, writes, sinceMs).slice(0, MAX_CLOSED_PER_CHECK);
     if (this.takesWrites || writers.length === 0) return;
     await this.connection.ask(writers.map(({ id }): Command => ['CLIENT', 'KILL', 'ID', id]));
@@ -111,7 +114,8 @@ export class RefusedWriters {
 
   private findWriters(clients: readonly ClientEntry[], writes: readonly string[], sinceMs: number): ClientEntry[] {
     const earlier = this.notRun;
-    this.notRun = new Map(clients.map(({ id, notRun, waiting }) => [id, waiting ? null : notRun]));
+    const isAtRest = ({ waiting, lastCommand }: ClientEntry): boolean => !waiting && !GREETING.test(lastCommand);
+    this.notRun = new Map(clients.filter(isAtRest).map(({ id, notRun }) => [id, notRun]));
     const wasRefused = ({ id }: ClientEntry): boolean => (this.notRun.get(id) ?? 0) > (earlier.get(id) ?? Infinity);
     const writers = clients.filter((client) => writes.includes(client.lastCommand) || wasRefused(client));
     if (writers.length > 0) this.fruitless.checks = 0;

@@ -1,8 +1,7 @@
 import { USER_PREFIX, type RedisView } from '../core/redis.ts';
 import { infoField, throwIfRefused, type Command, type Reply } from './client.ts';
-import { refusalSections } from './refusals.ts';
 
-const SECTIONS = ['replication', 'persistence', 'keyspace', 'clients'];
+const SECTIONS = ['replication', 'persistence', 'keyspace', 'clients', 'errorstats', 'commandstats'];
 const PARAMETERS = ['masteruser', 'min-replicas-to-write', 'save', 'stop-writes-on-bgsave-error', 'replica-announced'];
 
 /** All of these work while Redis loads. Redis 6.2 takes only one section or parameter per command. */
@@ -10,7 +9,7 @@ export function viewCommands(version: string): Command[] {
   const split = (names: string[]): string[][] => (version.startsWith('6.') ? names.map((name) => [name]) : [names]);
   return [
     ['ACL', 'USERS'],
-    ...split([...SECTIONS, ...refusalSections(version)]).map((names): Command => ['INFO', ...names]),
+    ...split(SECTIONS).map((names): Command => ['INFO', ...names]),
     ...split(PARAMETERS).map((names): Command => ['CONFIG', 'GET', ...names]),
   ];
 }
@@ -47,11 +46,12 @@ export function parseView(runId: string, replies: readonly Reply[]): RedisView {
     offset: Number(infoField(info, 'master_repl_offset')),
     previous: secondOffset > 0 ? { replId: infoField(info, 'master_replid2'), offset: secondOffset - 1 } : null,
     resumable: isPrimary || infoField(info, 'slave_repl_offset') !== '1',
-    keys: countKeys(info),
+    keys: sumOf(info, /^db\d+:keys=(\d+)/gm),
     unsavedChanges: Number(infoField(info, 'rdb_changes_since_last_save')),
     appendOnly,
     announced: config('replica-announced') !== 'no',
     blockedClients: Number(infoField(info, 'blocked_clients')),
+    blockingCalls: sumOf(info, /^cmdstat_(?:b[lrz][a-z]+|xread|xreadgroup):calls=(\d+)/gm),
     diskFailed: saveFailed || (appendOnly && infoField(info, 'aof_last_write_status') === 'err'),
     minReplicas: Number(config('min-replicas-to-write')),
     replicas: onlineReplicas(info),
@@ -59,10 +59,10 @@ export function parseView(runId: string, replies: readonly Reply[]): RedisView {
   };
 }
 
-function countKeys(info: string): number {
-  let keys = 0;
-  for (const [, count] of info.matchAll(/^db\d+:keys=(\d+)/gm)) keys += Number(count);
-  return keys;
+function sumOf(info: string, pattern: RegExp): number {
+  let sum = 0;
+  for (const [, count] of info.matchAll(pattern)) sum += Number(count);
+  return sum;
 }
 
 function onlineReplicas(info: string): RedisView['replicas'] {

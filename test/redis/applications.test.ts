@@ -70,6 +70,22 @@ describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
     if (version === '8') expect(reader.status).toBe('ready');
   });
 
+  test('a reader is not taken for a writer because Redis rejected a part of its greeting', async () => {
+    const { repeat, connect } = await member();
+    const disconnectAWriter = async () => {
+      const writer = await repeat(WRITES['a command']);
+      await expect.poll(() => writer.status).toBe('end');
+    };
+    const reader = connect();
+    await reader.call('SELECT', 0);
+    await disconnectAWriter();
+    // ioredis and node-redis ask this of every server.
+    await expect(reader.call('CLIENT', 'MAINT_NOTIFICATIONS', 'ON')).rejects.toThrow(/unknown subcommand/i);
+    await reader.get('key');
+    await disconnectAWriter();
+    expect(await reader.get('key')).toBeNull();
+  });
+
   test('a fenced primary disconnects writers, and one that takes writes never does', async () => {
     const { repeat, to } = await member();
     await to({ ...primary, minReplicas: 1 });
@@ -78,6 +94,18 @@ describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
     expect(writer.status).toBe('ready');
     await to({ ...primary, minReplicas: FENCED });
     await expect.poll(() => writer.status).toBe('end');
+  });
+
+  test('a job shows in the view, even if its worker is blocked again at once', async () => {
+    const { connect, to, look } = await member();
+    await to(primary);
+    const [worker, producer] = [connect(), connect()];
+    const [first] = [1, 2].map(() => worker.brpop('jobs', 0).catch(() => {}));
+    await expect.poll(() => producer.info('clients')).toContain('blocked_clients:1');
+    const { view: before } = await look();
+    expect((await look()).view.blockingCalls).toBe(before.blockingCalls);
+    await Promise.all([producer.rpush('jobs', 'job'), first]);
+    expect((await look()).view).toMatchObject({ blockedClients: 1, blockingCalls: before.blockingCalls + 1 });
   });
 
   test('a demotion closes a blocked client without an error reply', async () => {

@@ -1,36 +1,7 @@
 // On a full host every wake-up delays some group's failover, so the core's chatter is counted here.
-import { expect, test, vi } from 'vitest';
-import { Random } from './random.ts';
-import { T, World } from './world.ts';
-
-const SEEDS = Array.from({ length: 20 }, (_, at) => at + 1);
-
-/** A healthy group of three. `actions` gathers what its agents do from now on. */
-function serving(seed) {
-  const plan = { size: 3, supervised: true, strict: false, persistence: 'rdb', gentle: false, workMs: 10 } as const;
-  const world = new World(new Random(seed), plan, null);
-  const hosts = [1, 2, 3].map(() => world.addHost(100));
-  for (const host of hosts) host.start();
-  world.runFor(5 * T + world.random.between(0, T));
-  const actions = [];
-  for (const { agent, name } of hosts) {
-    const perform = agent.perform.bind(agent);
-    vi.spyOn(agent, 'perform').mockImplementation((action) => {
-      actions.push({ ...action, by: name, atMs: world.clock.nowMs });
-      perform(action);
-    });
-  }
-  const primary = () => hosts.find(({ redis }) => redis?.takesWrites);
-  const failOver = () => {
-    const [old, atMs] = [primary(), world.clock.nowMs];
-    // A supervisor lets the election go first.
-    old.crashRedis(T / 2);
-    while (!primary() && world.clock.nowMs < atMs + T) world.runFor(1);
-    expect(primary()).toBeDefined();
-    return old;
-  };
-  return { world, hosts, failOver, all: (kind) => actions.filter((action) => action.kind === kind) };
-}
+import { expect, test } from 'vitest';
+import { SEEDS, serving } from './serving.ts';
+import { T } from './world.ts';
 
 test.each(SEEDS)('a crash costs two writes and few reports until writes resume (seed %i)', (seed) => {
   const { failOver, all } = serving(seed);

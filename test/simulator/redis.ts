@@ -175,6 +175,7 @@ export class ModelRedis {
       announced: true,
       appendOnly: this.disk.persistence === 'aof',
       blockedClients: Number(this.world.mishaps > 0 && this.world.random.chance(0.5)),
+      blockingCalls: 0,
       diskFailed: false,
       minReplicas: this.minReplicas,
       replicas,
