@@ -41,6 +41,9 @@ scenario(
       };
       const crash = async ({ primary }) => {
         await suite.rest();
+        // RQ keeps its books after a job has run. It alone waits with BLPOP.
+        const waiting = async () => (await primary.redis('CLIENT', 'LIST')).match(/ flags=b .* cmd=blpop /g)?.length;
+        await waitFor('both RQ workers to wait for a job', async () => (await waiting()) === 2);
         primary.killRedis();
         await waitFor('the primary to step down', async () => !(await primary.status())?.writable);
         suite.resume();
