@@ -16,6 +16,13 @@ job "redis" {
   group "members" {
     count = 3
 
+    # A client that misses its heartbeats may well be running on, so its member is not replaced by a namesake.
+    disconnect {
+      lost_after = "24h"
+      replace    = false
+      reconcile  = "keep_original"
+    }
+
     spread {
       attribute = "${node.unique.id}"
     }

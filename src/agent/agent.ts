@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { parseAddress } from '../common/address.ts';
 import type { Logger } from '../common/log.ts';
 import type { Action, Decision, MemberOptions } from '../core/io.ts';
 import { Member } from '../core/member.ts';
@@ -12,11 +11,11 @@ import { HttpServer } from '../http/server.ts';
 import { measured } from '../metrics/calls.ts';
 import { Peers } from '../peers/peers.ts';
 import { Resolver } from '../peers/resolver.ts';
-import { probe } from '../redis/probe.ts';
 import { keyringOf } from '../security/keyring.ts';
 import type { Settings } from '../settings/schema.ts';
 import type { Store } from '../store/store.ts';
 import type { RedisPlan } from '../supervisor/plan.ts';
+import { askOthers } from './ask-others.ts';
 import { Changes } from './changes.ts';
 import { Controls } from './controls.ts';
 import { DecisionLog } from './decision-log.ts';
@@ -32,7 +31,7 @@ import { StoreErrands } from './store-errands.ts';
 import { UserCommands } from './user-commands.ts';
 
 export type Ending =
-  | { readonly kind: 'stopped'; readonly saved: boolean }
+  | ({ readonly kind: 'stopped' } & Pick<Extract<Action, { kind: 'exit' }>, 'saved' | 'clean' | 'failure'>)
   | { readonly kind: 'detached' }
   | { readonly kind: 'failed'; readonly error: unknown };
 
@@ -78,7 +77,8 @@ export class Agent {
     const { plan, replan, name, host, saved, log } = options;
     const settings = (this.settings = { ...plan.settings, name, advertise: host });
     const { incarnation } = this;
-    const member = new Member(memberOptions(plan, name, host, incarnation), saved, performance.now());
+    const address = { host, httpPort: settings.httpPort };
+    const member = new Member(this.memberOptions(), saved, performance.now());
     this.loop = new Loop(member, {
       perform: (action) => this.perform(action),
       afterStep: (decisions, status) => this.afterStep(decisions, status),
@@ -102,7 +102,7 @@ export class Agent {
       apply: (reloaded) => this.reconfigure(reloaded),
     });
     this.peers = new Peers({
-      self: { group: settings.group, name, incarnation, keyring: keyringOf(settings) },
+      self: { group: settings.group, name, incarnation, address, keyring: keyringOf(settings) },
       timeoutMs: settings.failureTimeoutMs,
       resolver: this.resolver,
       log,
@@ -134,7 +134,7 @@ export class Agent {
     await this.commands.startCoprocesses();
     const context = this.serviceContext();
     await this.services.start(context);
-    this.groupSettings = followGroupSettings(context, (commands) => this.redis.steering.connection.ask(commands));
+    this.groupSettings = followGroupSettings(context, (value) => this.redis.backlog.beforeMaxmemory(value));
     if (this.phase !== 'starting') return;
     this.ownsRedis = true;
     await this.redis.start();
@@ -151,7 +151,7 @@ export class Agent {
 
   /** Begins the ordered stop. The core says when it is over. */
   async stop(): Promise<void> {
-    if (this.phase === 'starting') this.options.onEnd({ kind: 'stopped', saved: false });
+    if (this.phase === 'starting') this.options.onEnd({ kind: 'stopped', saved: false, clean: null, failure: null });
     if (this.phase !== 'running') return;
     this.phase = 'stopping';
     // The core hears of the stop only after the hook. Until then, a member that is not primary must not become it.
@@ -189,13 +189,14 @@ export class Agent {
     this.peers.close();
 
     if (ending.kind === 'detached' || !this.ownsRedis) await this.redis.detach();
+    const stopped = ending.kind === 'stopped' ? ending : null;
     await Promise.all([
       this.controls.close(),
       this.services.stop(),
-      ending.kind !== 'detached' && this.ownsRedis && this.redis.stop(ending.kind === 'stopped' && ending.saved),
+      ending.kind !== 'detached' && this.ownsRedis && this.redis.stop(stopped?.saved ?? false, stopped?.clean ?? null),
     ]);
     this.store.close();
-    if (wasStopping && ending.kind === 'stopped') await this.commands.hooks.postStop();
+    if (wasStopping && stopped) await this.commands.hooks.postStop();
     await this.commands.stopCoprocesses();
   }
 
@@ -212,6 +213,10 @@ export class Agent {
         return this.redis.steering.steer(action.seq, action.runId, action.posture);
       case 'disconnectClients':
         return this.redis.steering.disconnectClients();
+      case 'unpause':
+        return this.redis.steering.unpause();
+      case 'stopScript':
+        return this.redis.stopScript();
       case 'killRedis':
         return this.redis.kill();
       case 'save':
@@ -223,17 +228,17 @@ export class Agent {
       case 'send':
         return this.peers.send(action.to, action.report);
       case 'probe':
-        return void probe(action, keyringOf(this.settings).current, this.resolver.resolve).then((runId) => {
-          observe({ kind: 'probed', runId });
-        });
       case 'survey':
-        return void this.peers
-          .survey(this.settings.peers.map((peer) => parseAddress(peer, this.settings.httpPort)))
-          .then((records) => observe({ kind: 'surveyed', records }));
+      case 'inquire':
+      case 'checkPort':
+      case 'diagnoseSync':
+        return void askOthers(action, this.settings, this.peers, this.resolver).then(
+          (answer) => answer && observe(answer),
+        );
       case 'persist':
         return this.stateWriter.write(action.state, action.durable);
       case 'exit':
-        return this.options.onEnd({ kind: 'stopped', saved: action.saved });
+        return this.options.onEnd({ ...action, kind: 'stopped' });
       case 'note':
         return;
     }
@@ -266,8 +271,11 @@ export class Agent {
   }
 
   private memberOptions(): MemberOptions {
-    const { plan, name, host } = this.options;
-    return memberOptions({ ...plan, settings: this.settings }, name, host, this.incarnation);
+    const { plan, name, host, store } = this.options;
+    return {
+      ...memberOptions({ ...plan, settings: this.settings }, name, host, this.incarnation),
+      home: store.namespace,
+    };
   }
 
   private serviceContext(): ServiceContext {
@@ -282,7 +290,8 @@ export class Agent {
       onDecision: (listener) => this.changes.onDecision(listener),
       onSettings: (listener) => this.changes.onSettings(listener),
       route: (path, route) => this.http.route(path, route),
-      setSource: (endpoint) => this.loop.observe({ kind: 'source', endpoint }),
+      observeSource: this.loop.observe,
+      askRedis: (commands) => this.redis.steering.connection.ask(commands),
     };
   }
 }

@@ -28,7 +28,15 @@ export class Loop {
   ) {}
 
   readonly observe = (observation: Observation): void => {
-    if (this.core.observe(observation, performance.now())) this.wake();
+    try {
+      if (this.core.observe(observation, performance.now())) this.wake();
+    } catch (error) {
+      // The caller may take an error for one of its link or its watch, and carry on. A bug in the core must end the agent.
+      this.stop();
+      process.nextTick(() => {
+        throw error;
+      });
+    }
   };
 
   status(): MemberStatus {

@@ -2,15 +2,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, type UserError } from '../common/errors.ts';
 import type { Logger } from '../common/log.ts';
 import { Repeats } from '../common/repeats.ts';
-import type { Observation } from '../core/io.ts';
-import { FENCED, type Endpoint } from '../core/redis.ts';
+import type { CleanStop, Observation } from '../core/io.ts';
+import { FENCED, type Endpoint, type FilesAtStart } from '../core/redis.ts';
 import type { MemberStatus } from '../core/status.ts';
 import { agentDir } from '../data/paths.ts';
 import { keepCopy } from '../data/set-aside.ts';
-import { dropAccepted } from '../group-settings/accepted.ts';
+import { dropAccepted, readAccepted } from '../group-settings/accepted.ts';
 import { outwaitAof } from '../redis/aof.ts';
+import { Backlog } from '../redis/backlog.ts';
 import { LONGEST_WIND_DOWN_MS } from '../redis/forwarder.ts';
+import type { Command } from '../redis/client.ts';
 import type { Server } from '../redis/greeting.ts';
+import { END_WITHOUT_SAVE, rescue, STOP_SCRIPT } from '../redis/rescue.ts';
 import { saveSnapshot } from '../redis/save.ts';
 import { Steering } from '../redis/steering.ts';
 import type { DetourOptions } from '../redis/detour.ts';
@@ -18,10 +21,12 @@ import { tuneUnprepared } from '../redis/unprepared.ts';
 import { keyringOf } from '../security/keyring.ts';
 import { Upkeep } from '../security/upkeep.ts';
 import { sourceLinkOf } from '../standby/link.ts';
+import { checkFiles, noteCleanStop } from '../supervisor/clean-stop.ts';
 import { markHandedOver, markHandoverPending } from '../supervisor/handover.ts';
 import { isLoopback, type RedisPlan } from '../supervisor/plan.ts';
 import { Salvage } from '../supervisor/salvage.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
+import { lastOf } from '../supervisor/user-conf.ts';
 
 export interface OwnRedisOptions {
   readonly plan: RedisPlan;
@@ -40,11 +45,13 @@ export interface OwnRedisOptions {
 /** This member's Redis, in either mode: supervised, or started by someone else. */
 export class OwnRedis {
   readonly steering: Steering;
+  readonly backlog: Backlog;
   private readonly supervisor: Supervisor | null = null;
   private readonly upkeep: Upkeep;
   private readonly repeats = new Repeats();
   private salvage: Salvage | null = null;
   private hasWorked = false;
+  private savedAtMs: number | null = null;
 
   constructor(private readonly options: OwnRedisOptions) {
     const { plan, log } = options;
@@ -56,10 +63,20 @@ export class OwnRedis {
       detour: this.detourOptions(),
       observe: options.observe,
       onServer: (server) => this.meet(server),
+      filesOf: (server) => this.filesOf(server),
+      onConfig: (config) => this.backlog.onConfig(config),
       onRefusal: (error) => this.refused(error),
       onWritersClosed: (count) => this.noteWritersClosed(count),
     });
     this.upkeep = new Upkeep(plan, this.steering.connection, log);
+    this.backlog = new Backlog({
+      connection: this.steering.connection,
+      log,
+      containerBytes: plan.program.length > 0 ? (process.constrainedMemory() ?? 0) : 0,
+      isUsersOwn: () =>
+        lastOf(plan.directives, 'repl-backlog-size') !== undefined ||
+        readAccepted(plan.settings.dataDir).has('repl-backlog-size'),
+    });
     if (plan.program.length === 0) return;
 
     const { connection } = this.steering;
@@ -89,12 +106,19 @@ export class OwnRedis {
   }
 
   kill(): void {
-    this.supervisor?.kill();
+    if (this.supervisor) this.supervisor.kill();
+    else this.rescue(END_WITHOUT_SAVE);
+  }
+
+  stopScript(): void {
+    this.rescue(STOP_SCRIPT);
   }
 
   save(): void {
+    const startedAtMs = Date.now();
     void failureOf(saveSnapshot(this.steering.connection)).then((failure) => {
-      if (failure !== null) this.options.log.error(`Cannot save the data before stopping: ${failure}.`);
+      if (failure === null) this.savedAtMs = startedAtMs;
+      else this.options.log.error(`Cannot save the data before stopping: ${failure}.`);
       this.options.observe({ kind: 'saved', failure });
     });
   }
@@ -113,18 +137,21 @@ export class OwnRedis {
     await this.steering.connection.ask([['CONFIG', 'SET', 'min-replicas-to-write', FENCED]]);
   }
 
-  /** Ends a supervised Redis, or lets a sidecar's stop. */
-  async stop(saved: boolean): Promise<void> {
+  /** Ends a supervised Redis, or lets a sidecar's stop. `clean` is set where the state file vouches for the data. */
+  async stop(saved: boolean, clean: CleanStop | null): Promise<void> {
+    const { plan, log } = this.options;
     this.upkeep.close();
     this.salvage?.close();
     await this.endDetour();
     if (this.supervisor) await this.supervisor.stop({ saved });
-    else {
-      const { dataDir, stopTimeoutMs } = this.options.plan.settings;
-      // Whoever stops this Redis signals it only once.
-      await outwaitAof(this.steering.connection, stopTimeoutMs);
-      await markHandedOver(dataDir);
+    // Whoever stops a sidecar's Redis signals it only once.
+    else await outwaitAof(this.steering.connection, plan.settings.stopTimeoutMs);
+    if (clean) {
+      await noteCleanStop(plan, clean, this.savedAtMs).catch((error: unknown) => {
+        log.warn(`Cannot note which files this stop has left: ${describeError(error)}.`);
+      });
     }
+    if (!this.supervisor) await markHandedOver(plan.settings.dataDir);
     this.steering.connection.close();
   }
 
@@ -171,13 +198,35 @@ export class OwnRedis {
     );
   }
 
+  /** Redis runs on the generated configuration. Its container may mount the data directory elsewhere. */
+  private isPrepared({ configFile }: Server): boolean {
+    return this.supervisor !== null || configFile.endsWith(`${agentDir('/')}/redis.conf`);
+  }
+
+  /** Only the generated configuration tells which files Redis loads. */
+  private filesOf(server: Server): FilesAtStart {
+    try {
+      if (this.isPrepared(server)) return checkFiles(this.options.plan, server.appendOnly);
+    } catch (error) {
+      this.options.log.warn(`Cannot compare Redis's files with those of its last stop: ${describeError(error)}.`);
+    }
+    return { hadSnapshot: false, replacedSince: null };
+  }
+
+  private rescue(commands: readonly Command[]): void {
+    const { localHost: host, settings } = this.options.plan;
+    rescue({ host, port: settings.redisPort }, keyringOf(settings).current, commands).catch((error: unknown) => {
+      if (this.repeats.isNews('rescue')) this.options.log.warn(`Cannot reach the busy Redis: ${describeError(error)}`);
+    });
+  }
+
   private meet(server: Server): void {
     const { log, observe } = this.options;
     this.hasWorked = true;
     observe({ kind: 'redisUp' });
     log.info({ version: server.version, runId: server.runId }, 'Connected to Redis.');
-    // Redis's container may mount the data directory elsewhere, so only the end of the path can be compared.
-    const isPrepared = this.supervisor !== null || server.configFile.endsWith(`${agentDir('/')}/redis.conf`);
+    const isPrepared = this.isPrepared(server);
+    this.backlog.onServer();
     this.upkeep.meet(isPrepared);
     // On Redis 6.2 any `bind` ends protected mode, which is all that guards a Redis without a password.
     const mayNeedProtectedMode =
@@ -198,9 +247,9 @@ export class OwnRedis {
     onFatal(error);
   }
 
-  /** Once the member has run, its peers may need it, so it stays and reports Redis as failed. */
+  /** To exit would stop a Redis that may be serving. So the agent stays, and reports the refusal. */
   private refused(error: UserError): void {
-    if (!this.hasWorked) this.options.onFatal(error);
+    if (!this.hasWorked && !this.supervisor?.isAdopted) this.options.onFatal(error);
     else if (this.repeats.isNews(error.message)) this.options.log.error(describeError(error));
   }
 }

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, UserError } from '../common/errors.ts';
-import { memberOf, type GroupRecord, type Request, type Snapshot } from '../core/record.ts';
+import { memberOf, type ElectingRecord, type GroupRecord, type Request, type Snapshot } from '../core/record.ts';
 import { getStatus } from '../http/get.ts';
 import type { Store } from '../store/store.ts';
 
@@ -10,8 +10,12 @@ const MAX_ATTEMPTS = 20;
 /** A watch may miss a change. */
 const READ_INTERVAL_MS = 500;
 
-/** The fields that are not the agents' own to decide. */
-type Change = Partial<Pick<GroupRecord, 'paused' | 'request'> & Record<'redisSettings' | 'restart', object | null>>;
+/** The fields that are not the agents' own to decide, or the whole record of a fork. */
+type Change =
+  | (Partial<Pick<GroupRecord, 'paused' | 'request'> & Record<'redisSettings' | 'restart', object | null>> & {
+      forkCheck?: string | undefined;
+    })
+  | ElectingRecord;
 
 export interface Move {
   readonly reason: string;

@@ -58,6 +58,10 @@ async function serve(plan: RedisPlan, replan: () => RedisPlan, log: Logger): Pro
     const ending = await ended;
     await agent.close(ending);
     if (ending.kind === 'failed') throw ending.error;
+    if (ending.kind === 'stopped' && ending.failure) {
+      log.error(`${ending.failure.cause} ${ending.failure.remedy}`);
+      throw new UserError(ending.failure.cause, ending.failure.remedy);
+    }
     log.info(ending.kind === 'detached' ? 'Detached. Redis runs on as it is.' : 'Stopped.');
   } finally {
     await lock.release();

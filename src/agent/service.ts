@@ -4,10 +4,11 @@ import { startMetrics } from '../metrics/service.ts';
 import { startSentinel } from '../sentinel/service.ts';
 import { startStandby } from '../standby/service.ts';
 import type { Logger } from '../common/log.ts';
-import type { Decision } from '../core/io.ts';
+import type { Decision, Observation } from '../core/io.ts';
 import type { Endpoint } from '../core/redis.ts';
 import type { MemberStatus } from '../core/status.ts';
 import type { Route } from '../http/server.ts';
+import type { Command, Reply } from '../redis/client.ts';
 import type { Settings } from '../settings/schema.ts';
 import type { Store } from '../store/store.ts';
 import type { Lull } from './lull.ts';
@@ -33,8 +34,10 @@ export interface ServiceContext {
   /** Called after each reload, with the settings then in force. */
   onSettings(listener: (settings: Settings) => void): void;
   route(path: string, route: Route): void;
-  /** Says where a standby's source is now. */
-  readonly setSource: (endpoint: Endpoint) => void;
+  /** Says where a standby's source is now, or what it is like. */
+  readonly observeSource: (observation: Extract<Observation, { kind: 'source' | 'sourceChecked' }>) => void;
+  /** Over the agent's own connection. It rejects unless Redis answered. */
+  readonly askRedis: (commands: readonly Command[]) => Promise<readonly Reply[]>;
 }
 
 /** Something that runs beside the member and takes no part in its decisions. */

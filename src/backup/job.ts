@@ -1,6 +1,7 @@
 /** The agent's side of a worker: one process for one job, so that no backup work runs on the agent's event loop. */
 import { fork, type ChildProcess } from 'node:child_process';
 import type { Endpoint } from '../core/redis.ts';
+import { readLines } from '../hooks/process.ts';
 import type { Settings } from '../settings/schema.ts';
 import type { Tell } from './progress.ts';
 import type { Source } from './take/snapshot.ts';
@@ -40,8 +41,10 @@ export async function runJob(task: Task, context: JobContext): Promise<'loaded' 
   signal.throwIfAborted();
   const worker = fork(process.argv[1] ?? '', ['backup', 'worker'], {
     execArgv: [],
-    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+    // A child that inherited the agent's output would make it blocking, for the agent too.
+    stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
   });
+  if (worker.stderr) readLines(worker.stderr, (line) => log.warn(`The backup worker says: ${line}`));
   const over = new AbortController();
   signal.addEventListener('abort', () => end(worker, task), { signal: over.signal });
   send(worker, { task, settings, redis });

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Service, ServiceContext } from '../agent/service.ts';
 import { describeError, UserError } from '../common/errors.ts';
 import { Repeats } from '../common/repeats.ts';
+import { backupIdOf } from '../core/record.ts';
 import { runJob, type JobContext } from './job.ts';
 import { undoFile } from './restore/paths.ts';
 
@@ -40,7 +41,8 @@ export async function startBackup(context: ServiceContext): Promise<Service> {
   return {
     beforeFirstStep: undoPartialLoad,
     async load(backup) {
-      const ownId = context.status().record?.groupId ?? null;
+      const { record } = context.status();
+      const ownId = record && backupIdOf(record);
       const outcome = await runJob({ kind: 'load', backup, ownId }, jobContext).finally(undoPartialLoad);
       return outcome === 'none' ? 'none' : 'loaded';
     },

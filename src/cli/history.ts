@@ -36,6 +36,7 @@ export async function history(settings: Settings, json: boolean): Promise<void> 
 function describeOtherWrites(change: { cause: Cause; lossy: boolean; discardedBytes: number | null }): string {
   const { cause, lossy, discardedBytes: bytes } = change;
   // Earlier releases noted no figure, even where there was nothing to lose.
-  if (bytes === null) return lossy || isFailure(cause) || cause === 'forced' ? 'may be lost' : '-';
+  if (bytes === null)
+    return lossy || isFailure(cause) || cause === 'forced' || cause === 'unreachable' ? 'may be lost' : '-';
   return bytes === 0 ? 'none lost' : `at least ${formatBytes(bytes)} DISCARDED`;
 }

@@ -114,6 +114,11 @@ function registerRequests(program: Command): void {
     .addOption(timeoutOption('withdraw the request after this long', '1m'))
     .action(move('failover'));
 
+  addSettingFlags(program.command('fork'), STORE_KEYS)
+    .description('Let a copy of a group, with a store of its own, live apart from the original')
+    .option('--force', "do not check that the store is a copy's")
+    .action(async (flags: Flags) => (await import('./fork.ts')).fork(settingsOf(flags), flags.force === true));
+
   addSettingFlags(program.command('pause'), STORE_KEYS)
     .description('Stop automatic failover, for work by hand')
     .action(pause(true));

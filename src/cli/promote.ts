@@ -9,6 +9,10 @@ export function registerPromote(program: Command): void {
   addSettingFlags(program.command('promote'), [...STORE_KEYS, ...SOURCE_KEYS])
     .description('Have a standby take over from its source, losing no write')
     .option('--force', 'the source is gone: take over with what has arrived, and leave the source alone')
+    .option(
+      '--despite-differences',
+      'go ahead though the source has modules, databases or a version that the standby lacks',
+    )
     .addOption(timeoutOption('give up, and resume the source, if one step takes longer than this', '30s'))
     .action(async (flags: TimedFlags) => {
       const settings = settingsOf(flags);
@@ -16,7 +20,12 @@ export function registerPromote(program: Command): void {
         import('../agent/store.ts'),
         import('../standby/promote.ts'),
       ]);
-      const options = { force: flags.force === true, timeoutMs: flags.timeout, deadline: deadlines(flags.timeout) };
+      const options = {
+        force: flags.force === true,
+        despiteDifferences: flags.despiteDifferences === true,
+        timeoutMs: flags.timeout,
+        deadline: deadlines(flags.timeout),
+      };
       await withStore(settings, (store) => promote(settings, store, { ...options, say: console.log }));
     });
 }

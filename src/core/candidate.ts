@@ -1,6 +1,14 @@
 import { isExclusive, rank, rosterFor, type Ballot, type Contender } from './election.ts';
 import { NOWHERE, describePosition } from './position.ts';
-import { entryOf, memberOf, votersOf, type ElectingRecord, type Primary, type RoleChange } from './record.ts';
+import {
+  entryOf,
+  memberOf,
+  votersOf,
+  type ElectingRecord,
+  type Election,
+  type Primary,
+  type RoleChange,
+} from './record.ts';
 import { NO_USER } from './redis.ts';
 import { describeRedis } from './reporter.ts';
 import { restoringTrouble } from './restoration.ts';
@@ -149,7 +157,8 @@ export class Candidate {
       const reason = `Only ${best.ballot.name} holds keys, and they are from outside the group's history.`;
       return { code: 'foreign-data', reason, remedy: `To make them the group's data: ${FORCE} ${best.ballot.name}` };
     }
-    return best.holding.kind === 'blank' && absent.length > 0 ? wouldLose('every member in reach is blank') : null;
+    const mayBeBlank = best.holding.keys === 0 && best.holding.kind !== 'proven';
+    return mayBeBlank && absent.length > 0 ? wouldLose('every member in reach is blank') : null;
   }
 
   /** The best claims at once. Where it cannot reach the store, each next one that is complete follows after T. */
@@ -200,27 +209,40 @@ export class Candidate {
     if (record.standby && data.strayed && setAside.keep(turn, 'the source is about to replace it') !== 'kept') return;
     const { epoch, election } = record;
     const lossy = loaded ? record.primary !== null : !me.complete && !record.standby;
-    const next = claimed(record, {
-      primary: { name: options.name, runId: me.runId, epoch, firstOffset: record.standby ? 0 : redis.view.offset },
-      floor: me.holding.kind === 'foreign' ? NOWHERE : me.holding.position,
-      roster: rosterFor(me, contenders),
-      timeoutMs: options.failureTimeoutMs,
-      change: {
-        epoch,
-        atMs: Math.round(turn.wallClockMs),
-        from: record.primary?.name ?? null,
-        to: options.name,
-        cause: loaded ? 'restore' : forced && (lossy || election.cause !== 'switchover') ? 'forced' : election.cause,
-        reason: election.reason,
-        durationMs: Math.round(turn.nowMs - (election.cause === 'silence' ? signAtMs : this.sinceMs)),
-        lossy,
-        ...(!loaded && unconfirmedWrites(record, me)),
+    const next = claimed(
+      data.flaw && !record.standby ? { ...record, divergedEpoch: epoch } : record,
+      {
+        primary: { name: options.name, runId: me.runId, epoch, firstOffset: record.standby ? 0 : redis.view.offset },
+        floor: me.holding.kind === 'foreign' ? NOWHERE : me.holding.position,
+        roster: rosterFor(me, contenders),
+        timeoutMs: options.failureTimeoutMs,
+        change: {
+          epoch,
+          atMs: Math.round(turn.wallClockMs),
+          from: record.primary?.name ?? null,
+          to: options.name,
+          ...causeOf(election, { loaded, forced, lossy }),
+          durationMs: Math.round(turn.nowMs - (election.cause === 'silence' ? signAtMs : this.sinceMs)),
+          lossy,
+          ...(!loaded && unconfirmedWrites(record, me)),
+        },
       },
-    });
+      restoration.loadedRequest(record),
+    );
     const verdict = lossy ? 'this failover is lossy' : 'no confirmed write is missing';
     const reason = `claiming epoch ${epoch} at ${describePosition(me.holding.position)}: ${verdict}`;
     ledger.propose(turn, renewed(next, options.incarnation), reason);
   }
+}
+
+/** For the history: what came of the election, which may not be what it was opened for. */
+function causeOf(
+  { cause, reason }: Election,
+  { loaded, forced, lossy }: Readonly<Record<'loaded' | 'forced' | 'lossy', boolean>>,
+): Pick<RoleChange, 'cause' | 'reason'> {
+  if (loaded) return { cause: 'restore', reason };
+  if (forced && (lossy || cause !== 'switchover')) return { cause: 'forced', reason };
+  return cause === 'restore' ? { cause: 'interrupted', reason: `${reason}, and was not finished` } : { cause, reason };
 }
 
 /** For the history: that no write at all is missing or, failing that, the position beyond which any is. */

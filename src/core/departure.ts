@@ -1,4 +1,7 @@
+import type { Decision, Diagnosis } from './io.ts';
+import { hasReached } from './position.ts';
 import { memberOf, type GroupRecord } from './record.ts';
+import type { Report } from './report.ts';
 import { isWilling, parked, type Situation, type Stance } from './situation.ts';
 import type { Turn } from './turn.ts';
 
@@ -10,6 +13,9 @@ type Stage =
   | { readonly kind: 'done'; readonly saved: boolean; readonly clean: boolean }
   | { readonly kind: 'gone' };
 
+/** `leading`: primary, with a handover still to try. An `outsider` has no place in the group to give up. */
+export type Standing = 'leading' | 'member' | 'outsider';
+
 /** How many failure timeouts a stopping member gives a primary or an election to let it go. */
 const PATIENCE_TIMEOUTS = 3;
 
@@ -18,6 +24,7 @@ export class Departure {
   private stage: Stage = { kind: 'leaving' };
   /** However long a successor took to catch up, the resignation that follows needs time of its own. */
   private ledAtMs = -Infinity;
+  private failure: Diagnosis | null = null;
 
   constructor(private readonly self: Situation) {}
 
@@ -31,11 +38,18 @@ export class Departure {
   }
 
   onSaved(failure: string | null): void {
-    if (this.stage.kind === 'saving') this.stage = { kind: 'done', saved: failure === null, clean: failure === null };
+    if (this.stage.kind !== 'saving') return;
+    this.stage = { kind: 'done', saved: failure === null, clean: failure === null };
+    if (failure === null || this.self.redis.view?.appendOnly) return;
+    const cause = `${this.self.options.name} has stopped without saving its data, which no primary has taken over: ${failure}.`;
+    this.failure = {
+      cause,
+      remedy: 'Mend its disk. Writes since its last snapshot are lost, unless another member has them.',
+    };
   }
 
-  /** `leading`: this member is primary and still has a handover to try. `sinceMs`: when its part last changed. */
-  leave(turn: Turn, record: GroupRecord | null, leading: boolean, sinceMs: number): void {
+  /** `sinceMs`: when this member's part last changed. */
+  leave(turn: Turn, record: GroupRecord | null, standing: Standing, sinceMs: number): void {
     const { options, timing, peers, redis, ledger, stoppingSinceMs } = this.self;
     if (this.stage.kind !== 'leaving' || stoppingSinceMs === null) return;
     const relieved = record?.state === 'serving' && !memberOf(record, options.name);
@@ -45,6 +59,9 @@ export class Departure {
         const report = peers.recent(name, record, turn.nowMs);
         return report && isWilling(report);
       });
+    const leading = standing === 'leading';
+    const leftBehind = record && standing === 'member' ? this.leftBehind(turn, record) : [];
+    const isFutile = pointless || (leftBehind.length > 0 && this.self.isOutOfTime(turn));
     if (leading) this.ledAtMs = turn.nowMs;
     const waitingSinceMs = Math.max(stoppingSinceMs, sinceMs, this.ledAtMs);
     const lingerMs = record?.state === 'serving' ? this.self.lingerMs : 0;
@@ -52,14 +69,30 @@ export class Departure {
     const late = turn.passed(stoppingSinceMs + options.stopTimeoutMs);
     // A claim that is on its way would make this member primary behind its back.
     const writing = ledger.unsettled !== null && ledger.failure === null;
-    const givesUp = !writing && (impatient || (pointless && (redis.parked || !redis.view)));
-    if (!record || relieved || late || givesUp) {
-      this.stage = { kind: 'parking', sinceMs: turn.nowMs, relieved };
-    }
+    const givesUp = !writing && (impatient || standing === 'outsider' || (isFutile && (redis.parked || !redis.view)));
+    if (record && !relieved && !late && !givesUp) return;
+    this.stage = { kind: 'parking', sinceMs: turn.nowMs, relieved };
+    if (leftBehind.length === 0) return;
+    this.failure = {
+      cause: `${options.name} has stopped with the only copy of the last writes: ${leftBehind.join(' and ')} did not catch up in time.`,
+      remedy:
+        'Start it again on this data directory, before the others go on without those writes after absentTimeout.',
+    };
   }
 
-  /** The reason to exit, once it is time to. */
-  finish(turn: Turn): { readonly saved: boolean; readonly reason: string } | null {
+  /** The members that stay, if this one has resigned as their primary and none of them has all of its writes. */
+  private leftBehind(turn: Turn, record: GroupRecord): string[] {
+    const { options, peers } = this.self;
+    if (!record.election?.final || record.primary?.name !== options.name || record.standby) return [];
+    const reports = record.members.flatMap(({ name }) => peers.recent(name, record, turn.nowMs) ?? []);
+    const staying = reports.filter(({ stopping, redis }) => !stopping && redis?.holding.kind !== 'foreign');
+    const hasAll = ({ redis }: Report): boolean =>
+      redis?.holding.kind === 'proven' && hasReached(redis.holding.position, record.floor);
+    return staying.some(hasAll) ? [] : staying.map(({ name }) => name);
+  }
+
+  /** The decision to exit, once it is time to. */
+  finish(turn: Turn): Extract<Decision, { kind: 'exit' }> | null {
     const { redis, data, timing } = this.self;
     if (this.stage.kind === 'parking') {
       const { relieved, sinceMs } = this.stage;
@@ -72,8 +105,15 @@ export class Departure {
     }
     if (this.stage.kind !== 'done') return null;
     const { saved, clean } = this.stage;
-    if (clean && redis.parked) data.stopCleanly();
+    const runId = clean && redis.parked ? data.stopCleanly() : null;
+    const vouched = runId === null ? null : { runId, appendOnly: redis.view?.appendOnly === true };
     this.stage = { kind: 'gone' };
-    return { saved, reason: saved ? 'stopped, with the data saved' : 'stopped' };
+    return {
+      kind: 'exit',
+      saved,
+      clean: vouched,
+      failure: this.failure,
+      reason: saved ? 'stopped, with the data saved' : 'stopped',
+    };
   }
 }

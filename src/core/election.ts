@@ -2,6 +2,7 @@
 import { comparePositions, hasReached, type Position } from './position.ts';
 import { quorumOf, votersOf, type ElectingRecord, type RosterEntry } from './record.ts';
 import type { Holding, Report } from './report.ts';
+import { countTooOld } from './server-versions.ts';
 import { isWilling } from './situation.ts';
 
 /** As much of a report as an election counts. */
@@ -69,10 +70,15 @@ export function rank(record: ElectingRecord, ballots: readonly Ballot[]): Conten
   const prefer = (a: Contender, b: Contender, test: (contender: Contender) => boolean): number => {
     return Number(test(b)) - Number(test(a));
   };
+  // All members must rank alike, so versions count only if each agent knows of them.
+  const staying = contenders.filter(({ ballot }) => !ballot.stopping).map(({ ballot }) => ballot.redis?.server);
+  const servers = contenders.every(({ ballot }) => ballot.redis?.server) ? staying : [];
+  const leavesBehind = ({ ballot }: Contender): number => countTooOld(servers, ballot.redis?.server);
   const byFitness = (a: Contender, b: Contender): number =>
     prefer(a, b, ({ ballot }) => isWilling(ballot)) ||
     prefer(a, b, ({ ballot }) => ballot.name === record.election.target) ||
-    prefer(a, b, ({ ballot }) => ballot.unfit === null);
+    prefer(a, b, ({ ballot }) => ballot.unfit === null) ||
+    leavesBehind(a) - leavesBehind(b);
   return contenders.sort(
     (a, b) =>
       prefer(a, b, ({ complete }) => complete) ||

@@ -2,6 +2,7 @@ import { hasReached, type Position } from './position.ts';
 import { memberOf, votersOf, type Cause, type ServingRecord } from './record.ts';
 import { FENCED } from './redis.ts';
 import type { Report } from './report.ts';
+import { countTooOld } from './server-versions.ts';
 import { isWilling, type Situation } from './situation.ts';
 import { answered } from './transitions.ts';
 import type { Turn } from './turn.ts';
@@ -11,7 +12,7 @@ export interface Resignation {
   readonly cause: Cause;
   readonly reason: string;
   readonly target: string | null;
-  /** The last write before the pause. It holds if Redis is seen parked by `untilMs`, with the pause still on. */
+  /** The last write before the pause or the fence. It holds if Redis is seen parked by `untilMs`. */
   readonly paused: { readonly position: Position; readonly untilMs: number } | null;
 }
 
@@ -22,9 +23,11 @@ type Stage =
   | { readonly kind: 'waiting'; readonly sinceMs: number }
   /** A job may come between a look and the pause, so a trial pause counts the workers again. `sinceMs` is the wait's. */
   | { readonly kind: 'trying'; readonly sinceMs: number }
-  | { readonly kind: 'pausing'; readonly sinceMs: number; readonly target: string; mark: Mark | null };
+  | { readonly kind: 'pausing'; readonly sinceMs: number; readonly target: string; mark: Mark | null }
+  /** A stopping primary whose replicas are far behind is fenced for good, and waits for the first that has all. */
+  | { readonly kind: 'draining'; mark: Mark | null };
 
-/** The last write before the pause, and when the primary announced it. */
+/** The last write before the pause or the fence, and when the primary announced it. */
 interface Mark {
   readonly position: Position;
   readonly atMs: number;
@@ -32,6 +35,8 @@ interface Mark {
 
 /** After a handover of its own accord has failed, the primary leaves its clients in peace for this many timeouts. */
 const RETRY_TIMEOUTS = 10;
+/** A stopping primary keeps this many timeouts of its stop timeout for resigning. */
+const RESERVE_TIMEOUTS = 2;
 
 /** A planned move: wait for the store and the workers, pause writes, let a target catch up, and only then resign. */
 export class Handover {
@@ -55,17 +60,21 @@ export class Handover {
     return this.stage.kind === 'trying';
   }
 
+  get isDraining(): boolean {
+    return this.stage.kind === 'draining';
+  }
+
   get pauseReason(): string | null {
     if (this.isTrial) return 'holding writes for an instant, to see that no worker has a job';
     return this.stage.kind === 'pausing' ? 'pausing writes for a handover' : null;
   }
 
   get awaits(): number | null {
-    return this.stage.kind === 'pausing' ? (this.stage.mark?.position.offset ?? null) : null;
+    return 'mark' in this.stage ? (this.stage.mark?.position.offset ?? null) : null;
   }
 
   advance(turn: Turn, record: ServingRecord): Resignation | null {
-    const { request, ledger } = this.self;
+    const { request, ledger, timing } = this.self;
     if (this.pauseMs === 0) this.workers.count(turn);
     if (request && request.id === this.refusal?.id && request.kind === 'switchover') {
       ledger.propose(turn, answered(record, false, this.refusal.reason), `no switchover: ${this.refusal.reason}`);
@@ -76,15 +85,12 @@ export class Handover {
     const motive = this.motive(turn, record, asked !== null, successors[0]);
     const wanted = this.stage.kind === 'pausing' ? this.stage.target : asked?.to;
     const target = wanted ? successors.find((report) => report.name === wanted) : successors[0];
-    if (motive && this.self.stopping && (this.self.isOutOfTime(turn) || !this.hasProspect(turn, record, null))) {
-      return { ...motive, target: null, paused: null };
+    if (motive && this.self.stopping) {
+      const mustDrain = this.self.isOutOfTime(turn) || !this.hasProspect(turn, record, null);
+      if (mustDrain && this.stage.kind !== 'draining') this.stage = { kind: 'draining', mark: null };
+      if (this.stage.kind === 'draining') return this.drain(turn, record, this.stage, motive, successors);
     }
-    // Members that are stopped together get their signals moments apart, and one of them would only hand over again.
-    const { stoppingSinceMs, timing } = this.self;
-    if (stoppingSinceMs !== null && successors.length > 1 && this.stage.kind === 'idle') {
-      if (!turn.passed(stoppingSinceMs + timing.overdueMs)) return null;
-    }
-    if (motive && target) return this.proceed(turn, motive, target);
+    if (motive && target) return this.proceed(turn, motive, target, successors.length > 1);
     if (asked && (!this.hasProspect(turn, record, asked.to) || turn.passed(asked.seenAtMs + timing.timeoutMs))) {
       this.refusal = { id: asked.id, reason: this.whyNot(turn, record, wanted ?? null) };
       turn.passed(turn.nowMs + 1);
@@ -122,18 +128,24 @@ export class Handover {
     }
     const cause = record.history.at(-1)?.cause;
     const chosenByHand = cause === 'switchover' || cause === 'forced';
-    if (best.priority <= priority || chosenByHand || !turn.passed(this.sinceMs + timeoutMs)) return null;
+    const isNewer = countTooOld([this.self.redis.view?.server], best.redis?.server) > 0;
+    if (best.priority <= priority || chosenByHand || isNewer || !turn.passed(this.sinceMs + timeoutMs)) return null;
     return { cause: 'priority', reason: `${best.name} has a higher priority than ${name}` };
   }
 
-  private proceed(turn: Turn, motive: Motive, target: Report): Resignation | null {
+  private proceed(turn: Turn, motive: Motive, target: Report, hasChoice: boolean): Resignation | null {
     if (this.stage.kind === 'pausing') return this.letCatchUp(turn, this.stage, motive, target);
     if (this.isTrial && this.self.redis.changing) return null;
-    const sinceMs = this.stage.kind === 'idle' ? turn.nowMs : this.stage.sinceMs;
-    const storeAnswers = this.self.stopping || this.storeAnswers(turn, sinceMs);
+    const sinceMs = 'sinceMs' in this.stage ? this.stage.sinceMs : turn.nowMs;
+    const { stoppingSinceMs, timing } = this.self;
+    // Members that are stopped together get their signals moments apart, and one of them would only hand over again.
+    const mayBegin =
+      stoppingSinceMs === null
+        ? this.storeAnswers(turn, sinceMs)
+        : !hasChoice || turn.passed(stoppingSinceMs + timing.overdueMs);
     const workers = this.takesWrites ? this.workers.state(turn, sinceMs) : 'ignored';
     if (workers === 'busy') this.workers.watch(turn, sinceMs);
-    if (workers === 'busy' || !storeAnswers) this.stage = { kind: 'waiting', sinceMs };
+    if (workers === 'busy' || !mayBegin) this.stage = { kind: 'waiting', sinceMs };
     else if (workers === 'idle' && !this.isTrial) this.stage = { kind: 'trying', sinceMs };
     else this.stage = { kind: 'pausing', sinceMs: turn.nowMs, target: target.name, mark: null };
     return null;
@@ -161,7 +173,9 @@ export class Handover {
       const paused = { position: stage.mark.position, untilMs: stage.sinceMs + 1.5 * timing.timeoutMs };
       return { ...motive, target: target.name, paused };
     }
-    if (turn.passed(stage.sinceMs + timing.timeoutMs)) {
+    if (!turn.passed(stage.sinceMs + timing.timeoutMs)) return null;
+    if (this.self.stopping) this.stage = { kind: 'draining', mark: null };
+    else {
       const reason = `${target.name} did not catch up within ${timing.timeoutMs} ms`;
       if (this.self.request) this.refusal = { id: this.self.request.id, reason };
       turn.act({ kind: 'note', level: 'warn', reason: `resuming writes: ${reason}` });
@@ -169,6 +183,30 @@ export class Handover {
       this.stage = { kind: 'idle' };
     }
     return null;
+  }
+
+  private drain(
+    turn: Turn,
+    record: ServingRecord,
+    stage: Stage & { kind: 'draining' },
+    motive: Motive,
+    successors: readonly Report[],
+  ): Resignation | null {
+    const { options, redis, data, peers, timing, stoppingSinceMs } = this.self;
+    const isFenced = !this.takesWrites && redis.settled?.minReplicas === FENCED;
+    if (isFenced) stage.mark ??= { position: data.holding.position, atMs: turn.nowMs };
+    const { mark } = stage;
+    const fed = record.roster.flatMap(({ name, runId }) => {
+      const report = peers.recent(name, record, turn.nowMs);
+      return report?.redis?.runId === runId && !report.stopping ? [report] : [];
+    });
+    // A member that may not be primary can still keep the writes.
+    const takers = fed.some(isWilling) ? successors : fed;
+    const taker = mark && takers.find((report) => confirms(report, mark));
+    const feedingMs = Math.max(options.stopTimeoutMs / 2, options.stopTimeoutMs - RESERVE_TIMEOUTS * timing.timeoutMs);
+    if (!taker && fed.length > 0 && !turn.passed((stoppingSinceMs ?? 0) + feedingMs)) return null;
+    const target = taker && isWilling(taker) ? taker.name : null;
+    return { ...motive, target, paused: mark && { position: mark.position, untilMs: Infinity } };
   }
 
   /** The voters that could take over, best first. */
@@ -180,10 +218,15 @@ export class Handover {
     }
     const heardAtMs = (report: Report): number => this.self.peers.last(report.name)?.atMs ?? -Infinity;
     const overdue = (report: Report): number => Number(turn.nowMs - heardAtMs(report) > this.self.timing.overdueMs);
+    // A stopping primary comes back with the newer server, if any does.
+    const own = this.self.stopping ? [] : [this.self.redis.view?.server];
+    const servers = [...own, ...reports.map(({ redis }) => redis?.server)];
+    const leavesBehind = (report: Report): number => countTooOld(servers, report.redis?.server);
     return reports.toSorted(
       (a, b) =>
         overdue(a) - overdue(b) ||
         Number(a.unfit !== null) - Number(b.unfit !== null) ||
+        leavesBehind(a) - leavesBehind(b) ||
         b.priority - a.priority ||
         // In a rolling restart, the member that was admitted last has been restarted already.
         (this.self.stopping ? reports.indexOf(b) - reports.indexOf(a) : 0) ||

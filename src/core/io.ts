@@ -1,6 +1,6 @@
 /** The core's whole contact with the world: observations go in, actions come out. */
-import type { Address, GroupRecord, Snapshot } from './record.ts';
-import type { Endpoint, Posture, RedisView } from './redis.ts';
+import type { Address, AgentAddress, GroupRecord, MemberEntry, Snapshot } from './record.ts';
+import type { Endpoint, FailureCause, Posture, RedisView } from './redis.ts';
 import type { Report } from './report.ts';
 import type { SavedState } from './saved-state.ts';
 
@@ -9,6 +9,8 @@ export interface MemberOptions {
   /** Random, and new with every start. It is also the id of a group that this member founds. */
   readonly incarnation: string;
   readonly address: Address;
+  /** The Kubernetes namespace of the store, if it is there. */
+  readonly home?: string | undefined;
   /** The agent can kill its Redis. */
   readonly supervised: boolean;
   /** The higher is preferred; 0 is never primary. */
@@ -34,6 +36,31 @@ export interface MemberOptions {
   readonly maxLagMs: number;
 }
 
+/** What was found at the address of a listed member. */
+export type Presence =
+  | { readonly kind: 'silent' }
+  /** The port is closed, or what answers there is not that member, or is the asking agent itself. */
+  | { readonly kind: 'absent' }
+  | {
+      readonly kind: 'member';
+      readonly refusesSecret: boolean;
+      /** The members that it has heard from within T, unless they were stopping. */
+      readonly hears: readonly string[];
+      /** The member that it is sure serves as the primary. */
+      readonly primary: string | null;
+    };
+
+export interface Diagnosis {
+  readonly cause: string;
+  readonly remedy: string;
+}
+
+/** The state file now vouches for the data of this Redis. */
+export interface CleanStop {
+  readonly runId: string;
+  readonly appendOnly: boolean;
+}
+
 export type Observation =
   /** The answer to `read`. */
   | { readonly kind: 'read'; readonly snapshot: Snapshot }
@@ -49,7 +76,7 @@ export type Observation =
   /** The answer to `look` and `steer`, taken after their commands ran, whether or not Redis accepted them all. */
   | { readonly kind: 'redis'; readonly seq: number; readonly view: RedisView; readonly refused: string | null }
   /** No view could be had (a lost connection, BUSY, a wrong password). The commands may or may not have run. */
-  | { readonly kind: 'redisFailed'; readonly seq: number; readonly reason: string }
+  | { readonly kind: 'redisFailed'; readonly seq: number; readonly reason: string; readonly cause: FailureCause }
   /** Certain: the process has exited, or its port refuses connections. It ends all that was asked of Redis before. */
   | { readonly kind: 'redisDown'; readonly reason: string }
   /** A new Redis answers. Without this, a look finds it on the next beat. */
@@ -57,11 +84,18 @@ export type Observation =
   /** The answers to `save` and `setAside`, with the reason if it failed. */
   | { readonly kind: 'saved'; readonly failure: string | null }
   | { readonly kind: 'setAside'; readonly failure: string | null }
-  | { readonly kind: 'report'; readonly report: Report }
+  /** `from`: the sender's address. Null for an agent of an earlier release that has only ever dialled in. */
+  | { readonly kind: 'report'; readonly report: Report; readonly from: AgentAddress | null }
   /** A link to this peer has come up, so it may have missed reports. */
   | { readonly kind: 'peerConnected'; readonly name: string }
   /** The answer to `probe`: the run id of a primary that takes writes, else null. */
   | { readonly kind: 'probed'; readonly runId: string | null }
+  /** The answer to `inquire`. */
+  | { readonly kind: 'inquired'; readonly round: number; readonly name: string; readonly presence: Presence }
+  /** The answer to `checkPort`. */
+  | { readonly kind: 'portChecked'; readonly name: string; readonly open: boolean }
+  /** The answer to `diagnoseSync`, if a cause was found. */
+  | { readonly kind: 'syncDiagnosed'; readonly diagnosis: Diagnosis }
   /** The answer to `survey`. */
   | { readonly kind: 'surveyed'; readonly records: readonly GroupRecord[] }
   /** Why this member should be neither ready nor primary (a failing health hook, say), or null. */
@@ -71,6 +105,8 @@ export type Observation =
   | { readonly kind: 'loadFailed'; readonly reason: string }
   /** Where a standby's source is now, or null if that is not known. */
   | { readonly kind: 'source'; readonly endpoint: Endpoint | null }
+  /** What a standby's source has that this member's Redis lacks, and its count of full syncs, where it tells. */
+  | { readonly kind: 'sourceChecked'; readonly difference: string | null; readonly fullSyncs: number | undefined }
   /** In maintenance a member is unfit, and no candidate even if there is no other. */
   | { readonly kind: 'maintenance'; readonly on: boolean }
   /** New settings. The name, the incarnation and the address must be the same. A new T counts from the next epoch. */
@@ -93,6 +129,24 @@ export type Errand =
       readonly user: string;
       readonly timeoutMs: number;
     }
+  /** Find out what is at a member's listed address. Answer within `timeoutMs`. */
+  | {
+      readonly kind: 'inquire';
+      readonly round: number;
+      readonly member: MemberEntry;
+      readonly groupId: string;
+      readonly timeoutMs: number;
+    }
+  /** Connect to a member's Redis port, and hang up. Answer within `timeoutMs`. */
+  | { readonly kind: 'checkPort'; readonly name: string; readonly endpoint: Endpoint; readonly timeoutMs: number }
+  /** Look for the reason why full syncs from this primary fail. */
+  | {
+      readonly kind: 'diagnoseSync';
+      readonly endpoint: Endpoint;
+      readonly groupId: string;
+      readonly user: string;
+      readonly timeoutMs: number;
+    }
   /** Ask every discoverable peer for its record. It must be answered. */
   | { readonly kind: 'survey' }
   /** Write the state file, off the hot path. Only the latest matters. `durable` asks for an fsync. */
@@ -110,6 +164,11 @@ export type Decision = { readonly reason: string } & (
   | { readonly kind: 'steer'; readonly seq: number; readonly runId: string; readonly posture: Posture }
   /** Close clients' connections, subscriptions too, then end a pause of ours. */
   | { readonly kind: 'disconnectClients' }
+  /** End a script or a function. Redis obeys only if that has written nothing. */
+  | { readonly kind: 'stopScript' }
+  /** End a pause of Redis's clients, whoever began it. */
+  | { readonly kind: 'unpause' }
+  /** End Redis without a save, so that it is started again. A sidecar can only ask it to. */
   | { readonly kind: 'killRedis' }
   /** Put the parked Redis's data on disk. */
   | { readonly kind: 'save' }
@@ -117,8 +176,16 @@ export type Decision = { readonly reason: string } & (
   | { readonly kind: 'setAside'; readonly label: string }
   /** Fill the parked Redis from a backup (null: the newest). The core leaves Redis alone until it is answered. */
   | { readonly kind: 'load'; readonly backup: string | null }
-  /** The member has stopped: finish the state file, end a supervised Redis, exit. `saved` spares a second save. */
-  | { readonly kind: 'exit'; readonly saved: boolean }
+  /**
+   * The member has stopped: finish the state file, end a supervised Redis, exit. `saved` spares a second save.
+   * With a `failure`, writes are at risk, and the exit code says so.
+   */
+  | {
+      readonly kind: 'exit';
+      readonly saved: boolean;
+      readonly clean: CleanStop | null;
+      readonly failure: Diagnosis | null;
+    }
   /** Nothing to do, but worth a line in the log. */
   | { readonly kind: 'note'; readonly level: 'info' | 'warn' | 'error' }
 );

@@ -30,12 +30,14 @@ export class Journal {
     const data = this.self.data.saved;
     if (record === this.record && data === this.data) return;
     const learned = data?.lineage !== this.data?.lineage;
-    const urgent = exiting || data?.cleanStop !== this.data?.cleanStop || (learned && redis.down === null);
+    const proofChanged = data?.cleanStop !== this.data?.cleanStop || data?.flaw !== this.data?.flaw;
+    const urgent = exiting || proofChanged || (learned && redis.down === null);
     const durable =
       urgent ||
       learned ||
       record !== this.record ||
       data?.runId !== this.data?.runId ||
+      data?.appendOnly !== this.data?.appendOnly ||
       data?.position.epoch !== this.data?.position.epoch;
     if (durable) this.changedAtMs = Math.min(this.changedAtMs, turn.nowMs);
     const { timeoutMs } = timing;

@@ -1,13 +1,18 @@
+import { areVotersMute, backstopOf, maxLagSecondsOf, meetsBackstop } from './backstop.ts';
 import { Handover, type Resignation } from './handover.ts';
 import { Lease } from './lease.ts';
-import { entryOf, quorumOf, votersOf, type Cause, type GroupRecord, type ServingRecord } from './record.ts';
+import { hasReached } from './position.ts';
+import { entryOf, votersOf, type Cause, type GroupRecord, type ServingRecord } from './record.ts';
 import { FENCED, probeUser, type RedisView } from './redis.ts';
 import type { Report } from './report.ts';
 import { Roster, type Amendment } from './roster.ts';
-import { FORCE, parked, type Situation, type Stance } from './situation.ts';
-import { cutOver, followSource, withStandbyEnded } from './standby.ts';
+import { FORCE, isWilling, parked, type Situation, type Stance } from './situation.ts';
+import { SourceLink, cutOver, withStandbyEnded } from './standby.ts';
 import { answered, opened, renewed } from './transitions.ts';
 import type { Turn } from './turn.ts';
+
+/** If the next primary's port is blocked too, it stays for this many timeouts, by when it has no voters left. */
+const BLOCKED_AGAIN_TIMEOUTS = 10;
 
 /** The part of the member that the record names primary, for one epoch. */
 export class Leader {
@@ -17,6 +22,7 @@ export class Leader {
   private readonly lease = new Lease();
   private readonly roster: Roster;
   private readonly handover: Handover;
+  private readonly sourceLink: SourceLink;
   private readonly probeUser: string;
   /** Redis may be promoted: this agent won the election, or found Redis primary. An earlier one may have resigned. */
   private entitled: boolean;
@@ -25,7 +31,6 @@ export class Leader {
   private unleasedSinceMs = Infinity;
   private unfenced = false;
   private resignation: Resignation | null = null;
-  private killed = false;
 
   constructor(
     private readonly self: Situation,
@@ -34,6 +39,7 @@ export class Leader {
   ) {
     this.roster = new Roster(self, this.lease);
     this.handover = new Handover(self, sinceMs);
+    this.sourceLink = new SourceLink(self, sinceMs);
     this.probeUser = probeUser(record.primary);
     this.entitled = !this.inherits(record);
   }
@@ -55,8 +61,14 @@ export class Leader {
   }
 
   decide(turn: Turn, record: ServingRecord): Stance {
-    const { view } = this.self.redis;
+    const { redis, timing } = this.self;
+    const { view } = redis;
     this.resignation ??= this.failure(turn, record, view);
+    // Like an agent that has died, this one leaves Redis serving, and the others ask Redis itself.
+    if (!this.resignation && redis.lockedOut && redis.silentFor(turn, timing.overdueMs)) {
+      this.entitled = false;
+      return { posture: null, reason: 'Redis turns the agent away, and is left as it is' };
+    }
     if (!this.resignation && view) {
       const stance = this.serve(turn, record, view);
       if (!this.resignation) return stance;
@@ -72,25 +84,22 @@ export class Leader {
   }
 
   private failure(turn: Turn, record: ServingRecord, view: RedisView | null): Resignation | null {
-    const { redis, options, data } = this.self;
+    const { redis, options, data, timing } = this.self;
     const because = (cause: Cause, what: string): Resignation => {
       return { cause, reason: `the Redis of ${options.name} ${what}`, target: null, paused: null };
     };
-    if (redis.down !== null) {
-      return this.killed ? because('unresponsive', 'hung') : because('crash', `is down (${redis.down})`);
-    }
+    if (redis.down !== null) return because('crash', `is down (${redis.down})`);
     if (view && view.runId !== record.primary.runId) return because('crash', 'has restarted');
     const mayBeDemoted = view?.role === 'replica' && !record.standby;
     if (record.paused) return mayBeDemoted && this.self.stopping ? because('stop', 'is stopping') : null;
     if (mayBeDemoted && !this.entitled) return because('crash', 'was found demoted');
     const resynced = data.reached.epoch === record.epoch && data.holding.position.epoch !== record.epoch;
     if (mayBeDemoted && resynced) return because('crash', 'was made to load other data');
-    if (!redis.silentFor(turn, options.busyTimeoutMs)) return null;
-    const silence = `has not answered for ${options.busyTimeoutMs} ms`;
-    if (!options.supervised) return because('unresponsive', silence);
-    if (!this.killed) turn.act({ kind: 'killRedis', reason: `killing Redis, which ${silence}` });
-    this.killed = true;
-    return null;
+    // A script gets stopped at the busy timeout, which spares the failover.
+    const patienceMs = options.busyTimeoutMs + (redis.failure === 'busy' ? timing.overdueMs : 0);
+    if (redis.lockedOut || !redis.silentFor(turn, patienceMs)) return null;
+    const symptom = redis.failure === 'busy' ? 'has run a script' : 'has not answered';
+    return because('unresponsive', `${symptom} for ${options.busyTimeoutMs} ms`);
   }
 
   private serve(turn: Turn, record: ServingRecord, view: RedisView): Stance {
@@ -105,7 +114,8 @@ export class Leader {
     const demotedByHand = view.role === 'replica' && (!this.entitled || data.reached.epoch === record.epoch);
     if (record.paused && demotedByHand && !record.standby)
       return { posture: null, reason: 'paused, so a change made by hand stays' };
-    const source = record.standby ? followSource(turn, this.self, record, view, this.sinceMs) : undefined;
+    const source = record.standby ? this.sourceLink.follow(turn, record, view) : undefined;
+    if (source && 'posture' in source) return source;
     if (!source) data.expect(record.primary, null);
     const lineage = source || view.role === 'primary' ? data.lineageOf(view.replId) : undefined;
     const promoted = lineage?.epoch === record.epoch;
@@ -130,8 +140,8 @@ export class Leader {
       kind: 'primary',
       groupId: record.groupId,
       users,
-      minReplicas: fence === null ? this.backstop(turn, record, view) : FENCED,
-      maxLagSeconds: Math.max(2, Math.ceil(timing.timeoutMs / 1000)),
+      minReplicas: fence === null ? backstopOf(turn, this.self, record, view) : FENCED,
+      maxLagSeconds: maxLagSecondsOf(timing),
       pauseMs: this.handover.pauseMs,
       trial: this.handover.isTrial,
       source,
@@ -146,11 +156,12 @@ export class Leader {
     }
     if (!lineage || !promoted) return { posture, reason };
     this.checkMinReplicas(turn, view);
-    const writable = this.unfenced && view.minReplicas <= view.replicas.length;
+    const writable = this.unfenced && meetsBackstop(view, timing);
     const awaits = this.handover.awaits ?? this.roster.awaits;
     // The pause is announced in the same report as the offset that the target must reach.
-    const handingOver = this.handover.awaits !== null;
-    const heartbeat = { sentAtMs: turn.nowMs, leased, writable, handingOver, lineage, admitted, awaits };
+    const handingOver = this.handover.awaits !== null && this.handover.pauseMs > 0;
+    const { fullSyncs } = view;
+    const heartbeat = { sentAtMs: turn.nowMs, leased, writable, handingOver, lineage, admitted, awaits, fullSyncs };
     return { posture, reason, heartbeat };
   }
 
@@ -187,6 +198,7 @@ export class Leader {
       return this.unleasedSinceMs < Infinity ? why : 'it waits for its lease';
     }
     if (record.standby) return 'the group is a standby';
+    if (this.handover.isDraining) return 'it is stopping, and feeds its replicas until one has all of its writes';
     if (this.inherits(record) && !this.unfenced) return 'it has yet to write the record';
     const forced = record.history.at(-1)?.cause === 'forced';
     if (options.priority === 0 && !this.unfenced && !forced) {
@@ -204,19 +216,27 @@ export class Leader {
     return null;
   }
 
-  /**
-   * `min-replicas-to-write`, for the day that this agent dies. A voter that says it is not attached does not arm
-   * it, and it never rises past what Redis has: while the agent lives, the lease alone decides.
-   */
-  private backstop(turn: Turn, record: ServingRecord, view: RedisView): number {
-    const { options, peers, redis } = this.self;
-    const arming = votersOf(record).filter((voter) => {
-      const report = peers.recent(voter.name, record, turn.nowMs);
-      return !report || report.redis?.linked === true;
+  /** Nothing can be handed over through a blocked port, so this is a failover, and unconfirmed writes stay behind. */
+  private blockedPort(turn: Turn, record: ServingRecord, view: RedisView): Resignation | null {
+    const { options, peers, portChecks, timing, stopping } = this.self;
+    if (record.paused || stopping || !areVotersMute(record, view, timing)) return null;
+    const again = record.history.at(-1)?.cause === 'unreachable';
+    const patienceMs = again ? BLOCKED_AGAIN_TIMEOUTS * timing.timeoutMs : timing.heartbeatMs;
+    if (!turn.passed(this.sinceMs + patienceMs) || !portChecks.askVoters(turn, record)) return null;
+    const successor = votersOf(record).find(({ name }) => {
+      const report = peers.current(name, record, turn.nowMs);
+      const holding = report?.redis?.holding;
+      return (
+        holding?.kind === 'proven' &&
+        hasReached(holding.position, record.floor) &&
+        report?.unfit === null &&
+        isWilling(report)
+      );
     });
-    const asked = redis.posture?.kind === 'primary' ? redis.posture.minReplicas : view.minReplicas;
-    const reachable = Math.max(asked === FENCED ? 0 : asked, view.replicas.length);
-    return Math.max(Math.min(quorumOf(record), arming.length, reachable), options.minReplicas, options.strict ? 1 : 0);
+    if (!successor) return null;
+    portChecks.blocked = true;
+    const reason = `no voter can connect to the Redis port of ${options.name}`;
+    return { cause: 'unreachable', reason, target: successor.name, paused: null };
   }
 
   private amendRecord(turn: Turn, record: ServingRecord, view: RedisView): void {
@@ -232,7 +252,9 @@ export class Leader {
     else if (mine === 'restore') this.resignation = { cause: 'restore', reason: 'a restore was asked for', ...staying };
     else
       this.resignation =
-        (record.standby && cutOver(turn, this.self, record, view)) || this.handover.advance(turn, record);
+        (record.standby && cutOver(turn, this.self, record, view)) ||
+        this.blockedPort(turn, record, view) ||
+        this.handover.advance(turn, record);
     if (this.resignation || !ledger.canWrite) return;
     // A restored record may be out of date, and only a lease or most of the group can show that it is not.
     const proven = turn.nowMs < this.lease.endsAtMs(record, ledger, this.self.timing, this.inherits(record));
@@ -246,6 +268,8 @@ export class Leader {
     const { ledger, peers, options, timing } = this.self;
     if (record.restored) return { record: { ...record, restored: false }, reason: 'confirming the restored record' };
     if (this.inherits(record)) return { record, reason: 'taking the record over from the previous agent' };
+    const { home } = options;
+    if (home && !record.home) return { record: { ...record, home }, reason: `noting that the group lives in ${home}` };
     const alone = record.members.length === 1;
     if (alone !== record.alone) {
       return { record: { ...record, alone }, reason: alone ? 'no other member is left' : 'another member has joined' };
@@ -269,12 +293,12 @@ export class Leader {
     const planned = cause !== 'crash' && cause !== 'unresponsive';
     if (record.paused && !planned && !this.self.request) return stance;
 
-    const final =
-      intact && redis.parked && data.holding.kind === 'proven' && data.holding.position.epoch === record.epoch;
+    const isWhole = data.holding.kind === 'proven' && data.holding.position.epoch === record.epoch;
+    const final = intact && redis.parked && isWhole && cause !== 'unreachable';
     // Redis may have pinged its replicas since the pause began, but it has taken no write.
     const lastWrite = paused && turn.nowMs < paused.untilMs ? paused.position : data.holding.position;
     const election = { cause, reason, target, final, exclusive: true };
-    const basis = cause === 'promote' && intact ? withStandbyEnded(record, redis.view) : record;
+    const basis = cause === 'promote' && intact ? withStandbyEnded(record, this.self) : record;
     const next = opened({ ...basis, floor: final ? lastWrite : record.floor }, election);
     ledger.propose(turn, renewed(next, options.incarnation), `opening election ${next.epoch}: ${reason}`);
     return stance;

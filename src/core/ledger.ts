@@ -1,4 +1,4 @@
-import { compareStamps, stampOf, type GroupRecord, type Snapshot } from './record.ts';
+import { compareStamps, stampOf, type GroupRecord, type Snapshot, type Stamp } from './record.ts';
 import type { Timing } from './timing.ts';
 import { restored } from './transitions.ts';
 import type { Turn } from './turn.ts';
@@ -39,6 +39,7 @@ export class Ledger {
   private watchedAtMs = -Infinity;
   private servingAtMs = -Infinity;
   private mustRead = true;
+  private rumour: Stamp = [0, 0, 0, 0];
 
   constructor(public record: GroupRecord | null) {}
 
@@ -92,6 +93,14 @@ export class Ledger {
   }
 
   onWatchFailed(): void {
+    this.mustRead = true;
+  }
+
+  /** An agent that may belong to a copy of the group speaks of a record. Only the store can tell whether it is ours. */
+  onRumour(stamp: Stamp): void {
+    if (!this.record || compareStamps(stamp, stampOf(this.record)) <= 0 || compareStamps(stamp, this.rumour) <= 0)
+      return;
+    this.rumour = stamp;
     this.mustRead = true;
   }
 

@@ -10,7 +10,7 @@ import { Leader } from './leader.ts';
 import { Membership } from './membership.ts';
 import { sameNews } from './news.ts';
 import { overview, type Part } from './overview.ts';
-import { entryOf, type GroupRecord } from './record.ts';
+import { entryOf, memberOf, sameAgent, type AgentAddress, type GroupRecord } from './record.ts';
 import type { Report } from './report.ts';
 import { Reporter } from './reporter.ts';
 import { Requests } from './requests.ts';
@@ -38,6 +38,8 @@ export class Member {
   private readonly requests = new Requests();
   private cast: { readonly part: Part; record: GroupRecord; readonly sinceMs: number } | null = null;
   private stance: Stance = parked('starting');
+  /** The stance of an agent that may not act under its name. */
+  private outside: Stance | null = parked('starting');
   private steadyBeats = 0;
   /** When Redis was last a primary, while the clients from that time are still connected. */
   private clientsSinceMs: number | null = null;
@@ -70,17 +72,21 @@ export class Member {
     const { self, cast } = this;
     const { ledger, redis } = self;
     ledger.upkeep(turn, self.timing);
-    if (cast) {
-      this.membership.upkeep(turn, cast.record, cast.sinceMs);
-      this.requests.upkeep(turn, self, cast.record);
-    } else this.membership.found(turn);
+    if (!cast) this.membership.found(turn);
+    const outside = (this.outside = cast && this.membership.upkeep(turn, cast.record, cast.sinceMs));
+    // The record, if this agent acts as one of its members.
+    const record = outside ? undefined : cast?.record;
+    if (cast) this.requests.upkeep(turn, self, cast.record, !outside);
+    if (record) self.portChecks.upkeep(turn, record);
 
     const leading = cast?.part.kind === 'leader' && !cast.part.resigning;
-    this.departure.leave(turn, ledger.record, leading, cast?.sinceMs ?? nowMs);
+    const standing = outside?.posture ? 'outsider' : leading ? 'leading' : 'member';
+    this.departure.leave(turn, ledger.record, standing, cast?.sinceMs ?? nowMs);
     const stance = this.departure.stance ?? this.play(turn);
     if (isAdvance(this.stance, stance)) this.beat.restart(nowMs);
     this.stance = stance;
-    if (cast) this.discards.upkeep(turn, cast.record);
+    if (record) this.discards.upkeep(turn, record);
+    if (record) self.cures.run(turn, record);
     const exit = this.departure.finish(turn);
     this.releaseClients(turn, stance.posture?.kind !== 'parked' || exit !== null);
     if (stance.posture) redis.steer(turn, stance.posture, stance.reason, !ledger.record?.paused);
@@ -88,11 +94,11 @@ export class Member {
     const beat = this.beat.falls(turn, self.timing, cast?.part.kind ?? 'leader');
     if (beat && (!isSteady(stance) || ++this.steadyBeats % 2 === 0)) redis.refresh(turn, self.timing.heartbeatMs / 2);
     redis.seek(turn);
-    if (cast) this.reporter.tell(turn, self, cast.record, stance, beat);
+    if (record) this.reporter.tell(turn, self, record, stance, beat);
     this.checkup.run(turn);
     this.journal.note(turn);
     this.journal.persist(turn, exit !== null);
-    if (exit) turn.act({ kind: 'exit', ...exit });
+    if (exit) turn.act(exit);
     return turn;
   }
 
@@ -102,7 +108,13 @@ export class Member {
   }
 
   status(nowMs: number): MemberStatus {
-    return overview(this.self, this.cast?.part ?? null, this.stance, this.journal.troubles, nowMs);
+    return overview(
+      this.self,
+      this.outside ? null : (this.cast?.part ?? null),
+      this.stance,
+      this.journal.troubles,
+      nowMs,
+    );
   }
 
   private take(observation: Observation, nowMs: number): void {
@@ -110,11 +122,11 @@ export class Member {
     const follower = this.cast?.part.kind === 'follower' ? this.cast.part : null;
     switch (observation.kind) {
       case 'report':
-        return this.hear(observation.report, nowMs);
+        return this.hear(observation.report, observation.from, nowMs);
       case 'redis':
         return self.redis.onView(observation.seq, observation.view, observation.refused);
       case 'redisFailed':
-        return self.redis.onFailed(observation.seq, observation.reason);
+        return self.redis.onFailed(observation.seq, observation.reason, observation.cause);
       case 'redisDown':
         return self.redis.onDown(observation.reason);
       case 'redisUp':
@@ -137,6 +149,13 @@ export class Member {
         return this.reporter.owe(observation.name);
       case 'probed':
         return follower?.suspicion.onProbed(observation.runId, nowMs);
+      case 'inquired':
+        return this.membership.onInquired(observation.round, observation.name, observation.presence);
+      case 'portChecked':
+        return self.portChecks.onChecked(observation.name, observation.open, nowMs);
+      case 'syncDiagnosed':
+        if (follower) follower.backoff.diagnosis = observation.diagnosis;
+        return;
       case 'setAside':
         return self.setAside.onDone(observation.failure);
       case 'saved':
@@ -152,6 +171,9 @@ export class Member {
         return self.restoration.onDone({ failure: observation.reason, atMs: nowMs });
       case 'source':
         self.source = observation.endpoint;
+        return;
+      case 'sourceChecked':
+        self.sourceFacts = observation;
         return;
       case 'maintenance':
         self.maintenance = observation.on;
@@ -177,13 +199,18 @@ export class Member {
     return last !== undefined && last.incarnation === report.incarnation && sameNews(last, report);
   }
 
-  private hear(report: Report, nowMs: number): void {
+  /** A copy of the group has the same names, secret and id. So only the agent at a listed address is believed. */
+  private hear(report: Report, from: AgentAddress | null, nowMs: number): void {
     const { ledger, peers, options } = this.self;
     if (report.groupId !== ledger.record?.groupId || report.name === options.name) return;
-    if (report.relay) ledger.offer(report.relay.record, report.relay.version);
+    const listed = memberOf(ledger.record, report.name);
+    const isListed = listed !== undefined && (from === null || sameAgent(listed, from));
+    if (!isListed || from === null) ledger.onRumour(report.stamp);
+    else if (report.relay) ledger.offer(report.relay.record, report.relay.version);
+    this.reporter.onReport(report, ledger.record);
+    if (!isListed) return;
     this.recast(nowMs);
     peers.hear(report, nowMs);
-    this.reporter.onReport(report, ledger.record);
     if (!this.cast || report.stamp[2] !== this.cast.record.epoch) return;
     const { part, record } = this.cast;
     if (part.kind === 'leader') part.onReport(report);
@@ -221,6 +248,7 @@ export class Member {
   private play(turn: Turn): Stance {
     const { cast, self } = this;
     if (self.restoration.loading) return self.restoration.standBy(turn);
+    if (this.outside) return this.outside;
     if (cast?.record.state === 'electing' && cast.part.kind === 'candidate') return cast.part.decide(turn, cast.record);
     if (cast?.record.state === 'serving' && cast.part.kind !== 'candidate') return cast.part.decide(turn, cast.record);
     return self.awaitRecord(turn);

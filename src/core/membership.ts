@@ -1,38 +1,55 @@
+import type { Presence } from './io.ts';
+import { NameCheck } from './name-check.ts';
 import {
   compareStamps,
   confirmationsOf,
   entryOf,
   memberOf,
+  sameAgent,
   stampOf,
+  votersOf,
   type GroupRecord,
   type MemberEntry,
 } from './record.ts';
-import type { Situation } from './situation.ts';
-import { founded } from './transitions.ts';
+import { parked, type Situation, type Stance } from './situation.ts';
+import { forked, founded } from './transitions.ts';
 import type { Turn } from './turn.ts';
 
 function sameAddress(a: MemberEntry, b: MemberEntry): boolean {
-  return (
-    a.host === b.host && a.redisPort === b.redisPort && a.httpPort === b.httpPort && a.sentinelPort === b.sentinelPort
-  );
+  return sameAgent(a, b) && a.redisPort === b.redisPort && a.sentinelPort === b.sentinelPort;
 }
 
-/** A member's own entry in the record: founding, joining, moving and leaving. */
+/**
+ * A member's own entry in the record: founding, joining, moving and leaving.
+ *
+ * A member is the agent at the address that the record lists under its name. Any other agent is an outsider: it
+ * stays parked, tells nobody anything, and writes only to get the name.
+ */
 export class Membership {
   private survey: 'due' | 'pending' | 'empty' = 'due';
   private readonly entry: MemberEntry;
-  /** Another agent has put its address under this member's name since this one did. */
-  private rival: { readonly entry: MemberEntry; readonly seenAtMs: number } | null = null;
-  private listed = false;
+  private readonly nameCheck: NameCheck;
+  /** The record has listed this agent, and no other under its name since. */
+  private holdsName = false;
+  /** This agent has asked the store to list it. */
+  private hasApplied = false;
+  private hasLostName = false;
+  /** When this agent took the name from an address at which the primary of that epoch may still run. */
+  private takeover: { readonly epoch: number | undefined; readonly atMs: number } | null = null;
 
   constructor(private readonly self: Situation) {
     this.entry = { name: self.options.name, ...self.options.address };
+    this.nameCheck = new NameCheck(self);
   }
 
   onSurveyed(records: readonly GroupRecord[]): void {
     this.survey = 'empty';
     const [newest] = records.toSorted((a, b) => compareStamps(stampOf(b), stampOf(a)));
     if (newest) this.self.ledger.offer(newest, null);
+  }
+
+  onInquired(round: number, name: string, presence: Presence): void {
+    this.nameCheck.onAnswer(round, name, presence);
   }
 
   found(turn: Turn): void {
@@ -43,7 +60,7 @@ export class Membership {
       return turn.act({ kind: 'survey' });
     }
     this.survey = 'due';
-    const record = founded(options.incarnation, this.entry, options.failureTimeoutMs);
+    const record = { ...founded(options.incarnation, this.entry, options.failureTimeoutMs), home: options.home };
     ledger.found(
       turn,
       options.standby ? { ...record, standby: true } : record,
@@ -51,34 +68,115 @@ export class Membership {
     );
   }
 
-  /** `sinceMs`: when this member's part last changed. */
-  upkeep(turn: Turn, record: GroupRecord, sinceMs: number): void {
-    const { ledger, stopping, timing } = this.self;
-    const { name, host } = this.entry;
-    const listed = memberOf(record, name);
-    if (stopping) {
-      if (!listed || record.state !== 'serving' || record.primary.name === name || entryOf(record, name)) return;
-      if (this.lingers(turn, sinceMs)) return;
-      const left = { ...record, members: record.members.filter((member) => member !== listed) };
-      if (!this.weakensWait(turn, record, left)) ledger.propose(turn, left, 'leaving the group');
-      return;
+  /** Gives the stance of an outsider, or null for a member. `sinceMs`: when this member's part last changed. */
+  upkeep(turn: Turn, record: GroupRecord, sinceMs: number): Stance | null {
+    const { options, stopping } = this.self;
+    if (options.home && record.home && record.home !== options.home) return this.fork(turn, record);
+    const listed = memberOf(record, options.name);
+    if (stopping && this.holdsName && !listed) return null;
+    const isHere = listed !== undefined && sameAgent(listed, this.entry);
+    if (!(listed && (this.runsRecordedRedis(record) || (isHere && this.mayHoldName(turn, record))))) {
+      return this.stayOutside(turn, record, listed);
     }
-    const right = listed !== undefined && sameAddress(listed, this.entry);
-    if (listed && !right && this.listed && !record.restored) this.rival = { entry: listed, seenAtMs: turn.nowMs };
-    this.listed = right && ledger.confirmed;
-    if (this.rival && !turn.passed(this.rival.seenAtMs + 10 * timing.timeoutMs)) {
-      const reason = `Another agent, at ${this.rival.entry.host}:${this.rival.entry.httpPort}, also calls itself ${name}.`;
-      turn.trouble(
-        'name-in-use',
-        reason,
-        'Stop one of the two, and give it an AUTOPILOT_NAME and a data directory of its own.',
+    if (!this.holdsName) this.takeName(turn, record);
+    if (!stopping || !isHere) this.keepEntry(turn, record, listed);
+    else this.leave(turn, record, listed, sinceMs);
+    return this.outwaitsOldPrimary(turn, record)
+      ? parked('waiting until an earlier primary of this name has no lease')
+      : null;
+  }
+
+  /** No copy of a disk has the run id of a running Redis. */
+  private runsRecordedRedis(record: GroupRecord): boolean {
+    const { options, redis } = this.self;
+    const recorded = record.primary?.name === options.name ? record.primary : entryOf(record, options.name);
+    return recorded !== undefined && recorded.runId === redis.view?.runId;
+  }
+
+  private mayHoldName(turn: Turn, record: GroupRecord): boolean {
+    const isFounder = record.groupId === this.self.options.incarnation;
+    return this.holdsName || this.hasApplied || isFounder || this.nameCheck.advance(turn, record);
+  }
+
+  private takeName(turn: Turn, record: GroupRecord): void {
+    this.holdsName = true;
+    this.nameCheck.reset();
+    if (!this.takeover || this.runsRecordedRedis(record)) return;
+    // The agent that had the name may have made a promise, or received one, until now.
+    this.takeover = { epoch: record.primary?.epoch, atMs: turn.nowMs };
+    this.self.promisedAtMs = turn.nowMs;
+  }
+
+  /** To resign in the primary's name is to say that it has stopped, which is sure only once its lease has run out. */
+  private outwaitsOldPrimary(turn: Turn, record: GroupRecord): boolean {
+    const { options, timing } = this.self;
+    const { primary, election, alone } = record;
+    if (primary?.name !== options.name || primary.epoch !== this.takeover?.epoch) return false;
+    if (alone || election?.exclusive) return false;
+    return !turn.passed(this.takeover.atMs + (votersOf(record).length > 0 ? timing.timeoutMs : timing.slowLeaseMs));
+  }
+
+  private stayOutside(turn: Turn, record: GroupRecord, listed: MemberEntry | undefined): Stance {
+    const { options, ledger, redis, timing, stopping, startedAtMs } = this.self;
+    if (this.holdsName && listed && !record.restored) this.nameCheck.onLost(turn.nowMs);
+    this.hasLostName ||= this.holdsName;
+    this.holdsName = false;
+    const isHere = listed !== undefined && sameAgent(listed, this.entry);
+    if (!isHere && !ledger.confirmed) return this.self.awaitRecord(turn);
+    if (!isHere && !stopping && (this.hasStoppedLast(record) || this.nameCheck.advance(turn, record))) {
+      if (ledger.canWrite) {
+        this.hasApplied = true;
+        this.takeover = listed ? { epoch: undefined, atMs: turn.nowMs } : null;
+      }
+      this.propose(turn, record, listed);
+    }
+    const { trouble } = this.nameCheck;
+    if (trouble) {
+      turn.troubles.push(trouble);
+      return parked(
+        trouble.code === 'name-in-use' ? `another agent is ${options.name}` : 'the group refuses its secret',
       );
-      if (!turn.passed(this.rival.seenAtMs + 5 * timing.timeoutMs)) return;
     }
-    if (right) return;
+    const reason = listed ? `making sure that no other agent is ${options.name}` : 'joining the group';
+    // A Redis that has yet to answer may turn out to be the recorded one.
+    const mayBeMember = isHere || (!redis.view && !redis.down && !turn.passed(startedAtMs + timing.timeoutMs));
+    return listed && mayBeMember ? { posture: null, reason } : parked(reason);
+  }
+
+  /** This member stopped cleanly, and the group has had no primary since, so there is nothing to disturb. */
+  private hasStoppedLast({ groupId, election }: GroupRecord): boolean {
+    const { saved } = this.self.data;
+    return election?.cause === 'stop' && saved?.groupId === groupId && saved.cleanStop && !this.hasLostName;
+  }
+
+  private keepEntry(turn: Turn, record: GroupRecord, listed: MemberEntry): void {
+    if (!sameAddress(listed, this.entry) || listed.wantedBy !== undefined) this.propose(turn, record, listed);
+  }
+
+  private propose(turn: Turn, record: GroupRecord, listed: MemberEntry | undefined): void {
+    const { name, host } = this.entry;
     const others = record.members.filter((member) => member !== listed);
     const members = [...others, this.entry].sort((a, b) => (a.name < b.name ? -1 : 1));
-    ledger.propose(turn, { ...record, members }, listed ? `moving to ${host}` : `joining the group at ${host}`);
+    const moving =
+      listed && sameAddress(listed, this.entry) ? `telling another agent that ${name} is in use` : `moving to ${host}`;
+    this.self.ledger.propose(turn, { ...record, members }, listed ? moving : `joining the group at ${host}`);
+  }
+
+  private fork(turn: Turn, record: GroupRecord): Stance {
+    const { options, ledger } = this.self;
+    const reason = `the record is a copy of the one in the namespace ${record.home}`;
+    const next = { ...forked(record, options.incarnation), home: options.home };
+    if (!this.self.stopping) ledger.propose(turn, next, `forking the group: ${reason}`);
+    this.holdsName = false;
+    return parked(reason);
+  }
+
+  private leave(turn: Turn, record: GroupRecord, listed: MemberEntry, sinceMs: number): void {
+    const { name } = listed;
+    const isNeeded = record.state !== 'serving' || record.primary.name === name || entryOf(record, name) !== undefined;
+    if (isNeeded || this.lingers(turn, sinceMs)) return this.keepEntry(turn, record, listed);
+    const left = { ...record, members: record.members.filter((member) => member !== listed) };
+    if (!this.weakensWait(turn, record, left)) this.self.ledger.propose(turn, left, 'leaving the group');
   }
 
   /** Clients' addresses begin to move with the stop, and again with each new primary. */

@@ -51,7 +51,8 @@ export function overview(
   nowMs: number,
 ): MemberStatus {
   const { options, ledger, peers, timing, unfit, stopping } = self;
-  const { record } = ledger;
+  // An outsider shows no record, so that nothing which goes by the status acts in the member's name.
+  const record = part && ledger.record;
   const leader = part?.kind === 'leader' && stance.heartbeat ? part : null;
   const follower = part?.kind === 'follower' ? part : null;
   const leaseMarginMs = leader ? Math.max(0, leader.leaseEndsAtMs - nowMs) : 0;
@@ -69,6 +70,7 @@ export function overview(
   };
   return {
     name: options.name,
+    incarnation: options.incarnation,
     role: leader ? 'primary' : stance.posture?.kind === 'replica' ? 'replica' : 'parked',
     reason: stance.reason,
     epoch: record?.epoch ?? 0,

@@ -1,4 +1,12 @@
-import { isParked, sameEndpoint, sameUsers, standsAs, type Posture, type RedisView } from './redis.ts';
+import {
+  isParked,
+  sameEndpoint,
+  sameUsers,
+  standsAs,
+  type FailureCause,
+  type Posture,
+  type RedisView,
+} from './redis.ts';
 import type { Turn } from './turn.ts';
 
 /** How soon a Redis that gave no view, or that did not take a command, is tried again. */
@@ -11,7 +19,7 @@ function samePosture(a: Posture, b: Posture): boolean {
     const samePause = a.pauseMs === b.pauseMs && a.trial === b.trial;
     return sameSource && samePause && a.minReplicas === b.minReplicas && sameUsers(a.users, b.users);
   }
-  return a.kind === b.kind;
+  return a.kind === 'parked' && b.kind === 'parked' && a.newId === b.newId;
 }
 
 /** What a member knows of the Redis beside it, and what it has asked of it. */
@@ -21,6 +29,8 @@ export class OwnRedis {
   down: string | null = null;
   /** Why the last commands did not all succeed, if so. */
   refusal: string | null = null;
+  /** Why the last answer held no view, if so. */
+  failure: FailureCause | null = null;
 
   /** False from Redis's end until there is word of another. */
   private mayAnswer = true;
@@ -53,6 +63,11 @@ export class OwnRedis {
     return view !== null && this.posture?.kind === 'parked' && isParked(view) && !view.loading;
   }
 
+  /** Redis runs and may serve its clients, but turns the agent away. */
+  get lockedOut(): boolean {
+    return this.failure !== null && this.failure !== 'busy' && this.failure !== 'silent';
+  }
+
   silentFor(turn: Turn, durationMs: number): boolean {
     return turn.passed(this.owedSinceMs + durationMs);
   }
@@ -61,21 +76,23 @@ export class OwnRedis {
     if (view.runId !== this.view?.runId) this.steered = this.refusal = null;
     if (seq === this.steered?.seq || !this.steered) this.refusal = refused;
     this.view = view;
-    this.down = null;
+    this.down = this.failure = null;
     this.mayAnswer = true;
     this.viewSeq = seq;
     this.answeredSeq = Math.max(this.answeredSeq, seq);
     this.owedSinceMs = this.answeredSeq < this.seq ? this.askedAtMs : Infinity;
   }
 
-  onFailed(seq: number, reason: string): void {
+  onFailed(seq: number, reason: string, cause: FailureCause): void {
     this.answeredSeq = Math.max(this.answeredSeq, seq);
-    this.refusal = reason;
+    // A full Redis hangs up as it says so, and the agent does not always get to read that.
+    if (this.failure !== 'full' || cause !== 'refused') [this.refusal, this.failure] = [reason, cause];
+    this.down = null;
     if (this.steered) this.steered.failed = true;
   }
 
   onDown(reason: string): void {
-    this.view = this.steered = this.refusal = null;
+    this.view = this.steered = this.refusal = this.failure = null;
     this.down = reason;
     this.mayAnswer = false;
     this.answeredSeq = this.seq;

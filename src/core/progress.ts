@@ -11,7 +11,6 @@ export class Progress {
   /** The primary's offsets that this replica has not been seen to reach, oldest first. */
   private milestones: { readonly offset: number; readonly atMs: number }[] = [];
   private measured: RedisView | null = null;
-  private stall: { readonly offset: number; readonly sinceMs: number } | null = null;
 
   onMilestone(offset: number, atMs: number): void {
     if (this.milestones.length === MILESTONES) this.milestones.pop();
@@ -28,10 +27,8 @@ export class Progress {
     this.lag = { bytes, ms: turn.nowMs - (this.milestones[0]?.atMs ?? turn.nowMs) };
   }
 
-  /** Whether Redis has stayed at one offset, behind the primary, for this long. `view` is null unless its link is up. */
-  stalledFor(turn: Turn, view: RedisView | null, durationMs: number): boolean {
-    if (!view || view.offset >= (this.milestones.at(-1)?.offset ?? 0)) this.stall = null;
-    else if (view.offset !== this.stall?.offset) this.stall = { offset: view.offset, sinceMs: turn.nowMs };
-    return this.stall !== null && turn.passed(this.stall.sinceMs + durationMs);
+  /** The first offset that the primary has named beyond this one, if any. */
+  nextAfter(offset: number): number | null {
+    return this.milestones.find((milestone) => milestone.offset > offset)?.offset ?? null;
   }
 }

@@ -1,8 +1,9 @@
+import { Divergence } from './divergence.ts';
 import { NOWHERE, comparePositions, hasReached, type Position } from './position.ts';
 import type { Primary } from './record.ts';
 import { isParked, sameEndpoint, type Endpoint, type RedisView } from './redis.ts';
 import type { Holding, Lineage, Testimony } from './report.ts';
-import type { SavedData } from './saved-state.ts';
+import type { Flaw, SavedData } from './saved-state.ts';
 
 const LINEAGE_LENGTH = 32;
 const BLANK: Holding = { kind: 'blank', position: NOWHERE, keys: 0 };
@@ -26,7 +27,20 @@ export class Provenance {
   private source: Source | null = null;
   private lineage: readonly Lineage[] = [];
 
-  constructor(public saved: SavedData | null) {}
+  private readonly divergence: Divergence;
+
+  constructor(public saved: SavedData | null) {
+    this.divergence = new Divergence(saved);
+  }
+
+  /** Set while the data differs from the history that its offset stands for. Only a full sync mends that. */
+  get flaw(): Flaw | null {
+    return this.divergence.flaw;
+  }
+
+  get needsNewId(): boolean {
+    return this.divergence.needsNewId;
+  }
 
   /** The state file, if it is about this group. */
   private get remembered(): SavedData | null {
@@ -45,7 +59,19 @@ export class Provenance {
   disown(replaced: boolean): void {
     this.source = null;
     if (this.saved) this.saved = { ...this.saved, cleanStop: false, ...(replaced && { position: NOWHERE }) };
+    if (replaced) this.divergence.forget();
     this.reassess();
+  }
+
+  /** Says that the data may differ from the primary's, though their histories agree. */
+  distrust(why: string): void {
+    this.divergence.begin(this.holding.position, why);
+    this.reassess();
+  }
+
+  /** Says that Redis has a replication id which no primary knows. */
+  onNewId(): void {
+    this.divergence.onNewId();
   }
 
   learn(entry: Lineage): void {
@@ -59,20 +85,24 @@ export class Provenance {
     return this.lineage.findLast((entry) => entry.replId === replId);
   }
 
-  /** Says that Redis is parked for good, with its data on disk. */
-  stopCleanly(): void {
+  /** Says that Redis is parked for good, with its data on disk. Gives the run id that the state file then vouches for. */
+  stopCleanly(): string | null {
     const saved = this.remembered;
     const whole = this.holding.kind === 'proven' && !this.strayed && hasReached(this.holding.position, this.reached);
-    if (saved && whole) this.saved = { ...saved, cleanStop: true };
+    if (!saved || !whole) return null;
+    this.saved = { ...saved, cleanStop: true, appendOnly: this.last?.appendOnly };
+    return saved.runId;
   }
 
   /** How far the Redis with this run id came, if that is known for sure. `final` says that the present one is sealed. */
   testify(runId: string, final: boolean): Testimony | null {
     if (this.last?.runId === runId) {
-      const accounted = this.holding.kind === 'proven' || this.holding.kind === 'blank';
+      // A Redis that has skipped a write has acknowledged it all the same.
+      const flawedUpTo = this.flaw && this.place(this.last);
+      const accounted = this.holding.kind === 'proven' || this.holding.kind === 'blank' || flawedUpTo !== null;
       // An earlier agent may have died before it noted whose writes these are.
       const { replId, offset, resumable } = this.last;
-      const unexplained = resumable && !this.lineageOf(replId) && offset > this.holding.position.offset;
+      const unexplained = resumable && !this.lineageOf(replId) && offset > (flawedUpTo ?? this.holding.position).offset;
       return final && accounted && !unexplained ? { runId, reached: this.reached } : null;
     }
     const saved = this.remembered;
@@ -85,6 +115,7 @@ export class Provenance {
       this.groupId = groupId;
       this.lineage = this.remembered?.lineage ?? [];
       this.last = null;
+      if (!this.remembered) this.divergence.forget();
     }
     if (view.runId !== this.last?.runId) {
       this.last = this.source = null;
@@ -94,6 +125,10 @@ export class Provenance {
     this.last = view;
     const placed = this.place(view);
     if (placed && hasReached(placed, this.reached)) this.reached = placed;
+    const isPrimary = this.source?.upstream === null && view.role === 'primary';
+    this.divergence.follow(view, this.remembered, placed, isPrimary);
+    const { flaw, remembered } = this.divergence;
+    if (this.remembered && this.remembered.flaw !== remembered) this.saved = { ...this.remembered, flaw: remembered };
     if (view.loading) {
       this.holding = BLANK;
       return;
@@ -102,6 +137,10 @@ export class Provenance {
     // would then make them look resumable again, as the previous id.
     const emptied = view.keys === 0 && !(view.resumable && this.lineageOf(view.replId));
     this.holding = placed && !emptied ? { kind: 'proven', position: placed, keys: view.keys } : this.guess(view);
+    if (flaw && this.holding.kind !== 'blank' && this.holding.kind !== 'foreign') {
+      const { position, keys } = this.holding;
+      this.holding = { kind: 'hinted', position: hasReached(position, flaw.since) ? flaw.since : position, keys };
+    }
     const wroteOnItsOwn = placed !== null && view.offset > placed.offset;
     this.strayed = view.keys > 0 && (wroteOnItsOwn || this.holding.position.epoch === 0);
     if (placed && !emptied) this.note(view, groupId, placed);
@@ -141,22 +180,43 @@ export class Provenance {
   }
 
   /** What can be said of data whose replication id says nothing. */
-  private guess({ keys, offset, appendOnly }: RedisView): Holding {
+  private guess(view: RedisView): Holding {
+    const { keys, offset, appendOnly, files } = view;
     const saved = this.remembered;
     if (!saved) return keys === 0 ? BLANK : { kind: 'foreign', position: { epoch: 0, offset }, keys };
     // An append-only file keeps no id, and nor does the snapshot of a primary that never had a replica.
-    const anonymous = appendOnly || offset <= 1;
-    if (anonymous && saved.cleanStop && saved.keys === keys) return { kind: 'proven', position: saved.position, keys };
-    return keys === 0 ? BLANK : { kind: 'hinted', position: anonymous ? saved.position : NOWHERE, keys };
+    const isAsSaved = (appendOnly || offset <= 1) && files.replacedSince !== saved.runId;
+    if (isAsSaved && saved.cleanStop && saved.keys === keys) return { kind: 'proven', position: saved.position, keys };
+    if (keys > 0) return { kind: 'hinted', position: isAsSaved ? saved.position : NOWHERE, keys };
+    // Data from which every key was deleted is still data. Replaying an append-only file counts as changes.
+    const wasEmptied = saved.keys === 0 ? appendOnly || files.hadSnapshot : appendOnly && view.unsavedChanges > 0;
+    // A full sync that has failed leaves no keys either.
+    if (!isAsSaved || !wasEmptied || this.source || this.reached.epoch > 0) return BLANK;
+    if (saved.keys > 0) this.saved = { ...saved, keys, cleanStop: false };
+    return { kind: 'hinted', position: saved.position, keys };
   }
 
   private note(view: RedisView, groupId: string, position: Position): void {
     const saved = this.remembered;
-    if (saved && comparePositions(saved.position, position) === 0 && saved.keys === view.keys) {
+    const { runId, keys, appendOnly, skippedWrites } = view;
+    if (saved && comparePositions(saved.position, position) === 0 && saved.keys === keys) {
       // The proof of a clean stop is kept until the data moves, in case this start is cut short too.
-      if (saved.cleanStop || saved.runId === view.runId) return;
+      const isNoted = saved.runId === runId && saved.appendOnly === appendOnly && saved.skippedWrites === skippedWrites;
+      if (saved.cleanStop || isNoted) return;
     }
-    const { runId, keys } = view;
-    this.saved = { ...saved, groupId, lineage: this.lineage, runId, position, keys, cleanStop: false };
+    const flaw = this.divergence.remembered;
+    const { lineage } = this;
+    this.saved = {
+      ...saved,
+      groupId,
+      lineage,
+      runId,
+      position,
+      keys,
+      cleanStop: false,
+      appendOnly,
+      skippedWrites,
+      flaw,
+    };
   }
 }

@@ -10,8 +10,12 @@ export interface Address {
   readonly sentinelPort: number;
 }
 
+export type AgentAddress = Pick<Address, 'host' | 'httpPort'>;
+
 export interface MemberEntry extends Address {
   readonly name: string;
+  /** The incarnation of an agent that wants this name and reaches no member. A live holder takes the field out. */
+  readonly wantedBy?: string | undefined;
 }
 
 /** One Redis process that may attach to the primary. A restart changes the run id, and so is a new admission. */
@@ -35,6 +39,7 @@ export const FAILOVER_CAUSES = [
   'unresponsive',
   'silence',
   'unfit',
+  'unreachable',
   'rollback',
   'switchover',
   'stop',
@@ -42,7 +47,9 @@ export const FAILOVER_CAUSES = [
   'maintenance',
   'forced',
   'restore',
+  'interrupted',
   'promote',
+  'fork',
 ] as const;
 
 /** Why an election was opened. Readers accept other words too, which a later release may add. */
@@ -77,6 +84,8 @@ export interface Request {
   readonly offset?: number | undefined;
   /** For a promotion: the replication id to which that offset belongs. */
   readonly replId?: string | undefined;
+  /** For a promotion: go ahead though the source has modules or databases that the standby lacks. */
+  readonly despiteDifferences?: boolean | undefined;
 }
 
 export interface Outcome {
@@ -123,6 +132,12 @@ interface RecordBase {
   readonly restored: boolean;
   /** The epoch of the last lossy failover, or 0. */
   readonly lossyEpoch: number;
+  /** The last epoch whose winner held data that differed from its history. Earlier data must be synced in full. */
+  readonly divergedEpoch?: number | undefined;
+  /** The Kubernetes namespace that the group lives in. A record that is found in another is a copy. */
+  readonly home?: string | undefined;
+  /** Set when a copy of a group begins a life of its own. Its backups go under this id. */
+  readonly forkId?: string | undefined;
   readonly paused: boolean;
   /** The group follows an outside Redis, and takes no writes until it is promoted. */
   readonly standby?: boolean | undefined;
@@ -165,6 +180,16 @@ export function compareStamps(a: Stamp, b: Stamp): number {
 
 export function memberOf(record: GroupRecord, name: string): MemberEntry | undefined {
   return record.members.find((member) => member.name === name);
+}
+
+/** Whether two addresses lead to one agent. */
+export function sameAgent(a: AgentAddress, b: AgentAddress): boolean {
+  return a.host === b.host && a.httpPort === b.httpPort;
+}
+
+/** The id under which the group's backups are kept. */
+export function backupIdOf(record: GroupRecord): string {
+  return record.forkId ?? record.groupId;
 }
 
 export function entryOf(record: GroupRecord, name: string): RosterEntry | undefined {

@@ -27,10 +27,14 @@ export interface Endpoint {
   readonly port: number;
 }
 
-/** What the core wants of its Redis. Steering to a posture is idempotent. */
+/** What the core wants of its Redis, with `replica-read-only yes` in every case. Steering to a posture can be repeated. */
 export type Posture =
   /** A replica of PARKING, with `masteruser` NO_USER and `min-replicas-to-write` FENCED. */
-  | { readonly kind: 'parked' }
+  | {
+      readonly kind: 'parked';
+      /** Give Redis a new replication id, so that its next sync is a full one. */
+      readonly newId?: boolean;
+    }
   /** A replica of `upstream` as `user`, with `min-replicas-to-write` FENCED. */
   | { readonly kind: 'replica'; readonly groupId: string; readonly upstream: Endpoint; readonly user: string }
   /** A primary with `masteruser` NO_USER. The other postures have none of our ACL users; this one has exactly `users`. */
@@ -49,9 +53,24 @@ export type Posture =
       readonly source?: Endpoint | undefined;
     };
 
+/** The data files as this Redis process found them. */
+export interface FilesAtStart {
+  readonly hadSnapshot: boolean;
+  /** The run id of a Redis that stopped cleanly, and left other files than these. */
+  readonly replacedSince: string | null;
+}
+
+/**
+ * Why Redis gave no view: it runs a script, has all the clients that it allows, refuses the login, refuses something
+ * else, or says nothing.
+ */
+export type FailureCause = 'busy' | 'full' | 'login' | 'refused' | 'silent';
+
 /** What Redis said of itself. */
 export interface RedisView {
   readonly runId: string;
+  /** Such as "Redis 8.8.0" or "Valkey 9.1.0". */
+  readonly server: string;
   readonly role: 'primary' | 'replica';
   readonly loading: boolean;
   readonly upstream: Endpoint | null;
@@ -66,6 +85,17 @@ export interface RedisView {
   readonly previous: { readonly replId: string; readonly offset: number } | null;
   /** A primary, or a replica that could ask for a partial resync (`slave_repl_offset` is not the blank 1). */
   readonly resumable: boolean;
+  /** How far a replica has read its primary's stream. `offset` is how far it has applied it. */
+  readonly readOffset: number;
+  /** How much of a full sync has arrived, or null if none is under way. */
+  readonly syncedBytes: number | null;
+  /** `sync_full`: how many full syncs this Redis has begun for others. */
+  readonly fullSyncs: number;
+  /** `unexpected_error_replies`: commands of its primary or its AOF that Redis could not run, and passed over. */
+  readonly skippedWrites: number;
+  /** `replica-read-only`. */
+  readonly readOnly: boolean;
+  readonly files: FilesAtStart;
   /** Over all databases. */
   readonly keys: number;
   /** `rdb_changes_since_last_save`. */
@@ -105,6 +135,7 @@ export function sameUsers(a: readonly string[], b: readonly string[]): boolean {
 
 /** Whether Redis stands as wanted. A pause cannot be seen. */
 export function standsAs(view: RedisView, posture: Posture): boolean {
+  if (!view.readOnly) return false;
   if (posture.kind === 'primary') {
     return (
       (posture.source

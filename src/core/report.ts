@@ -15,7 +15,7 @@ export interface Lineage {
 export interface Holding {
   /**
    * - `proven`: Redis's own id and offset, or a clean stop, vouch for the position.
-   * - `hinted`: the position is the state file's last word, and Redis may hold more or less.
+   * - `hinted`: the position is the last that was known, and Redis may hold more or less.
    * - `blank`: no keys and no history.
    * - `foreign`: keys from outside the group's history.
    */
@@ -43,6 +43,8 @@ export interface Heartbeat {
   readonly admitted: readonly string[];
   /** The primary waits for replicas to reach this offset, so each should say so as soon as it has. */
   readonly awaits: number | null;
+  /** How many full syncs the primary's Redis has begun. */
+  readonly fullSyncs?: number | undefined;
 }
 
 /** The one message between agents: all that a member has to say, so that each report replaces the last. */
@@ -71,9 +73,19 @@ export interface Report {
     readonly lagBytes: number | null;
     /** `replica-announced`. Missing means yes. */
     readonly announced?: boolean | undefined;
+    /** Such as "Redis 8.8.0" or "Valkey 9.1.0". */
+    readonly server?: string | undefined;
     readonly replId: string;
     readonly holding: Holding;
+    /** The data differs from the history that its offset stands for. */
+    readonly diverged?: boolean | undefined;
   } | null;
+  /** Redis runs, and turns the agent away. */
+  readonly lockedOut?: boolean | undefined;
+  /** The others should try to connect to the sender's Redis port. */
+  readonly wantsPortCheck?: boolean | undefined;
+  /** For each member that wants that: whether its port takes the sender's connections. */
+  readonly portsOpen?: Readonly<Record<string, boolean>> | undefined;
   readonly heartbeat: Heartbeat | null;
   /** The answer to a heartbeat: a promise not to help elect another for T. */
   readonly promise: { readonly incarnation: string; readonly sentAtMs: number } | null;

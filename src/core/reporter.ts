@@ -13,8 +13,10 @@ export function describeRedis(turn: Turn, self: Situation, stance?: Stance): Rep
     linked: stance?.linked ?? false,
     lagBytes: stance?.lagBytes ?? null,
     announced: view.announced,
+    server: view.server,
     replId: view.replId,
     holding: self.data.holding,
+    diverged: self.data.flaw ? true : undefined,
   };
 }
 
@@ -32,6 +34,9 @@ function reportOf(turn: Turn, self: Situation, record: GroupRecord, stance: Stan
     stopping: self.stopping,
     readable: stance.readable ?? false,
     redis: describeRedis(turn, self, stance),
+    lockedOut: self.redis.lockedOut || undefined,
+    wantsPortCheck: self.portChecks.isWanted(turn) || undefined,
+    portsOpen: self.portChecks.findings,
     heartbeat: stance.heartbeat ?? null,
     promise: stance.promise ?? null,
     suspects: stance.suspects ?? false,

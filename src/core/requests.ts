@@ -10,7 +10,7 @@ export class Requests {
   private seen: { readonly id: string; readonly atMs: number } | null = null;
   private watching = false;
 
-  upkeep(turn: Turn, self: Situation, record: GroupRecord): void {
+  upkeep(turn: Turn, self: Situation, record: GroupRecord, mayAnswer: boolean): void {
     const { request } = record;
     if (request?.id !== this.seen?.id) {
       // One that was there before this agent started may be of any age.
@@ -24,6 +24,7 @@ export class Requests {
     if (underWay) this.seen = { id: request.id, atMs: turn.nowMs };
     if (!request || !this.seen || !turn.passed(this.seen.atMs + EXPIRY_TIMEOUTS * self.timing.timeoutMs)) return;
     self.request = null;
+    if (!mayAnswer) return;
     const reason = `${request.to ?? 'the primary'} did not take the request up in time`;
     self.ledger.propose(turn, answered(record, false, reason), `dropping a ${request.kind}: ${reason}`);
   }

@@ -11,6 +11,7 @@ const SLOW_TIMEOUTS = 5;
 interface Attempt {
   /** The election, the Redis process and the request that it is for. */
   readonly key: string;
+  readonly requestId: string | null;
   readonly epoch: number;
   readonly runId: string;
   readonly sinceMs: number;
@@ -50,6 +51,11 @@ export class Restoration {
     );
   }
 
+  /** The id of the request whose backup is loaded, if one is. */
+  loadedRequest(record: ElectingRecord): string | null {
+    return this.hasLoadedFor(record) ? (this.attempt?.requestId ?? null) : null;
+  }
+
   onDone(stage: Exclude<Attempt['stage'], 'loading'>): void {
     if (!this.attempt) return;
     this.attempt.stage = stage;
@@ -77,7 +83,8 @@ export class Restoration {
     if (!asked) this.reportFailure(turn);
     const resting = typeof stage === 'object' && stage && !turn.passed(stage.atMs + RETRY_TIMEOUTS * timing.timeoutMs);
     if (resting || kept !== 'kept') return false;
-    this.attempt = { key, epoch: record.epoch, runId: winner.runId, sinceMs: turn.nowMs, stage: 'loading' };
+    const requestId = asked?.id ?? null;
+    this.attempt = { key, requestId, epoch: record.epoch, runId: winner.runId, sinceMs: turn.nowMs, stage: 'loading' };
     data.disown(false);
     const reason = asked ? 'loading the backup that was asked for' : 'the group has no data, so looking for a backup';
     turn.act({ kind: 'load', backup: asked?.backup ?? null, reason });

@@ -85,6 +85,7 @@ export class Roster {
         voters.length === 1 ? answering === 0 : mayDropSilent && this.isSilent(turn, record, voter, timeoutMs);
       const why =
         departure(voter, report) ??
+        (report?.redis?.diverged ? 'its data has diverged' : null) ??
         (silent ? 'it does not answer' : null) ??
         (turn.passed(notes.linkedAtMs + 2 * timeoutMs) ? 'it is not replicating' : null);
       if (why) return amend(record, { ...voter, standing: 'learner' }, `${voter.name} is no longer a voter: ${why}`);

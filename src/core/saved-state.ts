@@ -24,4 +24,19 @@ export interface SavedData {
   readonly keys: number;
   /** Redis was parked and its data on disk when it stopped, so `position` is proof. Otherwise it is a hint. */
   readonly cleanStop: boolean;
+  /** Whether that Redis kept an append-only file. If not, one that is on the disk is out of date. */
+  readonly appendOnly?: boolean | undefined;
+  /** That Redis's count of skipped writes. */
+  readonly skippedWrites?: number | undefined;
+  readonly flaw?: Flaw | undefined;
+}
+
+/** A stretch in which a member's data differed from the history that its offset stood for. */
+export interface Flaw {
+  /** The last position at which the data was known to be right. */
+  readonly since: Position;
+  /** Where a full sync ended it. Missing while it lasts. */
+  readonly until?: Position | undefined;
+  /** Completes a sentence about the member's Redis. */
+  readonly why: string;
 }

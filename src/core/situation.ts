@@ -1,7 +1,9 @@
+import { Cures } from './cures.ts';
 import type { MemberOptions } from './io.ts';
 import { Ledger } from './ledger.ts';
 import { OwnRedis } from './own-redis.ts';
 import { Peers } from './peers.ts';
+import { PortChecks } from './port-checks.ts';
 import { Provenance } from './provenance.ts';
 import type { Request } from './record.ts';
 import type { Endpoint, Posture } from './redis.ts';
@@ -20,6 +22,8 @@ export class Situation {
   readonly peers = new Peers();
   readonly setAside: SetAside = new SetAside(this);
   readonly restoration: Restoration = new Restoration(this);
+  readonly cures: Cures = new Cures(this);
+  readonly portChecks: PortChecks = new PortChecks(this);
   timing: Timing;
   /** When this member last promised. An earlier agent may have done so just before this one started. */
   promisedAtMs: number;
@@ -32,6 +36,8 @@ export class Situation {
   maintenance = false;
   /** What a standby follows. */
   source: Endpoint | null = null;
+  /** What the source has that this member's Redis lacks, and its count of full syncs. */
+  sourceFacts: { readonly difference: string | null; readonly fullSyncs?: number | undefined } = { difference: null };
   /** The record's request, if it is recent enough to act on. */
   request: (Request & { readonly seenAtMs: number }) | null = null;
 
@@ -50,7 +56,7 @@ export class Situation {
     return this.stoppingSinceMs !== null;
   }
 
-  /** Half of the stop timeout goes to finding a successor, which leaves the rest for saving. */
+  /** In the second half of the stop timeout a member takes no writes, and waits for no clients. */
   isOutOfTime(turn: Turn): boolean {
     return this.stoppingSinceMs !== null && turn.passed(this.stoppingSinceMs + this.options.stopTimeoutMs / 2);
   }
@@ -71,6 +77,7 @@ export class Situation {
   get unfit(): string | null {
     if (this.maintenance) return 'it is in maintenance';
     if (this.redis.view?.detour === 'stuck') return 'Redis cannot listen on its addresses again';
+    if (this.portChecks.blocked) return 'no other member can connect to its Redis port';
     return this.ailment ?? (this.redis.view?.diskFailed ? 'Redis cannot write to its disk' : null);
   }
 }

@@ -5,37 +5,69 @@
 import type { Resignation } from './handover.ts';
 import { comparePositions } from './position.ts';
 import type { Request, ServingRecord } from './record.ts';
-import { PARKING, type Endpoint, type RedisView } from './redis.ts';
-import { FORCE, type Situation } from './situation.ts';
+import { PARKING, isParked, type Endpoint, type RedisView } from './redis.ts';
+import { renewId, reportFlaw } from './resync.ts';
+import { FORCE, type Situation, type Stance } from './situation.ts';
+import { SyncBackoff } from './sync-backoff.ts';
 import { answered } from './transitions.ts';
 import type { Turn } from './turn.ts';
 
-/** Where the primary of a standby replicates from now. */
-export function followSource(
-  turn: Turn,
-  self: Situation,
-  record: ServingRecord,
-  view: RedisView,
-  sinceMs: number,
-): Endpoint {
-  const { data, redis, options, source, timing } = self;
-  data.learn({ replId: view.replId, epoch: record.epoch, firstOffset: 0 });
-  if (view.linked || view.loading) return source ?? view.upstream ?? PARKING;
-  redis.watch(turn, sinceMs);
-  if (turn.passed(sinceMs + 2 * timing.timeoutMs)) {
+/** How many replicas the source is taken to have. */
+const SOURCE_REPLICAS = 4;
+const LIKE_THE_SOURCE = "Set the standby's Redis up like the source's, and restart its members.";
+
+/** The link from a standby's primary to the source, for one epoch. */
+export class SourceLink {
+  private readonly backoff = new SyncBackoff();
+
+  constructor(
+    private readonly self: Situation,
+    private readonly sinceMs: number,
+  ) {}
+
+  /** Where Redis replicates from now, or the stance that must come first. */
+  follow(turn: Turn, record: ServingRecord, view: RedisView): Endpoint | Stance {
+    const { data, redis, source, sourceFacts, timing } = this.self;
+    const { difference, fullSyncs } = sourceFacts;
+    data.learn({ replId: view.replId, epoch: record.epoch, firstOffset: 0 });
+    if (difference) turn.trouble('source-differs', `The source ${difference}.`, LIKE_THE_SOURCE);
+    reportFlaw(turn, this.self, difference && LIKE_THE_SOURCE);
+    // A full sync would drop the data, and then fail or go wrong again.
+    if (data.flaw && difference) return PARKING;
+    const renewing = renewId(turn, this.self, this.backoff);
+    if (renewing) return renewing;
+    const follows = redis.settled !== null && !isParked(view);
+    if (follows) this.backoff.follow(turn, view, { fullSyncs, replicas: SOURCE_REPLICAS }, timing);
+    if (!view.linked && !view.loading) this.awaitLink(turn);
+    if (this.backoff.isResting(turn)) return PARKING;
+    return source ?? (view.linked || view.loading ? view.upstream : null) ?? PARKING;
+  }
+
+  private awaitLink(turn: Turn): void {
+    const { redis, options, source, timing } = this.self;
+    redis.watch(turn, this.sinceMs);
+    if (!turn.passed(this.sinceMs + 2 * timing.timeoutMs)) return;
+    const state =
+      this.backoff.failures > 0
+        ? 'Its full syncs fail, so it tries less and less often.'
+        : 'A first sync of much data takes time.';
     turn.trouble(
       'source-down',
       `${options.name} is not replicating from the standby's source${source ? `, ${source.host}:${source.port}` : ''}.`,
-      'A first sync of much data takes time. Otherwise check the standby settings and both Redis logs. If the source is gone for good: redis-autopilot promote --force',
+      `${state} Check the standby settings and both Redis logs. If the source is gone for good: redis-autopilot promote --force`,
     );
   }
-  return source ?? PARKING;
 }
 
 /** Has the primary resign once it has the source's last byte. The election that follows is an ordinary one. */
 export function cutOver(turn: Turn, self: Situation, record: ServingRecord, view: RedisView): Resignation | null {
   const { request, redis, options, peers, data } = self;
   if (request?.kind !== 'promote') return null;
+  const objection = objectionTo(request, self);
+  if (objection) {
+    self.ledger.propose(turn, answered(record, false, objection), `no promotion: ${objection}`);
+    return null;
+  }
   // After the source has lost writes, a member that has yet to resync is ahead on a dead branch, and would win.
   const ahead = record.members.find(({ name }) => {
     const theirs = peers.recent(name, record, turn.nowMs)?.redis;
@@ -59,9 +91,22 @@ export function cutOver(turn: Turn, self: Situation, record: ServingRecord, view
  * Judged again on the record that the resignation replaces: whoever withdraws the request resumes the source,
  * and must be able to count on the group staying a standby.
  */
-export function withStandbyEnded(record: ServingRecord, view: RedisView | null): ServingRecord {
-  if (record.request?.kind !== 'promote' || !view || !hasAllFor(record.request, view)) return record;
+export function withStandbyEnded(record: ServingRecord, self: Situation): ServingRecord {
+  const { request } = record;
+  const { view } = self.redis;
+  if (request?.kind !== 'promote' || !view || !hasAllFor(request, view) || objectionTo(request, self)) return record;
   return answered({ ...record, standby: false }, true, 'the standby is promoted');
+}
+
+/** A promotion without `--force` names the source's last offset, and promises that the standby has all up to there. */
+function objectionTo(
+  { offset, despiteDifferences }: Request,
+  { options, data, sourceFacts }: Situation,
+): string | null {
+  if (offset === undefined) return null;
+  const difference = sourceFacts.difference && `the source ${sourceFacts.difference}`;
+  if (data.flaw) return `the Redis of ${options.name} ${data.flaw.why}${difference ? `, and ${difference}` : ''}`;
+  return difference && !despiteDifferences ? `${difference}. If that is unused, add --despite-differences` : null;
 }
 
 function hasAllFor({ replId, offset = 0 }: Request, view: RedisView): boolean {

@@ -7,6 +7,7 @@ export const TROUBLE_CODES = [
   'redis-down',
   'redis-refuses',
   'name-in-use',
+  'wrong-secret',
   'foreign-data',
   'set-aside-failed',
   'restore-failed',
@@ -17,7 +18,9 @@ export const TROUBLE_CODES = [
   'no-lease',
   'no-voter',
   'cannot-sync',
+  'diverged',
   'source-down',
+  'source-differs',
   'paused',
   'unfit',
 ] as const;
@@ -56,6 +59,8 @@ export interface MemberSummary extends MemberEntry {
 /** What one member knows and does, for probes, hooks, discovery and people. */
 export interface MemberStatus {
   readonly name: string;
+  /** New with every start of the agent. */
+  readonly incarnation: string;
   readonly role: Role;
   /** What the member is doing and why, in one sentence. */
   readonly reason: string;
@@ -74,6 +79,7 @@ export interface MemberStatus {
   readonly leaseMarginMs: number | null;
   readonly troubles: readonly Trouble[];
   readonly members: readonly MemberSummary[];
+  /** Null until the agent has read the record, and while it may not act under its name. */
   readonly record: GroupRecord | null;
 }
 

@@ -60,7 +60,7 @@ export class Suspicion {
     const { heartbeatMs, overdueMs } = this.self.timing;
     const word = this.self.peers.recent(record.primary.name, record, turn.nowMs);
     // An agent that had its Redis and has lost it is resigning. One that has just started may only be blind.
-    if (word?.redis === null && word.incarnation === this.beatingAgent) return;
+    if (word?.redis === null && !word.lockedOut && word.incarnation === this.beatingAgent) return;
     const primary = memberOf(record, record.primary.name);
     if (!primary || (this.probe && (this.probe.pending || !turn.passed(this.probe.sentAtMs + heartbeatMs)))) return;
     this.probe = { runId: record.primary.runId, sentAtMs: turn.nowMs, pending: true };

@@ -11,6 +11,7 @@ import {
   type MemberEntry,
   type Outcome,
   type Primary,
+  type Request,
   type RoleChange,
   type RosterEntry,
   type ServingRecord,
@@ -60,6 +61,15 @@ export function answered<R extends GroupRecord>(record: R, ok: boolean, reason: 
   return { ...record, request: null, outcome };
 }
 
+/**
+ * Lets a copy of a group live by itself. The listed members are the original's, so the copy's own must join anew, and
+ * the recorded primary is no rival to them.
+ */
+export function forked(record: GroupRecord, forkId: string): ElectingRecord {
+  const election = { ...electionFor('fork', 'the group is a copy of another'), exclusive: true };
+  return { ...opened(record, election), members: [], forkId, paused: false, request: null };
+}
+
 export interface Claim {
   readonly primary: Primary;
   readonly floor: Position;
@@ -68,7 +78,12 @@ export interface Claim {
   readonly change: RoleChange;
 }
 
-export function claimed(record: ElectingRecord, { change, ...claim }: Claim): ServingRecord {
+/** `restoredFor`: the id of the request whose backup the winner has loaded. */
+export function claimed(
+  record: ElectingRecord,
+  { change, ...claim }: Claim,
+  restoredFor: string | null,
+): ServingRecord {
   const serving: ServingRecord = {
     ...record,
     ...claim,
@@ -79,14 +94,29 @@ export function claimed(record: ElectingRecord, { change, ...claim }: Claim): Se
     lossyEpoch: change.lossy ? record.epoch : record.lossyEpoch,
     history: [...record.history, change].slice(-HISTORY_LENGTH),
   };
-  const { request } = record;
-  if (!request) return serving;
-  if (request.kind === 'restore' && change.cause !== 'restore')
-    return answered(serving, false, 'an election came between');
-  const granted = request.to === null ? change.to !== change.from : change.to === request.to;
-  if (granted) return answered(serving, true, `${change.to} is primary`);
-  // A forced failover outlives an election that somebody else has won.
-  return request.kind === 'failover' ? serving : answered(serving, false, `${change.to} won the election instead`);
+  const verdict = record.request && verdictOn(record.request, change, restoredFor);
+  return verdict ? answered(serving, verdict.ok, verdict.reason) : serving;
+}
+
+/** A request is answered by what the election has done, whatever it was opened for. Null leaves it pending. */
+function verdictOn(request: Request, change: RoleChange, restoredFor: string | null): Omit<Outcome, 'id'> | null {
+  const granted = { ok: true, reason: `${change.to} is primary` };
+  const refused = (reason: string): Omit<Outcome, 'id'> => ({ ok: false, reason });
+  const isWanted = request.to === null ? change.to !== change.from : change.to === request.to;
+  switch (request.kind) {
+    case 'restore':
+      if (restoredFor === request.id) return granted;
+      return refused(change.cause === 'interrupted' ? `${request.to} was interrupted` : 'an election came between');
+    case 'failover':
+      // A forced failover outlives an election that somebody else has won.
+      return isWanted ? granted : null;
+    case 'switchover':
+      if (!isWanted) return refused(`${change.to} won the election instead`);
+      if (change.discardedBytes === 0) return granted;
+      return refused(`${change.to} became primary by a failover instead, which may have lost writes: ${change.reason}`);
+    default:
+      return refused('an election came between');
+  }
 }
 
 /** What to put in the store when it has lost the record, or holds `found`, which is older than one that was seen. */

@@ -4,6 +4,7 @@ import { makeFolder } from '../common/folders.ts';
 
 const FILES = {
   state: 'state.json',
+  cleanStop: 'clean-stop.json',
   redisConf: 'redis.conf',
   inheritedConf: 'inherited.conf',
   redisProcess: 'redis-process.json',

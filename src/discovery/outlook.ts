@@ -41,7 +41,7 @@ export class Outlook {
   /** This member's own state, unless another process has its name, and so its place in discovery. */
   own(): MemberStatus | null {
     const status = this.status();
-    return status.troubles.some(({ code }) => code === 'name-in-use') ? null : status;
+    return status.troubles.some(({ code }) => code === 'name-in-use' || code === 'wrong-secret') ? null : status;
   }
 
   /** Null where this member knows too little, and leaves the matter to others. */

@@ -3,16 +3,17 @@ import { existsSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { formatAddress } from '../common/address.ts';
 import { agentPath } from '../data/paths.ts';
+import { backlogFor } from '../redis/backlog.ts';
 import { configValue, describeReply, infoField } from '../redis/client.ts';
 import { ownRedisAccess } from '../security/own-redis.ts';
 import type { Settings } from '../settings/schema.ts';
 import { fail, mebibytes, ok, warn, type Finding } from './finding.ts';
 
 const TIMEOUT_MS = 3000;
-const SMALL_BACKLOG_BYTES = 16 * 2 ** 20;
 const PARAMETERS = [
   'save',
   'appendonly',
+  'maxmemory',
   'repl-backlog-size',
   'repl-diskless-sync-delay',
   'replica-read-only',
@@ -76,6 +77,9 @@ function judge({ info, config }: Facts, settings: Settings): Finding[] {
   const [major = 0, minor = 0] = info('redis_version').split('.').map(Number);
   const server = info('valkey_version') ? `Valkey ${info('valkey_version')}` : `Redis ${info('redis_version')}`;
   const backlogBytes = Number(config['repl-backlog-size']);
+  const maxmemory = Number(config.maxmemory);
+  const fittingBytes = backlogFor(maxmemory, process.constrainedMemory() ?? 0);
+  const fitBacklog = `Set \`repl-backlog-size ${fittingBytes / 2 ** 20}mb\`, or leave it to the agent.`;
   const forkMs = Math.round(Number(info('latest_fork_usec')) / 1000);
   const findings = [
     major > 6 || (major === 6 && minor >= 2)
@@ -101,11 +105,18 @@ function judge({ info, config }: Facts, settings: Settings): Finding[] {
         'Redis saves nothing, so the data is lost if all members stop at once.',
         'Set `appendonly yes`, unless this is a cache.',
       ),
-    backlogBytes < SMALL_BACKLOG_BYTES &&
+    backlogBytes < fittingBytes / 4 &&
       warn(
         'redis-backlog',
         `The replication backlog is ${mebibytes(backlogBytes)}, so a failover under load may end in a full resync.`,
-        'Set `repl-backlog-size 64mb`.',
+        fitBacklog,
+      ),
+    maxmemory > 0 &&
+      backlogBytes > Math.max(fittingBytes, maxmemory / 4) &&
+      warn(
+        'redis-backlog',
+        `The replication backlog takes ${mebibytes(backlogBytes)} of a maxmemory of ${mebibytes(maxmemory)}.`,
+        fitBacklog,
       ),
     Number(config['repl-diskless-sync-delay']) > 0 &&
       warn(

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { UserError } from '../common/errors.ts';
 import { RECORD_FORMAT, type GroupRecord } from '../core/record.ts';
+import { isTooDeep, TOO_DEEP } from './depth.ts';
 
 // Every object is loose, so that the fields of a later release pass through this one unharmed.
 const count = z.int().nonnegative();
@@ -38,12 +39,24 @@ const base = z.looseObject({
   epoch: count,
   timeoutMs: z.number().positive(),
   renewal: z.looseObject({ count, by: z.string() }),
-  members: z.array(z.looseObject({ name, host: name, redisPort: port, httpPort: port, sentinelPort: port })),
+  members: z.array(
+    z.looseObject({
+      name,
+      host: name,
+      redisPort: port,
+      httpPort: port,
+      sentinelPort: port,
+      wantedBy: z.string().optional(),
+    }),
+  ),
   roster: z.array(z.looseObject({ name, runId: z.string(), standing: z.enum(['learner', 'voter']) })),
   floor: position,
   alone: z.boolean(),
   restored: z.boolean(),
   lossyEpoch: count,
+  divergedEpoch: count.optional(),
+  home: name.optional(),
+  forkId: name.optional(),
   paused: z.boolean(),
   standby: z.boolean().optional(),
   request: z
@@ -54,6 +67,7 @@ const base = z.looseObject({
       backup: z.string().optional(),
       offset: count.optional(),
       replId: name.optional(),
+      despiteDifferences: z.boolean().optional(),
     })
     .nullable(),
   outcome: z.looseObject({ id: name, ok: z.boolean(), reason: z.string() }).nullable(),
@@ -78,6 +92,7 @@ export function parseRecord(text: string, where: string): GroupRecord {
   } catch {
     throw damagedRecord(where, 'it is not JSON');
   }
+  if (isTooDeep(json)) throw damagedRecord(where, TOO_DEEP);
 
   const parsed = recordSchema.safeParse(json);
   if (parsed.success) return parsed.data;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { REPORT_FORMAT, type Report } from '../core/report.ts';
+import { isTooDeep, TOO_DEEP } from './depth.ts';
 import { recordSchema } from './record.ts';
 
 const count = z.number().int().nonnegative();
@@ -25,10 +26,15 @@ const reportSchema = z.compile(
         linked: z.boolean(),
         lagBytes: z.number().nullable(),
         announced: z.boolean().optional(),
+        server: z.string().optional(),
+        diverged: z.boolean().optional(),
         replId: z.string(),
         holding: z.object({ kind: z.enum(['proven', 'hinted', 'blank', 'foreign']), position, keys: count }),
       })
       .nullable(),
+    lockedOut: z.boolean().optional(),
+    wantsPortCheck: z.boolean().optional(),
+    portsOpen: z.record(z.string(), z.boolean()).optional(),
     heartbeat: z
       .looseObject({
         sentAtMs: z.number(),
@@ -38,6 +44,7 @@ const reportSchema = z.compile(
         lineage: z.object({ replId: z.string(), epoch: count, firstOffset: count }),
         admitted: z.array(z.string()),
         awaits: count.nullable(),
+        fullSyncs: count.optional(),
       })
       .nullable(),
     promise: z.object({ incarnation: z.string(), sentAtMs: z.number() }).nullable(),
@@ -52,6 +59,7 @@ const reportSchema = z.compile(
 /** Checks what a peer sent. Fields of a later release pass; a later format does not. */
 export function parseReport(value: unknown): Report {
   const result = reportSchema.safeParse(value);
+  if (result.data?.relay && isTooDeep(result.data.relay.record)) throw new Error(`its record is damaged: ${TOO_DEEP}`);
   // Unknown fields are put back here, since loose schemas cost more on every heartbeat.
   if (result.success) return { ...(value as object), ...result.data };
   const [issue] = result.error.issues;

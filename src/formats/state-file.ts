@@ -1,9 +1,11 @@
 import * as z from 'zod';
 import { UserError } from '../common/errors.ts';
 import { STATE_FORMAT, type SavedState } from '../core/saved-state.ts';
+import { isTooDeep, TOO_DEEP } from './depth.ts';
 import { recordSchema } from './record.ts';
 
 const count = z.number().int().nonnegative();
+const position = z.looseObject({ epoch: count, offset: count });
 
 const stateSchema = z.looseObject({
   format: z.literal(STATE_FORMAT),
@@ -14,9 +16,12 @@ const stateSchema = z.looseObject({
       groupId: z.string(),
       lineage: z.array(z.looseObject({ replId: z.string(), epoch: count, firstOffset: count })),
       runId: z.string(),
-      position: z.looseObject({ epoch: count, offset: count }),
+      position,
       keys: count,
       cleanStop: z.boolean(),
+      appendOnly: z.boolean().optional(),
+      skippedWrites: count.optional(),
+      flaw: z.looseObject({ since: position, until: position.optional(), why: z.string() }).optional(),
     })
     .nullable(),
 });
@@ -35,6 +40,7 @@ export function parseState(text: string, where: string): SavedState {
   } catch {
     throw damaged(where, 'it is not JSON');
   }
+  if (isTooDeep(json)) throw damaged(where, TOO_DEEP);
   const format = z.object({ format: z.number() }).safeParse(json).data?.format ?? STATE_FORMAT;
   if (format > STATE_FORMAT) {
     throw new UserError(

@@ -6,14 +6,19 @@ import { Repeats } from '../common/repeats.ts';
 import type { GroupRecord } from '../core/record.ts';
 import type { MemberStatus, MemberSummary } from '../core/status.ts';
 import { isWritingAof } from '../redis/aof.ts';
-import { describeReply } from '../redis/client.ts';
+import { describeReply, infoField } from '../redis/client.ts';
 import { restartOrderOf, sharedSettingsOf, withValue, type Proposal, type SettingsProgress } from './shared.ts';
-import { Tuner, type Ask } from './tuner.ts';
+import { Tuner, type BeforeMaxmemory } from './tuner.ts';
 
 const RETRY_MS = 1000;
 
 function isInSync({ reachable, redis, standing, linked }: MemberSummary): boolean {
   return reachable && redis === 'up' && (standing === 'primary' || (standing === 'voter' && linked));
+}
+
+function isOrdered(record: GroupRecord, name: string, runId: string): boolean {
+  const order = restartOrderOf(record);
+  return order?.member === name && order.runId === runId && order.refusal === null;
 }
 
 /** A replica where there is one, so that a bad value meets no client's writes. Only the primary knows its databases. */
@@ -34,10 +39,10 @@ export class Keeper {
   private lastRestart = '';
 
   constructor(
-    private readonly context: Pick<ServiceContext, 'settings' | 'log' | 'store' | 'status'>,
-    private readonly ask: Ask,
+    private readonly context: Pick<ServiceContext, 'settings' | 'log' | 'store' | 'status' | 'askRedis'>,
+    beforeMaxmemory: BeforeMaxmemory,
   ) {
-    this.tuner = new Tuner(context.settings.dataDir, ask, context.log);
+    this.tuner = new Tuner(context.settings.dataDir, context.askRedis, context.log, beforeMaxmemory);
   }
 
   /** The status has changed. */
@@ -84,7 +89,7 @@ export class Keeper {
     this.applied = wanted;
 
     if (proposal && checkerOf(status, proposal) === status.name) await this.answer(proposal, status.name);
-    else await this.restartIfOrdered(own.runId);
+    else await this.restartIfOrdered(status.name, own.runId);
   }
 
   private async answer(proposal: Proposal, by: string): Promise<void> {
@@ -100,28 +105,30 @@ export class Keeper {
     this.answeredId = id;
   }
 
-  /** Only a replica restarts, and only while it is the one member that will be missing. */
-  private async restartIfOrdered(runId: string): Promise<void> {
+  /** Only a replica restarts, and only while it is the one member that will be missing. Gives the attempt's name. */
+  private dueRestart(runId: string): string | null {
     const { name, role, members, record } = this.context.status();
-    const ordered = (present: GroupRecord): boolean => {
-      const order = restartOrderOf(present);
-      return order?.member === name && order.runId === runId && order.refusal === null;
-    };
-    if (!record || !ordered(record) || role !== 'replica' || !members.every(isInSync)) return;
+    if (!record || !isOrdered(record, name, runId) || role !== 'replica' || !members.every(isInSync)) return null;
     const attempt = `${runId} ${record.revision}`;
-    if (this.lastRestart === attempt || !members.some((member) => member.runId === runId)) return;
+    return this.lastRestart !== attempt && members.some((member) => member.runId === runId) ? attempt : null;
+  }
 
-    const [info] = await this.ask([['INFO']]);
+  private async restartIfOrdered(name: string, runId: string): Promise<void> {
+    if (this.dueRestart(runId) === null) return;
+    const [info] = await this.context.askRedis([['INFO']]);
     if (isWritingAof(String(info))) return this.wakeLater();
+    // The primary may have died meanwhile, and Redis may know that before the agent does.
+    const attempt = this.dueRestart(runId);
+    if (attempt === null || infoField(String(info), 'master_link_status') !== 'up') return this.wakeLater();
 
     this.context.log.info('Restarting Redis, as part of a rolling restart.');
     // Redis answers only if it will not stop.
-    const [reply] = await this.ask([['SHUTDOWN']]).catch(() => []);
+    const [reply] = await this.context.askRedis([['SHUTDOWN']]).catch(() => []);
     this.lastRestart = attempt;
     if (!(reply instanceof Error) || !/^[A-Z]{3,} /.test(reply.message)) return;
     const refusal = describeReply(reply);
     await update(this.context.store, (present) =>
-      ordered(present) ? { restart: { ...restartOrderOf(present), refusal } } : null,
+      isOrdered(present, name, runId) ? { restart: { ...restartOrderOf(present), refusal } } : null,
     );
   }
 }

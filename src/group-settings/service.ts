@@ -4,7 +4,7 @@ import { describeError } from '../common/errors.ts';
 import { agentPath } from '../data/paths.ts';
 import type { Keeper } from './keeper.ts';
 import type { SettingsProgress } from './shared.ts';
-import type { Ask } from './tuner.ts';
+import type { BeforeMaxmemory } from './tuner.ts';
 
 export interface GroupSettings {
   /** Null while there is nothing to tell. */
@@ -13,14 +13,14 @@ export interface GroupSettings {
 }
 
 /** Loads nothing until the group has settings or is restarted. */
-export function followGroupSettings(context: ServiceContext, ask: Ask): GroupSettings {
+export function followGroupSettings(context: ServiceContext, beforeMaxmemory: BeforeMaxmemory): GroupSettings {
   const hadSettings = existsSync(agentPath(context.settings.dataDir, 'groupSettings'));
   let keeper: Keeper | undefined;
   let stopped = false;
 
   const wake = async (): Promise<void> => {
     const { Keeper } = await import('./keeper.ts');
-    if (!stopped) (keeper ??= new Keeper(context, ask)).wake();
+    if (!stopped) (keeper ??= new Keeper(context, beforeMaxmemory)).wake();
   };
   context.onStatus(({ record }) => {
     if (!record || !(hadSettings || keeper || Reflect.get(record, 'redisSettings') || Reflect.get(record, 'restart')))

@@ -8,6 +8,9 @@ import type { Proposal, SettingsProgress, SharedSettings } from './shared.ts';
 /** Rejects unless Redis answered. */
 export type Ask = (commands: readonly Command[]) => Promise<readonly Reply[]>;
 
+/** Makes room for a new value of `maxmemory`. */
+export type BeforeMaxmemory = (value: string) => Promise<void>;
+
 type Outcome = { readonly kind: 'applied' | 'pending' } | { readonly kind: 'refused'; readonly reason: string };
 
 /** In the words of Redis 7 and of 6.2. */
@@ -21,6 +24,7 @@ export class Tuner {
     private readonly dataDir: string,
     private readonly ask: Ask,
     private readonly log: Logger,
+    private readonly beforeMaxmemory: BeforeMaxmemory,
   ) {}
 
   /** Needs no Redis, so `config unset` reaches one that cannot start. */
@@ -107,6 +111,7 @@ export class Tuner {
   }
 
   private async set(name: string, value: string): Promise<Outcome> {
+    if (name === 'maxmemory') await this.beforeMaxmemory(value);
     const [reply] = await this.ask([['CONFIG', 'SET', name, value]]);
     if (!(reply instanceof Error)) return { kind: 'applied' };
     // BUSY, LOADING and the like say nothing about the value.

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { createServer as createListener, type Socket } from 'node:net';
 import { formatAddress } from '../common/address.ts';
+import { descriptorsFor } from '../common/descriptors.ts';
 import { describeError, errorCode, UserError } from '../common/errors.ts';
 import type { Keyring } from '../security/keyring.ts';
 import { securing } from '../security/listen.ts';
@@ -18,7 +19,7 @@ export interface Answer {
 export type Route = () => Answer | Promise<Answer>;
 
 const METHODS = ['GET', 'HEAD', 'OPTIONS'];
-const MAX_CONNECTIONS = 512;
+const MAX_CONNECTIONS = descriptorsFor('http', 512);
 const IDLE_TIMEOUT_MS = 10_000;
 /** The first byte of a TLS handshake, and of no HTTP request. */
 const TLS_HANDSHAKE = 0x16;

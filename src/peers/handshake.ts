@@ -9,6 +9,7 @@ import { connect, type Socket } from 'node:net';
 import { connect as connectSecurely, TLSSocket } from 'node:tls';
 import * as z from 'zod';
 import { errorCode } from '../common/errors.ts';
+import type { AgentAddress } from '../core/record.ts';
 import type { Endpoint } from '../core/redis.ts';
 import type { Keyring } from '../security/keyring.ts';
 import type { Tls } from '../security/tls.ts';
@@ -23,12 +24,16 @@ export interface Identity {
   readonly group: string;
   readonly name: string;
   readonly incarnation: string;
+  /** Missing for a command, which only asks. */
+  readonly address?: AgentAddress;
   readonly keyring: Pick<Keyring, 'current'>;
 }
 
 const helloSchema = z.object({
   name: z.string().min(1),
   incarnation: z.string(),
+  /** The address that the dialer advertises. Agents of the first release give none. */
+  address: z.object({ host: z.string(), httpPort: z.number() }).optional(),
   /** The member that the dialer wants a link to, or null if it only asks for the record. */
   to: z.string().nullable(),
 });
@@ -80,7 +85,7 @@ async function dialWith(
   const channel = new Channel(socket, new FrameReader([sessionKey(secret, self.group, nonces, 'listener')]), head);
   signal.addEventListener('abort', () => channel.close(new Error('the peer did not answer in time')));
   channel.signWith(new FrameWriter(sessionKey(secret, self.group, nonces, 'dialer')));
-  channel.send({ name: self.name, incarnation: self.incarnation, to } satisfies Hello);
+  channel.send({ name: self.name, incarnation: self.incarnation, address: self.address, to } satisfies Hello);
 
   const peer = await receiveHello(channel).catch((error: unknown) => {
     if (signal.aborted || error instanceof PeerError) throw error;

@@ -1,5 +1,5 @@
 import type { Observation } from '../core/io.ts';
-import type { Endpoint } from '../core/redis.ts';
+import { sameAgent, type AgentAddress } from '../core/record.ts';
 import type { Report } from '../core/report.ts';
 import { parseReport } from '../formats/report.ts';
 import { PeerError, type Channel } from './channel.ts';
@@ -32,10 +32,16 @@ const MIN_DIAL_TIMEOUT_MS = 500;
 /**
  * The links to one other member: at most one that each side dialed. Either serves both ways, and the newest is used,
  * since a peer dials only when it has lost the older one.
+ *
+ * Several agents may go by the member's name. The one that answers at the listed address is the member, and no other
+ * takes its links.
  */
 export class Peer {
   private links: Link[] = [];
-  private endpoint: Endpoint | null = null;
+  /** The listed address, which is dialled. */
+  private endpoint: AgentAddress | null = null;
+  /** The address of the agent at the other end of the links, if it has given one or has been dialled. */
+  private address: AgentAddress | null = null;
   private dialing: AbortController | null = null;
   private retry: NodeJS.Timeout | undefined;
   private failures = 0;
@@ -52,10 +58,11 @@ export class Peer {
     return this.endpoint === null && this.links.length === 0;
   }
 
-  /** Null stops the dialing. Links stay until they fall silent: they are bound to the name, not the address. */
-  moveTo(endpoint: Endpoint | null): void {
-    if (endpoint?.host === this.endpoint?.host && endpoint?.port === this.endpoint?.port) return;
+  /** Null stops the dialing, and the links stay until they fall silent. */
+  moveTo(endpoint: AgentAddress | null): void {
+    if (endpoint?.host === this.endpoint?.host && endpoint?.httpPort === this.endpoint?.httpPort) return;
     this.endpoint = endpoint;
+    if (this.isElsewhere(this.address)) for (const link of this.links) link.channel.close();
     this.stopDialing();
     this.failures = 0;
     // A probe needs the address at once, even if the peer did all the dialing.
@@ -69,8 +76,12 @@ export class Peer {
 
   adopt({ channel, peer, secret }: Greeted, dialed: boolean): void {
     const restarted = peer.incarnation !== this.incarnation;
-    if (restarted) this.lastSeq = -1;
+    const address = dialed ? this.endpoint : (peer.address ?? null);
+    // The links of an agent that has ended close by themselves, at the latest with the next report.
+    if (this.isElsewhere(address) || (!dialed && restarted && this.links.length > 0)) return channel.close();
+    if (restarted) [this.lastSeq, this.address] = [-1, null];
     this.incarnation = peer.incarnation;
+    this.address = address ?? this.address;
 
     const link: Link = { channel, dialed, secret, silentTicks: 0 };
     const replaced = this.links.filter((old) => restarted || old.dialed === dialed);
@@ -81,6 +92,7 @@ export class Peer {
       onMessage: (message) => this.receive(link, message),
       onClose: (error) => this.lose(link, error),
     });
+    if (!this.address) void this.connect();
   }
 
   /** A link also ends with the secret that it was made with. It is dialled again at once. */
@@ -98,6 +110,10 @@ export class Peer {
     for (const link of this.links) link.channel.close();
   }
 
+  private isElsewhere(address: AgentAddress | null): boolean {
+    return address !== null && this.endpoint !== null && !sameAgent(address, this.endpoint);
+  }
+
   /** Kinds that a later release may add are passed over. */
   private receive(link: Link, message: unknown): void {
     link.silentTicks = 0;
@@ -111,7 +127,7 @@ export class Peer {
     // A report on one link can overtake an older one on the other.
     if (typeof seq !== 'number' || seq <= this.lastSeq) return;
     this.lastSeq = seq;
-    this.context.observe({ kind: 'report', report });
+    this.context.observe({ kind: 'report', report, from: this.address });
   }
 
   private lose(link: Link, error: Error): void {
@@ -132,7 +148,7 @@ export class Peer {
 
   private async connect(): Promise<void> {
     const { endpoint, failures } = this;
-    if (!endpoint || this.dialing || this.links.length > 0) return;
+    if (!endpoint || this.dialing || (this.links.length > 0 && this.address)) return;
     const { self, resolver } = this.context;
     const dialing = (this.dialing = new AbortController());
     let timer: NodeJS.Timeout | undefined;
@@ -141,7 +157,7 @@ export class Peer {
       const host = addresses[failures % addresses.length];
       if (host === undefined) throw new PeerError(`the name ${endpoint.host} does not resolve`);
       timer = setTimeout(() => dialing.abort(), Math.max(MIN_DIAL_TIMEOUT_MS, this.context.timeoutMs()));
-      const greeted = await dial({ host, port: endpoint.port }, self, this.name, dialing.signal);
+      const greeted = await dial({ host, port: endpoint.httpPort }, self, this.name, dialing.signal);
       if (this.dialing !== dialing) return greeted.channel.close();
       this.dialing = null;
       this.adopt(greeted, true);

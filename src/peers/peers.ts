@@ -2,11 +2,13 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Logger } from '../common/log.ts';
 import { Repeats } from '../common/repeats.ts';
+import type { Presence } from '../core/io.ts';
 import type { GroupRecord } from '../core/record.ts';
 import type { Endpoint } from '../core/redis.ts';
 import type { Report } from '../core/report.ts';
 import { PeerError } from './channel.ts';
 import { accept, type Greeted, type Identity } from './handshake.ts';
+import { inquire, type Inquiry } from './inquiry.ts';
 import { Peer, TICKS_PER_TIMEOUT, type PeerContext, type PeerObservation } from './peer.ts';
 import type { Resolver } from './resolver.ts';
 import { survey } from './survey.ts';
@@ -50,12 +52,12 @@ export class Peers {
     this.tick();
   }
 
-  /** The record says whom to dial, and is what a survey is told. */
+  /** The record says whom to dial, and is what a survey is told. An agent that is no member of it passes null. */
   follow(record: GroupRecord | null): void {
     if (record === this.record || this.closed) return;
     this.record = record;
     const others = record?.members.filter(({ name }) => name !== this.context.self.name) ?? [];
-    for (const { name, host, httpPort } of others) this.peerOf(name).moveTo({ host, port: httpPort });
+    for (const { name, host, httpPort } of others) this.peerOf(name).moveTo({ host, httpPort });
     for (const [name, peer] of this.peers) if (!others.some((member) => member.name === name)) peer.moveTo(null);
   }
 
@@ -66,6 +68,10 @@ export class Peers {
 
   survey(seeds: readonly Endpoint[]): Promise<GroupRecord[]> {
     return survey(seeds, this.context);
+  }
+
+  inquire(inquiry: Inquiry): Promise<Presence> {
+    return inquire(inquiry, this.context);
   }
 
   /** For the HTTP server's `upgrade` event. */

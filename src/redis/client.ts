@@ -58,3 +58,9 @@ export function infoField(info: string, name: string): string {
   const start = at + name.length + 2;
   return info.slice(start, info.indexOf('\r', start));
 }
+
+/** From a reply to INFO: "Redis 8.8.0" or "Valkey 9.1.0". */
+export function serverNameIn(info: string): string {
+  const valkey = infoField(info, 'valkey_version');
+  return valkey ? `Valkey ${valkey}` : `Redis ${infoField(info, 'redis_version')}`;
+}

@@ -2,7 +2,8 @@ import type { Redis } from 'ioredis';
 import { errorCode, UserError } from '../common/errors.ts';
 import type { Endpoint } from '../core/redis.ts';
 import type { Keyring } from '../security/keyring.ts';
-import { createClient, describeReply, sendBatch, type Command, type Reply } from './client.ts';
+import { createClient, sendBatch, type Command, type Reply } from './client.ts';
+import { failureFrom, type Failure } from './failures.ts';
 import { greet, type Server } from './greeting.ts';
 
 export interface ConnectionOptions {
@@ -19,7 +20,7 @@ export interface ConnectionOptions {
 export type BatchResult =
   | { readonly kind: 'answered'; readonly runId: string; readonly replies: readonly Reply[] }
   /** The commands may or may not have run. */
-  | { readonly kind: 'failed'; readonly reason: string }
+  | ({ readonly kind: 'failed' } & Failure)
   /** `known`: Redis was down already, so no `onDown` goes with this. */
   | { readonly kind: 'down'; readonly reason: string; readonly known: boolean };
 
@@ -67,7 +68,8 @@ export class Connection {
   /** `done` is called exactly once, and at once if there is no Redis to ask. */
   send(commands: Batch['commands'], done: Batch['done']): void {
     if (this.absence) return done(this.absence);
-    if (this.batches.size >= MAX_BATCHES) return done({ kind: 'failed', reason: 'Redis has stopped answering' });
+    if (this.batches.size >= MAX_BATCHES)
+      return done({ kind: 'failed', reason: 'Redis has stopped answering', cause: 'silent' });
     const batch = { commands, done };
     this.batches.add(batch);
     if (this.ready) this.transmit(batch);
@@ -91,7 +93,7 @@ export class Connection {
 
   close(): void {
     this.drop();
-    this.absence = { kind: 'failed', reason: 'the agent has closed its connection' };
+    this.absence = { kind: 'failed', reason: 'the agent has closed its connection', cause: 'silent' };
     this.endBatches(this.absence);
   }
 
@@ -148,7 +150,7 @@ export class Connection {
     if (errorCode(error) === 'ECONNREFUSED') {
       if (this.absence?.kind !== 'down') this.markDown(`nothing listens on port ${this.options.endpoint.port}`);
     } else {
-      const failure = { kind: 'failed', reason: describeReply(error) } as const;
+      const failure = { kind: 'failed', ...failureFrom(error) } as const;
       this.absence = wasReady ? null : failure;
       this.endBatches(failure);
       if (this.failures > 3) delayMs = 100;

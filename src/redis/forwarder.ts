@@ -1,11 +1,12 @@
 /** Takes connections in Redis's place for a short while, and passes them on to another Redis. */
 import { createServer, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { descriptorsFor } from '../common/descriptors.ts';
 import type { Endpoint } from '../core/redis.ts';
 import { Forwarded, SOCKET_OPTIONS } from './forwarded.ts';
 
-/** They share the thread and the file descriptors of the heartbeat. Any more are closed at once. */
-const MAX_CONNECTIONS = 1000;
+/** They share the thread and the file descriptors of the heartbeat, and each takes two. Any more are closed at once. */
+const MAX_CONNECTIONS = descriptorsFor('forwarding', 2000) / 2;
 
 /** An idle Sidekiq or Celery worker asks for a job anew within this time. */
 const WORKERS_MS = 2500;

@@ -3,22 +3,37 @@ import { UserError } from '../common/errors.ts';
 import { NO_USER } from '../core/redis.ts';
 import { AGENT_RIGHTS } from '../security/acl.ts';
 import type { Keys } from '../security/keyring.ts';
-import { describeReply, infoField, sendBatch, throwIfRefused, type Command, type Reply } from './client.ts';
+import {
+  describeReply,
+  infoField,
+  sendBatch,
+  serverNameIn,
+  throwIfRefused,
+  type Command,
+  type Reply,
+} from './client.ts';
 
 export const CONNECTION_NAME = 'redis-autopilot';
 
 /** The Redis process at the other end of a connection. */
 export interface Server {
   readonly runId: string;
+  /** `redis_version`, which Valkey keeps at 7.2. */
   readonly version: string;
+  /** Such as "Redis 8.8.0" or "Valkey 9.1.0". */
+  readonly name: string;
   readonly configFile: string;
+  readonly appendOnly: boolean;
 }
+
+export class LoginRefused extends UserError {}
 
 /** A harmless use of each command that the agent needs. An error is expected, unless it says "unknown" or "denied". */
 const TRIALS: readonly (readonly [needs: string, trial: Command])[] = [
   ['CONFIG GET', ['CONFIG', 'GET', 'port']],
   ['CONFIG SET', ['CONFIG', 'SET', 'no-such-parameter', '0']],
   ['REPLICAOF', ['REPLICAOF', '127.0.0.1', 'no-such-port']],
+  ['BGSAVE', ['BGSAVE', 'no-such-option']],
   ['ACL USERS', ['ACL', 'USERS']],
   ['ACL SETUSER', ['ACL', 'SETUSER', NO_USER, 'no-such-rule']],
   ['ACL DELUSER', ['ACL', 'DELUSER', NO_USER]],
@@ -38,7 +53,13 @@ export async function greet(client: Redis, login: Keys['login'], knownRunId: str
   throwIfRefused([info]);
 
   const field = (name: string): string => infoField(info as string, name);
-  const server = { runId: field('run_id'), version: field('redis_version'), configFile: field('config_file') };
+  const server = {
+    runId: field('run_id'),
+    version: field('redis_version'),
+    name: serverNameIn(info as string),
+    configFile: field('config_file'),
+    appendOnly: field('aof_enabled') === '1',
+  };
   if (server.runId !== knownRunId) {
     checkServer(server.version, field('cluster_enabled') === '1');
     const replies = await sendBatch(
@@ -52,19 +73,20 @@ export async function greet(client: Redis, login: Keys['login'], knownRunId: str
 }
 
 /** Redis may not have been given the newest password yet. */
-async function logIn(client: Redis, { user, passwords }: Keys['login']): Promise<void> {
+export async function logIn(client: Redis, { user, passwords }: Keys['login']): Promise<void> {
   let reply: Reply;
   for (const password of passwords) {
     [reply] = await sendBatch(client, [user ? ['AUTH', user, password] : ['AUTH', password]]);
     if (reply === 'OK') return;
   }
   if (user && reply instanceof Error && reply.message.startsWith('WRONGPASS')) {
-    throw new UserError(
+    throw new LoginRefused(
       `Redis refuses the agent's user ${user}.`,
       `Give Redis this user, with the group's secret: user ${user} on >SECRET ${AGENT_RIGHTS}`,
     );
   }
   checkPassword(reply);
+  throwIfRefused([reply]);
 }
 
 /** What an earlier connection sent may still be waiting to run, and must not run after what this one sends. */
@@ -84,9 +106,10 @@ function checkPassword(reply?: Reply): void {
   if (!(reply instanceof Error)) return;
   const remedy =
     'Set AUTOPILOT_REDIS_PASSWORD or AUTOPILOT_REDIS_PASSWORD_FILE to its `requirepass`. ' +
+    'If the password has changed since Redis started, set AUTOPILOT_PREVIOUS_REDIS_PASSWORD to the old one. ' +
     'If its default user is off, set AUTOPILOT_REDIS_USER.';
-  if (/^WRONGPASS|invalid password/.test(reply.message)) throw new UserError('Redis refuses the password.', remedy);
-  if (reply.message.startsWith('NOAUTH')) throw new UserError('Redis asks for a password.', remedy);
+  if (/^WRONGPASS|invalid password/.test(reply.message)) throw new LoginRefused('Redis refuses the password.', remedy);
+  if (reply.message.startsWith('NOAUTH')) throw new LoginRefused('Redis asks for a password.', remedy);
   if (/without any password configured|no password is set/.test(reply.message)) {
     throw new UserError(
       'The agent has a Redis password, but Redis asks for none.',

@@ -15,6 +15,8 @@ export interface PostureContext {
   readonly users: readonly string[];
   /** A pause of ours may be in force. */
   readonly paused: boolean;
+  /** Somebody has set `replica-read-only no`. */
+  readonly writable: boolean;
   readonly scripts: ScriptStep;
   /** Disconnect the clients in the same instant as the upstream changes. */
   readonly disconnects: boolean;
@@ -38,6 +40,10 @@ const FOLLOW_NOBODY: readonly Command[] = [set('masteruser', NO_USER), set('mast
  * Redis ignores a REPLICAOF that names its present upstream, so repeating them cuts no link.
  */
 export function commandsFor(posture: Posture, context: PostureContext): Command[] {
+  return [...(context.writable ? [set('replica-read-only', 'yes')] : []), ...stepsTo(posture, context)];
+}
+
+function stepsTo(posture: Posture, context: PostureContext): Command[] {
   const wanted = posture.kind === 'primary' ? posture.users : [];
   const unwanted = context.users.filter((user) => !wanted.includes(user));
   const deleteUsers: Command[] = unwanted.length > 0 ? [['ACL', 'DELUSER', ...unwanted]] : [];
@@ -56,6 +62,8 @@ export function commandsFor(posture: Posture, context: PostureContext): Command[
         ...deleteUsers,
         ...FOLLOW_NOBODY,
         ...disconnect,
+        // A promotion gives a new id. Redis is fenced, and parked again before any client's command runs.
+        ...(posture.newId ? [['REPLICAOF', 'NO', 'ONE'] as const] : []),
         ['REPLICAOF', PARKING.host, PARKING.port],
         ...detach,
         ...release,

@@ -1,13 +1,14 @@
 import { isIP } from 'node:net';
 import type { UserError } from '../common/errors.ts';
 import type { Observation } from '../core/io.ts';
-import type { Endpoint, Posture, RedisView } from '../core/redis.ts';
+import type { Endpoint, FilesAtStart, Posture, RedisView } from '../core/redis.ts';
 import { Resolver } from '../peers/resolver.ts';
 import type { Keyring } from '../security/keyring.ts';
 import type { SourceLink } from '../standby/link.ts';
 import { Applications } from './applications.ts';
 import { describeReply, type Command } from './client.ts';
 import { Connection, type BatchResult } from './connection.ts';
+import { failureFrom } from './failures.ts';
 import type { Server } from './greeting.ts';
 import { commandsFor, DISCONNECT, UNPAUSE } from './posture.ts';
 import { RefusedWriters } from './refused-writers.ts';
@@ -15,7 +16,7 @@ import { ReplicationSecret } from './replication-secret.ts';
 import { HOLD_SCRIPTS, ScriptFence } from './script-fence.ts';
 import { Detour, type DetourOptions } from './detour.ts';
 import { UpstreamNames } from './upstream-names.ts';
-import { infoIn, parseView, viewCommands } from './view.ts';
+import { configIn, infoIn, parseView, viewCommands } from './view.ts';
 
 export type RedisObservation = Extract<Observation, { kind: 'redis' | 'redisFailed' | 'redisDown' }>;
 
@@ -31,9 +32,15 @@ export interface SteeringOptions {
   readonly detour?: DetourOptions | undefined;
   readonly observe: (observation: RedisObservation) => void;
   readonly onServer?: (server: Server) => void;
+  /** Asked once for each Redis process, before its first view. */
+  readonly filesOf?: (server: Server) => FilesAtStart;
+  /** Gets Redis's parameters with each view. */
+  readonly onConfig?: (config: (name: string) => string) => void;
   readonly onRefusal?: (error: UserError) => void;
   readonly onWritersClosed?: (count: number) => void;
 }
+
+const NO_FILES: FilesAtStart = { hadSnapshot: false, replacedSince: null };
 
 /** Carries out the core's `look`, `steer` and `disconnectClients` on one Redis. It needs nothing else of the agent. */
 export class Steering {
@@ -44,11 +51,13 @@ export class Steering {
   private readonly resolver: Resolver;
   private readonly names: UpstreamNames;
   private readonly scripts = new ScriptFence();
+  private isWritable = false;
   private seenUsers: readonly string[] = [];
   /** The users that no view has accounted for yet, each with the number of the last batch that created it. */
   private readonly createdUsers = new Map<string, number>();
   private unresolved: string | null = null;
   private version = '';
+  private known: Pick<RedisView, 'server' | 'files'> = { server: '', files: NO_FILES };
   private batchCount = 0;
   /** Our last pause. Its end is unknown until Redis has answered. */
   private pause: { endsAtMs: number } | null = null;
@@ -59,6 +68,7 @@ export class Steering {
       keyring: options.keyring,
       onServer: (server) => {
         this.version = server.version;
+        this.known = { server: server.name, files: options.filesOf?.(server) ?? NO_FILES };
         this.scripts.meet(server);
         options.onServer?.(server);
       },
@@ -96,6 +106,7 @@ export class Steering {
       announce: this.options.announce,
       users: [...new Set([...this.seenUsers, ...this.createdUsers.keys()])],
       paused: this.isPaused(),
+      writable: this.isWritable,
       scripts: scripts.step,
       disconnects: this.applications.beforeSteering(posture),
       sourceLink: this.options.sourceLink,
@@ -115,6 +126,10 @@ export class Steering {
     const commands = [...DISCONNECT];
     if (this.isPaused() && this.scripts.holding === null) commands.push(UNPAUSE);
     this.connection.send(() => commands, this.forgetPauseOnceEnded());
+  }
+
+  unpause(): void {
+    this.connection.send(() => [UNPAUSE], this.forgetPauseOnceEnded());
   }
 
   /** A name is looked up once here, and not for each connection. */
@@ -154,7 +169,8 @@ export class Steering {
     const withView = (server: Server): Command[] => [...stepsFor(server.runId), ...viewCommands(server.version)];
     this.connection.send(withView, (result) => {
       onResult?.(result);
-      if (result.kind === 'failed') return observe({ kind: 'redisFailed', seq, reason: result.reason });
+      if (result.kind === 'failed')
+        return observe({ kind: 'redisFailed', seq, reason: result.reason, cause: result.cause });
       if (result.kind === 'down') {
         if (result.known) observe({ kind: 'redisDown', reason: result.reason });
         return;
@@ -164,11 +180,13 @@ export class Steering {
       const replies = result.replies.slice(commands.length);
       let view: RedisView;
       try {
-        view = { ...parseView(result.runId, replies), detour: this.detour?.progress };
+        view = { ...parseView({ runId: result.runId, ...this.known }, replies), detour: this.detour?.progress };
       } catch (error) {
-        return observe({ kind: 'redisFailed', seq, reason: describeReply(error) });
+        return observe({ kind: 'redisFailed', seq, ...failureFrom(error) });
       }
       this.seenUsers = view.users;
+      this.isWritable = !view.readOnly;
+      this.options.onConfig?.(configIn(replies));
       this.replication.onView(view);
       this.applications.onView(view, infoIn(replies), this.version);
       for (const [user, createdIn] of this.createdUsers) if (createdIn <= batch) this.createdUsers.delete(user);

@@ -1,23 +1,28 @@
 import type { Logger } from '../common/log.ts';
 import { PARKING, USER_PREFIX } from '../core/redis.ts';
+import { backlogFor } from './backlog.ts';
 import { configValue, throwIfRefused, type Command } from './client.ts';
 import type { Connection } from './connection.ts';
 
 /** What the generated configuration would have set, with the stock values of Redis and Valkey that it replaces. */
-const DEFAULTS = [
-  { name: 'repl-backlog-size', stock: /^(1048576|10485760)$/, value: '64mb' },
-  { name: 'repl-backlog-ttl', stock: /^3600$/, value: '0' },
-  { name: 'repl-diskless-sync-delay', stock: /^5$/, value: '0' },
-  {
-    name: 'client-output-buffer-limit',
-    stock: /\b(slave|replica) 268435456 67108864 60\b/,
-    value: 'replica 512mb 128mb 60',
-  },
-];
+function defaultsFor(maxmemory: number): { name: string; stock: RegExp; value: string }[] {
+  return [
+    { name: 'repl-backlog-size', stock: /^(1048576|10485760)$/, value: `${backlogFor(maxmemory) / 2 ** 20}mb` },
+    { name: 'repl-backlog-ttl', stock: /^3600$/, value: '0' },
+    { name: 'repl-diskless-sync-delay', stock: /^5$/, value: '0' },
+    {
+      name: 'client-output-buffer-limit',
+      stock: /\b(slave|replica) 268435456 67108864 60\b/,
+      value: 'replica 512mb 128mb 60',
+    },
+  ];
+}
 
 /** Makes up, as far as it can, for a Redis that was not started from the configuration that `prestart` writes. */
 export async function tuneUnprepared(connection: Connection, log: Logger): Promise<void> {
-  const names = ['replicaof', 'masteruser', ...DEFAULTS.map(({ name }) => name)];
+  const [maxmemory] = await connection.ask([['CONFIG', 'GET', 'maxmemory']]);
+  const defaults = defaultsFor(Number(configValue(maxmemory)));
+  const names = ['replicaof', 'masteruser', ...defaults.map(({ name }) => name)];
   const replies = await connection.ask(names.map((name): Command => ['CONFIG', 'GET', name]));
   const [upstream, user = '', ...values] = replies.map(configValue);
 
@@ -29,7 +34,7 @@ export async function tuneUnprepared(connection: Connection, log: Logger): Promi
     );
   }
 
-  const unset = DEFAULTS.filter(({ stock }, index) => stock.test(values[index] ?? ''));
+  const unset = defaults.filter(({ stock }, index) => stock.test(values[index] ?? ''));
   if (unset.length === 0) return;
   throwIfRefused(await connection.ask(unset.map(({ name, value }): Command => ['CONFIG', 'SET', name, value])));
   log.info(`Set ${unset.map(({ name, value }) => `${name} ${value}`).join(', ')}, so that failovers resync partially.`);

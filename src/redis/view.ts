@@ -1,8 +1,18 @@
 import { USER_PREFIX, type RedisView } from '../core/redis.ts';
 import { infoField, throwIfRefused, type Command, type Reply } from './client.ts';
 
-const SECTIONS = ['replication', 'persistence', 'keyspace', 'clients', 'errorstats', 'commandstats'];
-const PARAMETERS = ['masteruser', 'min-replicas-to-write', 'save', 'stop-writes-on-bgsave-error', 'replica-announced'];
+/** `stats` comes after `replication`, so that a skipped write is seen no later than the offset that hides it. */
+const SECTIONS = ['replication', 'stats', 'persistence', 'keyspace', 'clients', 'errorstats', 'commandstats'];
+const PARAMETERS = [
+  'masteruser',
+  'min-replicas-to-write',
+  'save',
+  'stop-writes-on-bgsave-error',
+  'replica-announced',
+  'replica-read-only',
+  'maxmemory',
+  'repl-backlog-size',
+];
 
 /** All of these work while Redis loads. Redis 6.2 takes only one section or parameter per command. */
 export function viewCommands(version: string): Command[] {
@@ -19,14 +29,24 @@ export function infoIn(replies: readonly Reply[]): string {
   return replies.filter((reply) => typeof reply === 'string').join('');
 }
 
-/** Reads the replies to `viewCommands`, and throws if Redis refused one. */
-export function parseView(runId: string, replies: readonly Reply[]): RedisView {
-  throwIfRefused(replies);
-  const [users, ...rest] = replies as [string[], ...(string | string[])[]];
-  const info = infoIn(rest);
-  const pairs = rest.filter((reply) => Array.isArray(reply)).flat();
+/** The parameters among the replies to `viewCommands`. */
+export function configIn(replies: readonly Reply[]): (name: string) => string {
+  const pairs = replies
+    .slice(1)
+    .filter((reply) => Array.isArray(reply))
+    .flat() as string[];
   const values = new Map(pairs.flatMap((word, at) => (at % 2 === 0 ? [[word, pairs[at + 1]] as const] : [])));
-  const config = (name: string): string => values.get(name) ?? '';
+  return (name) => values.get(name) ?? '';
+}
+
+/** Reads the replies to `viewCommands`, and throws if Redis refused one. `known` is what no look can change. */
+export function parseView(known: Pick<RedisView, 'runId' | 'server' | 'files'>, replies: readonly Reply[]): RedisView {
+  throwIfRefused(replies);
+  const users = replies[0] as string[];
+  const info = infoIn(replies);
+  const config = configIn(replies);
+  const offset = Number(infoField(info, 'master_repl_offset'));
+  const isSyncing = infoField(info, 'master_sync_in_progress') === '1';
   const isPrimary = infoField(info, 'role') === 'master';
   const secondOffset = Number(infoField(info, 'second_repl_offset'));
   const appendOnly = infoField(info, 'aof_enabled') === '1';
@@ -36,16 +56,21 @@ export function parseView(runId: string, replies: readonly Reply[]): RedisView {
     config('stop-writes-on-bgsave-error') === 'yes';
 
   return {
-    runId,
+    ...known,
     role: isPrimary ? 'primary' : 'replica',
     loading: infoField(info, 'loading') === '1' || infoField(info, 'async_loading') === '1',
     upstream: isPrimary ? null : { host: infoField(info, 'master_host'), port: Number(infoField(info, 'master_port')) },
     user: config('masteruser'),
     linked: infoField(info, 'master_link_status') === 'up',
     replId: infoField(info, 'master_replid'),
-    offset: Number(infoField(info, 'master_repl_offset')),
+    offset,
     previous: secondOffset > 0 ? { replId: infoField(info, 'master_replid2'), offset: secondOffset - 1 } : null,
     resumable: isPrimary || infoField(info, 'slave_repl_offset') !== '1',
+    readOffset: Number(infoField(info, 'slave_read_repl_offset') || offset),
+    syncedBytes: isSyncing ? Number(infoField(info, 'master_sync_read_bytes')) : null,
+    fullSyncs: Number(infoField(info, 'sync_full')),
+    skippedWrites: Number(infoField(info, 'unexpected_error_replies')),
+    readOnly: config('replica-read-only') === 'yes',
     keys: sumOf(info, /^db\d+:keys=(\d+)/gm),
     unsavedChanges: Number(infoField(info, 'rdb_changes_since_last_save')),
     appendOnly,

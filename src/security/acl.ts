@@ -11,7 +11,7 @@ import type { Keys } from './keyring.ts';
 
 /** No key and no channel. A backup reads the data as a replica does. */
 export const AGENT_RIGHTS = [
-  '+ping +info +role +command|info +config|get +config|set +replicaof +shutdown',
+  '+ping +info +role +command|info +config|get +config|set +replicaof +shutdown +script|kill',
   '+bgsave +bgrewriteaof +lastsave +sync +psync +replconf',
   '+acl|users +acl|setuser +acl|deluser +client|list +client|setname +client|kill +client|pause +client|unpause',
 ].join(' ');

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
 import type { Service, ServiceContext } from '../agent/service.ts';
+import { descriptorsFor } from '../common/descriptors.ts';
 import { describeError, errorCode, UserError } from '../common/errors.ts';
 import { Repeats } from '../common/repeats.ts';
 import { publish } from '../metrics/gauges.ts';
@@ -38,13 +39,23 @@ export async function serveSentinel(context: ServiceContext): Promise<Service> {
   const doubt = new Doubt();
   const announcer = new Announcer();
   const repeats = new Repeats();
-  const clients = new Clients(
+  const maxConnections = descriptorsFor('sentinel', settings.sentinelMaxClients + MAX_HANDSHAKES);
+  const maxClients = Math.min(
     settings.sentinelMaxClients,
+    maxConnections - Math.min(MAX_HANDSHAKES, maxConnections >> 2),
+  );
+  if (maxClients < settings.sentinelMaxClients) {
+    log.warn(
+      `The limit on open files leaves room for ${maxClients} Sentinel clients. Raise it, or lower sentinelMaxClients.`,
+    );
+  }
+  const clients = new Clients(
+    maxClients,
     (connections) => dispatcher(allCommands(context, doubt, connections, passwords), settings.sentinelRequireAuth),
     (error) => repeats.isNews('bug') && log.error({ err: error }, 'Dropped a Sentinel client on meeting a bug.'),
   );
 
-  const server = createListener(settings, (socket) => clients.accept(socket));
+  const server = createListener(settings, maxConnections, (socket) => clients.accept(socket));
   await listen(server, settings);
   let retry: NodeJS.Timeout | undefined;
   const reopen = (): void =>
@@ -90,9 +101,9 @@ export async function serveSentinel(context: ServiceContext): Promise<Service> {
   };
 }
 
-function createListener(settings: Settings, accept: (socket: Socket) => void): Server {
+function createListener(settings: Settings, maxConnections: number, accept: (socket: Socket) => void): Server {
   const server = createServer(SOCKET_OPTIONS, securing(keyringOf(settings), accept));
-  server.maxConnections = settings.sentinelMaxClients + MAX_HANDSHAKES;
+  server.maxConnections = maxConnections;
   // A failed accept, for want of descriptors say, concerns that one connection only.
   return server.on('error', () => {});
 }

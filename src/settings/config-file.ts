@@ -1,5 +1,5 @@
 /** Reads the YAML or JSON file into raw values by key, each with its line. */
-import { isMap, isNode, isScalar, LineCounter, parseDocument, visit, type Document } from 'yaml';
+import { isMap, isNode, isScalar, Lexer, LineCounter, parseDocument, visit, type Document } from 'yaml';
 import { UserError } from '../common/errors.ts';
 import { fold, nearest } from './nearest.ts';
 import { readTextFile } from './text-file.ts';
@@ -11,6 +11,9 @@ export interface FileEntry {
 
 const SYNTAX_REMEDY = 'Indent with spaces, and put quotes around a value that has ": " in it or starts with a symbol.';
 
+/** Each takes the parser several hundred bytes, so a small file of nothing but punctuation could fill the heap. */
+const MAX_TOKENS = 50_000;
+
 export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -21,8 +24,20 @@ function withoutJsonComments(text: string): string {
   return stripped.trimStart().startsWith('{') ? stripped : text;
 }
 
+function refuseIfHuge(file: string, text: string): void {
+  const tokens = new Lexer().lex(text);
+  for (let count = 0; !tokens.next().done; count++) {
+    if (count < MAX_TOKENS) continue;
+    throw new UserError(
+      `${file} has more than ${MAX_TOKENS} words, signs and line ends, which is far more than any settings need.`,
+      'Check that this is the right file.',
+    );
+  }
+}
+
 function parse(file: string, lineCounter: LineCounter): Document {
   const text = withoutJsonComments(readTextFile(file, 'the config file'));
+  refuseIfHuge(file, text);
   // In the failsafe schema every scalar stays text, so a password of 0123 or a group called "no" is what it says.
   const document = parseDocument(text, {
     schema: 'failsafe',

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../common/errors.ts';
 import { memberOf, type GroupRecord } from '../core/record.ts';
+import type { Trouble } from '../core/status.ts';
 import { getStatus } from '../http/get.ts';
 import { infoField } from '../redis/client.ts';
 import type { Remote } from './source.ts';
@@ -53,11 +54,17 @@ export async function awaitStillness(primary: Remote, signal: AbortSignal): Prom
  * Spares the source a pause that could only end in giving up. An agent that is out of reach from here is taken on
  * trust, as it checks the last offset itself.
  */
-export async function awaitCloseBehind(record: GroupRecord, { offset }: Progress, signal: AbortSignal): Promise<void> {
+export async function awaitCloseBehind(
+  record: GroupRecord,
+  { offset }: Progress,
+  despiteDifferences: boolean,
+  signal: AbortSignal,
+): Promise<void> {
   const primary = record.primary && memberOf(record, record.primary.name);
   for (; primary; await sleep(POLL_MS)) {
     const status = await getStatus({ host: primary.host, port: primary.httpPort });
     if (status?.name !== primary.name) return;
+    refuseIfUnlike(status.troubles, despiteDifferences);
     const trouble = status.troubles.find(({ code }) => code === 'source-down');
     const reached = status.members.find(({ name }) => name === primary.name)?.position?.offset ?? 0;
     if (!trouble && reached >= offset) return;
@@ -67,4 +74,17 @@ export async function awaitCloseBehind(record: GroupRecord, { offset }: Progress
       'The source was not touched. See `redis-autopilot status`.',
     );
   }
+}
+
+function refuseIfUnlike(troubles: readonly Trouble[], despiteDifferences: boolean): void {
+  const [differs, diverged] = ['source-differs', 'diverged'].map((wanted) =>
+    troubles.find(({ code }) => code === wanted),
+  );
+  const objection = diverged ?? (despiteDifferences ? undefined : differs);
+  if (!objection) return;
+  const override = diverged ? '' : ' If nothing on the source depends on that, add --despite-differences.';
+  throw new UserError(
+    [differs?.reason, diverged?.reason].filter(Boolean).join(' '),
+    `${objection.remedy}${override} The source was not touched.`,
+  );
 }

@@ -15,6 +15,7 @@ const USUAL_PATIENCE_MS = 2000;
 
 export interface PromoteOptions {
   readonly force: boolean;
+  readonly despiteDifferences: boolean;
   readonly timeoutMs: number;
   /** Gives a signal that aborts after `timeoutMs`, or on Ctrl-C. */
   readonly deadline: () => AbortSignal;
@@ -49,7 +50,8 @@ export async function promote(settings: Settings, store: Store, options: Promote
   const primary = source.redis(location.endpoint);
   const hold = new Hold(source, primary, options.say);
   try {
-    await awaitCloseBehind(record, await progressOf(primary).catch(outOfReach), options.deadline());
+    const progress = await progressOf(primary).catch(outOfReach);
+    await awaitCloseBehind(record, progress, options.despiteDifferences, options.deadline());
     await cutOver(store, location, primary, hold, options);
   } finally {
     hold.close();
@@ -71,7 +73,11 @@ async function cutOver(
     last = await stopWrites(at, primary, hold, options);
     say(`The source ${primary.address} stands at offset ${last.offset}.`);
     if (hold.fenced) say(['Should the group stay a standby and this command die, run:', ...hold.undoing].join('\n'));
-    promoted = await takeOver(store, { replId: last.replId, offset: last.offset }, options.deadline());
+    promoted = await takeOver(
+      store,
+      { replId: last.replId, offset: last.offset, despiteDifferences: options.despiteDifferences },
+      options.deadline(),
+    );
   } catch (error) {
     throw await giveUp(error, hold);
   }
@@ -128,7 +134,7 @@ async function stopWrites(at: Location, primary: Remote, hold: Hold, options: Pr
 /** Gives the first record in which the group is no standby. Any error but `InDoubt` means that it will stay one. */
 async function takeOver(
   store: Store,
-  last: Pick<Request, 'replId' | 'offset'>,
+  last: Pick<Request, 'replId' | 'offset' | 'despiteDifferences'>,
   signal: AbortSignal,
 ): Promise<GroupRecord> {
   // A request that is placed only to be withdrawn may be carried out in between.

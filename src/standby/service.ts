@@ -1,13 +1,14 @@
-import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Service, ServiceContext } from '../agent/service.ts';
 import { formatAddress } from '../common/address.ts';
 import { describeError } from '../common/errors.ts';
 import { Repeats } from '../common/repeats.ts';
 import { sameEndpoint, type Endpoint } from '../core/redis.ts';
+import type { MemberStatus } from '../core/status.ts';
 import { Resolver } from '../peers/resolver.ts';
+import { compare } from './likeness.ts';
 import { Locator } from './locator.ts';
-import { sourceOf, type Source } from './source.ts';
+import { sourceOf, type Remote, type Source } from './source.ts';
 
 const POLL_MS = 500;
 
@@ -34,11 +35,18 @@ export function startStandby(context: ServiceContext): Service {
   return { stop };
 }
 
-async function track(source: Source, { log, setSource }: ServiceContext, signal: AbortSignal): Promise<void> {
+function leads({ name, record }: MemberStatus): boolean {
+  return record?.state === 'serving' && record.primary.name === name;
+}
+
+async function track(source: Source, context: ServiceContext, signal: AbortSignal): Promise<void> {
+  const { log, observeSource, askRedis } = context;
   const locator = new Locator(source);
   const repeats = new Repeats();
   const resolver = new Resolver();
   let known: Endpoint | null = null;
+  let primary: Remote | undefined;
+  let isComparing = false;
 
   // Redis would look a name up on its one thread, and stand still whenever the source's DNS is lost along with it.
   const find = async (): Promise<Endpoint> => {
@@ -49,7 +57,19 @@ async function track(source: Source, { log, setSource }: ServiceContext, signal:
     return { host: address, port };
   };
 
-  signal.addEventListener('abort', () => locator.close());
+  // A source that is silent must not hold up the search for its successor.
+  const compareWith = async (remote: Remote): Promise<void> => {
+    isComparing = true;
+    const likeness = await compare(remote, askRedis).catch(() => null);
+    isComparing = false;
+    if (likeness && !signal.aborted) observeSource({ kind: 'sourceChecked', ...likeness });
+    else remote.close();
+  };
+
+  signal.addEventListener('abort', () => {
+    locator.close();
+    primary?.close();
+  });
   while (!signal.aborted) {
     const found = await find().catch((error: unknown) => {
       if (!signal.aborted && repeats.isNews('lost')) log.warn(`Cannot find the source: ${describeError(error)}.`);
@@ -57,9 +77,11 @@ async function track(source: Source, { log, setSource }: ServiceContext, signal:
     if (found && !signal.aborted && !sameEndpoint(known, found)) {
       known = found;
       log.info(`The source is at ${formatAddress(known.host, known.port)}.`);
-      setSource(known);
+      observeSource({ kind: 'source', endpoint: known });
+      primary?.close();
+      primary = source.redis(known);
     }
-    if (source.url.kind === 'redis' && isIP(source.url.endpoint.host)) return;
+    if (primary && !isComparing && leads(context.status())) void compareWith(primary);
     await sleep(POLL_MS, undefined, { ref: false });
   }
 }

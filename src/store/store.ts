@@ -7,6 +7,8 @@ import type { GroupRecord, Snapshot } from '../core/record.ts';
 export interface Store {
   /** Where the record is, for messages: "the Lease default/redis". */
   readonly description: string;
+  /** Set in Kubernetes, where a restore into another namespace copies the record. */
+  readonly namespace?: string;
 
   /** A consistent read. Only a definite "not found" gives a null record; a damaged or newer record is an error. */
   read(): Promise<Snapshot>;

@@ -14,7 +14,7 @@ export interface ConfLine {
   readonly where?: string;
 }
 
-/** What makes a failover a partial resync. The backlog takes memory only as it fills. */
+/** What makes a failover a partial resync. The agent fits the backlog to `maxmemory` once Redis runs. */
 const REPLICATION_DEFAULTS = [
   'repl-backlog-size 64mb',
   'repl-backlog-ttl 0',

@@ -94,7 +94,8 @@ export function findOrphan(plan: RedisPlan): Orphan | null {
     const cause = note.format > FORMAT ? 'by a newer agent' : 'with another port, address, login or TLS setting';
     throw new UserError(
       `A Redis (process ${pid}) is still running on ${dataDir}, and was started ${cause}.`,
-      `Start the agent as it was, which adopts that Redis, or stop it first: kill ${pid}`,
+      'If the password has changed, set AUTOPILOT_PREVIOUS_REDIS_PASSWORD to the old one. ' +
+        `Otherwise start the agent as it was, which adopts that Redis, or stop it first: kill ${pid}`,
     );
   }
   // Running ps ten times a second would cost too much.

@@ -19,6 +19,7 @@ function writeInherited({ settings, directives }: RedisPlan): Promise<void> {
     'bind',
     'tls-port',
     'aclfile',
+    'repl-backlog-size',
     ...DATA_DIRECTIVES,
   ];
   const users = directives.filter(({ name }) => name === 'user');

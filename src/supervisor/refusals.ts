@@ -2,7 +2,19 @@
 import { UserError } from '../common/errors.ts';
 import { lastOf, type Directive } from './user-conf.ts';
 
-const NEEDED_COMMANDS = ['ACL', 'AUTH', 'CLIENT', 'CONFIG', 'INFO', 'PING', 'PSYNC', 'REPLCONF', 'REPLICAOF'];
+const NEEDED_COMMANDS = [
+  'ACL',
+  'AUTH',
+  'BGSAVE',
+  'CLIENT',
+  'CONFIG',
+  'INFO',
+  'PERSIST',
+  'PING',
+  'PSYNC',
+  'REPLCONF',
+  'REPLICAOF',
+];
 
 const REFUSED: readonly { name: string; when: RegExp; because: string }[] = [
   { name: 'replicaof', when: /^(?!no one$)/i, because: 'the agent decides which Redis follows which' },

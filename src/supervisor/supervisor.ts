@@ -60,6 +60,7 @@ export class Supervisor {
   private hasWorked = false;
   private hasAdvised = false;
   private isReleased = false;
+  private adoptedPid: number | undefined;
 
   constructor(private readonly options: SupervisorOptions) {
     const { plan, onOutput = writeToStdout } = options;
@@ -72,6 +73,11 @@ export class Supervisor {
 
   get pid(): number | undefined {
     return this.redis?.pid;
+  }
+
+  /** The present Redis was started by an earlier agent, and may be serving. */
+  get isAdopted(): boolean {
+    return this.pid !== undefined && this.pid === this.adoptedPid;
   }
 
   /** Adopts the Redis that a killed agent left, or starts one. The data directory must be locked. */
@@ -91,6 +97,7 @@ export class Supervisor {
     if (!orphan) return this.spawn();
     log.info(`Adopted the Redis (process ${orphan.pid}) that an earlier agent left running.`);
     this.hasWorked = true;
+    this.adoptedPid = orphan.pid;
     this.watch(adoptRedis(orphan));
   }
 

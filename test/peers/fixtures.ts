@@ -38,7 +38,7 @@ export async function startPeer(
   const [reports, connected, warnings] = [[], [], []];
   const keyring = { current: { secrets, tls } };
   const peers = new Peers({
-    self: { group, name, incarnation: randomUUID(), keyring },
+    self: { group, name, incarnation: randomUUID(), address: { host: '127.0.0.1', httpPort: port }, keyring },
     timeoutMs: 2000,
     resolver: new Resolver(lookUp),
     log: pino({}, { write: (line) => warnings.push(JSON.parse(line).msg) }),

@@ -1,4 +1,4 @@
-import type { Action, Observation } from '../../src/core/io.ts';
+import type { Action, Observation, Presence } from '../../src/core/io.ts';
 import { Member } from '../../src/core/member.ts';
 import { memberOf, type GroupRecord } from '../../src/core/record.ts';
 import type { Report } from '../../src/core/report.ts';
@@ -12,6 +12,7 @@ const DOWN: Observation = { kind: 'redisDown', reason: 'refused' };
 export class Agent {
   readonly watch: Pipe;
   readonly startedAtMs: number;
+  readonly incarnation: string;
   /** In the world's time. */
   wakeAtMs: number;
   frozen = false;
@@ -19,6 +20,7 @@ export class Agent {
   private readonly member: Member;
   private readonly replies: Pipe;
   private readonly pipes = new Map<Host, Pipe>();
+  private readonly linked = new Set<Agent>();
   private backlog: Observation[] = [];
 
   constructor(readonly host: Host) {
@@ -26,7 +28,9 @@ export class Agent {
     this.watch = new Pipe(world.clock);
     this.replies = new Pipe(world.clock);
     this.wakeAtMs = this.startedAtMs = world.clock.nowMs;
-    this.member = new Member(host.options(), state, this.nowMs);
+    this.incarnation = world.newId();
+    this.member = new Member(host.options(this.incarnation), state, this.nowMs);
+    if (world.source) this.member.observe({ kind: 'source', endpoint: world.source.redis!.endpoint }, this.nowMs);
   }
 
   /** Each agent's clock starts at 0, and runs at its host's rate. */
@@ -66,7 +70,8 @@ export class Agent {
     const { actions, wakeAtMs } = this.member.decide(this.nowMs, world.clock.nowMs);
     this.wakeAtMs = this.startedAtMs + wakeAtMs / clockRate + 0.01;
     for (const action of actions) {
-      if (world.timeline && 'reason' in action) world.tell(this.host.name, `${action.kind}: ${action.reason}`);
+      if (world.timeline && 'reason' in action) world.tell(this.host.label, `${action.kind}: ${action.reason}`);
+      if ('reason' in action) world.onDecision?.(this.host, action);
       this.perform(action);
     }
   }
@@ -78,30 +83,54 @@ export class Agent {
       case 'send':
         return this.send(action.to, action.report);
       case 'look':
-        return this.command((redis) => ({ kind: 'redis', seq: action.seq, view: redis.view(), refused: null }));
+        return this.command(action.seq, (redis) => ({
+          kind: 'redis',
+          seq: action.seq,
+          view: redis.view(),
+          refused: null,
+        }));
       case 'steer':
-        return this.command((redis) => {
+        return this.command(action.seq, (redis) => {
           const refused = redis.runId === action.runId ? redis.steer(action.posture) : null;
           world.onSteered(redis);
           return { kind: 'redis', seq: action.seq, view: redis.view(), refused };
         });
       case 'disconnectClients':
+        if (host.lockedOut || host.redis?.script) return;
         return host.command((redis) => {
           redis.pausedUntilMs = 0;
           world.clients.disconnect(redis);
         });
       case 'read':
-        return world.store.read(this);
+        return host.store.read(this);
       case 'write':
-        return world.store.write(this, action.record, action.version);
+        return host.store.write(this, action.record, action.version);
       case 'persist':
         return host.persist(action.state, action.durable);
       case 'probe':
         return this.probe(action);
       case 'survey':
         return world.clock.after(5, () => this.observe({ kind: 'surveyed', records: world.recordsSeenFrom(host) }));
+      case 'inquire':
+        return this.inquire(action);
+      case 'checkPort': {
+        const to = world.hostAt(action.endpoint.host);
+        const passes = to !== undefined && world.passes(host, to) && !to.portBlocked;
+        const open = passes && to.redis !== null;
+        return world.clock.after(passes ? 1 : action.timeoutMs, () =>
+          this.observe({ kind: 'portChecked', name: action.name, open }),
+        );
+      }
+      case 'stopScript':
+        if (host.redis?.script?.hasWritten === false) world.clock.after(1, () => host.thaw());
+        return;
+      case 'unpause':
+        if (host.redis?.stalled === 'paused') host.redis.stalled = null;
+        return host.redis?.uplink?.pump();
+      case 'load':
+        return this.load();
       case 'killRedis':
-        return host.crashRedis();
+        return host.killRedis();
       case 'save':
         return this.snapshot('saved');
       case 'setAside':
@@ -111,12 +140,14 @@ export class Agent {
     }
   }
 
-  private command(run: (redis: ModelRedis) => Observation): void {
-    const { world } = this.host;
+  private command(seq: number, run: (redis: ModelRedis) => Observation): void {
+    const { world, redis, lockedOut } = this.host;
     const reply = (observation: Observation) =>
       this.replies.send(world.random.between(0.05, 0.5), () => this.observe(observation));
-    if (this.host.redis) this.host.command((redis) => reply(run(redis)));
-    else reply(DOWN);
+    if (!redis) reply(DOWN);
+    else if (redis.script) reply({ kind: 'redisFailed', seq, reason: 'BUSY', cause: 'busy' });
+    else if (lockedOut) reply({ kind: 'redisFailed', seq, reason: 'it has reached maxclients', cause: 'full' });
+    else this.host.command((running) => reply(run(running)));
   }
 
   onRedisStart(): void {
@@ -132,11 +163,56 @@ export class Agent {
     world.clock.after(world.workMs(), () => {
       const works = redis?.alive && !redis.frozen && !redis.loading;
       if (works) redis.save();
-      if (works && kind === 'setAside') disk.setAside.push(redis.data);
+      if (works && kind === 'setAside') disk.setAside.push({ data: redis.data, missing: redis.missing });
       this.observe({ kind, failure: works ? null : 'Redis did not save' });
     });
   }
 
+  /** A load that is cut short is undone, so it changes Redis wholly or not at all. */
+  private load(): void {
+    const { host } = this;
+    const { redis, world } = host;
+    const { backup } = world;
+    world.clock.after(world.workMs(), () => {
+      if (host.agent !== this) return;
+      if (!backup) return this.observe({ kind: 'loaded', outcome: 'none' });
+      if (!redis?.alive || redis.frozen) return this.observe({ kind: 'loadFailed', reason: 'Redis did not load it' });
+      Object.assign(redis, backup, {
+        replId: world.newId(),
+        offset: 1,
+        previous: null,
+        resumable: true,
+        backlogFrom: 1,
+      });
+      redis.save();
+      world.checkers.onRestored(redis);
+      this.replies.send(1, () => this.observe({ kind: 'loaded', outcome: 'loaded' }));
+    });
+  }
+
+  private inquire({ round, member, groupId, timeoutMs }: Extract<Action, { kind: 'inquire' }>): void {
+    const { host } = this;
+    const { world } = host;
+    const to = world.hostAt(member.host);
+    const tookMs = to && world.passes(host, to) && !to.agent?.frozen ? 4 * world.delayMs(host, to) : Infinity;
+    const presence = (): Presence => {
+      if (tookMs > timeoutMs) return { kind: 'silent' };
+      const status = to === host ? undefined : to!.agent?.status();
+      if (status?.name !== member.name || status.record?.groupId !== groupId) return { kind: 'absent' };
+      const hears = status.members.filter(({ reachable, stopping }) => reachable && !stopping).map(({ name }) => name);
+      return {
+        kind: 'member',
+        refusesSecret: to!.secret !== host.secret,
+        hears,
+        primary: status.primary?.name ?? null,
+      };
+    };
+    world.clock.after(Math.min(tookMs, timeoutMs), () =>
+      this.observe({ kind: 'inquired', round, name: member.name, presence: presence() }),
+    );
+  }
+
+  /** Links are kept from namesakes here by nothing but the core. */
   private send(name: string, report: Report): void {
     const { host } = this;
     const { world } = host;
@@ -145,18 +221,22 @@ export class Agent {
     // A link that the other side has dialled serves too.
     const dials = (other: Host) => other.name === name && addressOf(other.agent?.record, host.name) === host.address;
     const address = addressOf(this.record, name);
-    const to = address ? world.hostAt(address) : world.hosts.find(dials);
+    const to = address ? world.hostAt(address) : world.everyHost.find(dials);
     const agent = to?.agent;
-    if (!to || !agent || to.name !== name || host.cutFrom.has(to)) return;
+    if (!to || !agent || to.name !== name || to.secret !== host.secret) return;
+    if (host.cutFrom.has(to)) return void this.linked.delete(agent);
     let pipe = this.pipes.get(to);
     if (!pipe) this.pipes.set(to, (pipe = new Pipe(world.clock)));
-    pipe.send(world.delayMs(host, to), () => agent.observe({ kind: 'report', report }));
+    if (!this.linked.has(agent)) pipe.send(0, () => agent.observe({ kind: 'peerConnected', name: host.name }));
+    this.linked.add(agent);
+    const from = { host: host.address, httpPort: 8008 };
+    pipe.send(world.delayMs(host, to), () => agent.observe({ kind: 'report', report, from }));
   }
 
   private probe({ endpoint, user, timeoutMs }: Extract<Action, { kind: 'probe' }>): void {
     const { world } = this.host;
     const to = world.hostAt(endpoint.host);
-    const redis = to && world.passes(this.host, to) ? to.redis : null;
+    const redis = to && world.passes(this.host, to) && !to.portBlocked ? to.redis : null;
     const tookMs = redis && !redis.frozen ? 2 * world.delayMs(this.host, to!) : Infinity;
     const serves = tookMs < timeoutMs && !redis!.upstream && redis!.users.includes(user) && redis!.hasEnoughReplicas;
     world.clock.after(Math.min(tookMs, timeoutMs), () =>

@@ -21,6 +21,8 @@ export class Clients {
 
   write(): void {
     if (!this.writing) return;
+    const source = this.world.source?.redis;
+    if (source?.takesWrites) source.write();
     let taken = false;
     for (const { redis } of this.world.hosts) if (redis && this.writeTo(redis)) taken = true;
     if (!taken) this.refusals++;

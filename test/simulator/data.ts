@@ -11,14 +11,20 @@ export interface Write {
   readonly atMs: number;
 }
 
-export function contains(data: Write | null, write: Write): boolean {
+/** A Redis's data, less the writes that it has skipped. */
+export interface Content {
+  readonly data: Write | null;
+  readonly missing: readonly Write[];
+}
+
+export function contains({ data, missing }: Content, write: Write): boolean {
+  if (missing.includes(write)) return false;
   while (data && data.keys > write.keys) data = data.before;
   return data === write;
 }
 
 /** What a Redis finds at its start. */
-export interface Snapshot {
-  readonly data: Write | null;
+export interface Snapshot extends Content {
   /** An append-only file has none, and nor has the snapshot of a primary that never had a replica. */
   readonly replId: string | null;
   readonly offset: number;
@@ -27,5 +33,5 @@ export interface Snapshot {
 export interface Disk {
   readonly persistence: 'none' | 'rdb' | 'aof';
   snapshot: Snapshot | null;
-  setAside: (Write | null)[];
+  setAside: Content[];
 }

@@ -1,9 +1,10 @@
 import { compareStamps, stampOf, type Request } from '../../src/core/record.ts';
 import type { Host } from './host.ts';
+import { askForPromotion, startCopy, startNamesake } from './strangers.ts';
 import { T, type World } from './world.ts';
 
 /** Does its harm, and gives the way to undo it. */
-type Fault = (world: World, host: Host) => (() => void) | void;
+export type Fault = (world: World, host: Host) => (() => void) | void;
 
 const MAX_SIZE = 5;
 
@@ -24,7 +25,7 @@ function setPaused(world: World, paused: boolean): void {
 function reboot(world: World, host: Host): () => void {
   host.powerOff();
   return () => {
-    if (!host.powered && world.random.chance(0.3)) host.address = world.newId();
+    if (!host.powered && world.random.chance(0.3)) host.address = world.newAddress();
     host.start();
   };
 }
@@ -111,6 +112,11 @@ export const PLANNED: Record<string, Fault> = {
     agent?.observe({ kind: 'maintenance', on: true });
     return () => agent?.observe({ kind: 'maintenance', on: false });
   },
+  'settings are reloaded': (world, host) => {
+    if (host.priority > 0) host.priority = world.random.pick([50, 100, 200]);
+    host.agent?.observe({ kind: 'reconfigured', options: host.options(host.agent.incarnation) });
+  },
+  promotion: (world) => askForPromotion(world, world.newId()),
 };
 
 export const UNPLANNED: Record<string, Fault> = {
@@ -153,7 +159,12 @@ export const UNPLANNED: Record<string, Fault> = {
     const host = world.addHost(100);
     const data = { before: null, keys: 1, offset: 1e6, by: null, epoch: 0, atMs: 0 };
     world.checkers.foreign.push(data);
-    host.disk.snapshot = { data, replId: world.plan.persistence === 'aof' ? null : world.newId(), offset: data.offset };
+    host.disk.snapshot = {
+      data,
+      missing: [],
+      replId: world.plan.persistence === 'aof' ? null : world.newId(),
+      offset: data.offset,
+    };
     host.start();
   },
   'agent freezes': (_, host) => freeze(host, { agent: host.agent }),
@@ -239,7 +250,77 @@ export const UNPLANNED: Record<string, Fault> = {
     return () => setPaused(world, false);
   },
   'forced failover': (world, host) => ask(world, 'failover', host.name),
+  restore: (world) => {
+    const { record } = world.store.snapshot;
+    if (record?.state !== 'serving' || record.standby) return;
+    const redis = world.hosts.find(({ name }) => name === record.primary.name)?.redis;
+    if (redis?.data) world.backup ??= { data: redis.data, missing: redis.missing };
+    ask(world, 'restore', record.primary.name);
+  },
+  'disk hangs': (_, host) => {
+    if (host.redis) host.hungDisk ??= { killed: false };
+    return freeze(host, { redis: host.redis });
+  },
+  'script runs on': (world, host) => runScript(host, world.random.chance(0.5)),
+  'Redis has no room for its agent': (world, host) => {
+    host.lockedOut = host.redis !== null;
+    return () => letIn(world, host);
+  },
+  'Redis port is blocked': (_, host) => {
+    host.portBlocked = true;
+    return () => void (host.portBlocked = false);
+  },
+  'replica skips a write': (world, { redis }) => {
+    if (redis?.upstream) redis.skipsNext = true;
+    world.clients.write();
+  },
+  'replica applies nothing': (world, { redis }) => {
+    if (redis?.upstream && !world.store.snapshot.record?.standby)
+      redis.stalled = world.random.pick(['paused', 'for good']);
+  },
+  'full syncs fail': (_, { redis }) => {
+    if (redis) redis.failsSyncs = true;
+    return () => void (redis && (redis.failsSyncs = false));
+  },
 };
+
+/** These harm no member, so they must change nothing for the group. */
+export const STRANGERS: Record<string, Fault> = {
+  'namesake starts': (world, host) => {
+    const { random, store } = world;
+    // A name that is not listed is anyone's.
+    if (!store.snapshot.record?.members.some((member) => member.name === host.name) || !host.agent?.status().record)
+      return;
+    return startNamesake(world, host, {
+      copiesDisk: random.chance(0.5),
+      knowsSecret: random.chance(0.7),
+      isApart: random.chance(0.3),
+    });
+  },
+  'group is copied': (world) => {
+    const { random } = world;
+    if (world.everyHost.length > 2 * MAX_SIZE) return;
+    const hasRecord = random.chance(0.7);
+    const hosts = startCopy(world, {
+      hasRecord,
+      hasVolumes: !hasRecord || random.chance(0.5),
+      home: random.pick(['drill', undefined]),
+    });
+    return () => hosts.forEach((host) => world.removeStranger(host));
+  },
+};
+
+export function runScript(host: Host, hasWritten: boolean): (() => void) | void {
+  const { redis } = host;
+  if (!redis || redis.frozen || redis.loading) return;
+  redis.script = { hasWritten };
+  return freeze(host, { redis });
+}
+
+function letIn(world: World, host: Host): void {
+  if (host.lockedOut) host.impairedAtMs = world.clock.nowMs;
+  host.lockedOut = false;
+}
 
 /** Ends every fault. */
 export function mendAll(world: World): void {
@@ -249,8 +330,10 @@ export function mendAll(world: World): void {
   setPaused(world, false);
   for (const host of world.hosts) {
     host.cutFrom.clear();
-    host.cutFromStore = false;
+    host.cutFromStore = host.portBlocked = false;
     host.extraDelayMs = 0;
+    letIn(world, host);
+    if (host.redis) host.redis.skipsNext = false;
     host.thaw();
     host.freeStateFile();
     if (host.retired && !host.agent) host.powerOff();

@@ -3,11 +3,18 @@ import type { SavedState } from '../../src/core/saved-state.ts';
 import { Agent } from './agent.ts';
 import type { Disk } from './data.ts';
 import { ModelRedis } from './redis.ts';
+import type { ModelStore } from './store.ts';
 import { T, type World } from './world.ts';
 
 /** One machine: a disk, a Redis and an agent, and all that can befall them. */
 export class Host {
   address: string;
+  /** In timelines. It tells a namesake from the member. */
+  label: string;
+  store: ModelStore;
+  home: string | undefined = 'production';
+  secret = 'ours';
+  server = 'Redis 8.0.0';
   agent: Agent | null = null;
   redis: ModelRedis | null = null;
   disk: Disk;
@@ -17,6 +24,11 @@ export class Host {
   retired = false;
   readonly cutFrom = new Set<Host>();
   cutFromStore = false;
+  portBlocked = false;
+  /** Redis serves on, but has no room for the agent. */
+  lockedOut = false;
+  /** Redis waits for its disk, and a kill lands only when that is back. */
+  hungDisk: { killed: boolean } | null = null;
   extraDelayMs = 0;
   /** The last time that the agent could not command its Redis. */
   impairedAtMs = -Infinity;
@@ -28,28 +40,33 @@ export class Host {
   constructor(
     readonly world: World,
     readonly name: string,
-    readonly priority: number,
+    public priority: number,
     readonly clockRate: number,
   ) {
-    this.address = world.newId();
+    this.address = world.newAddress();
+    this.label = name;
+    this.store = world.store;
     this.disk = { persistence: world.plan.persistence, snapshot: null, setAside: [] };
   }
 
   get impaired(): boolean {
-    return !this.agent || this.agent.frozen || this.redis?.frozen === true;
+    return !this.agent || this.agent.frozen || this.redis?.frozen === true || this.lockedOut;
   }
 
-  options(): MemberOptions {
+  options(incarnation: string): MemberOptions {
     const { plan } = this.world;
     return {
       name: this.name,
-      incarnation: this.world.newId(),
+      incarnation,
+      home: this.home,
       address: { host: this.address, redisPort: 6379, httpPort: 8008, sentinelPort: 0 },
       supervised: plan.supervised,
       priority: this.priority,
       strict: plan.strict,
       bootstrapExpect: plan.size,
-      minReplicas: 0,
+      minReplicas: plan.minReplicas ?? 0,
+      restores: plan.restores,
+      standby: plan.standby,
       failureTimeoutMs: T,
       busyTimeoutMs: 3 * T,
       absentTimeoutMs: 3 * T,
@@ -79,6 +96,15 @@ export class Host {
     });
   }
 
+  /** The agent's kill. A sidecar can only ask, which a frozen Redis does not hear. */
+  killRedis(): void {
+    const { redis, hungDisk, world } = this;
+    if (!world.plan.supervised && redis?.frozen && !redis.script) return;
+    world.checkers.onKill(this);
+    if (hungDisk) hungDisk.killed = true;
+    else this.crashRedis();
+  }
+
   crashAgent(): void {
     this.agent = null;
   }
@@ -93,7 +119,7 @@ export class Host {
     if (world.random.chance(0.5)) this.state = this.syncedState;
     const data = disk.snapshot?.data;
     if (wasRunning && disk.persistence === 'aof' && data && world.random.chance(0.5)) {
-      disk.snapshot = { data: data.before, replId: null, offset: 0 };
+      disk.snapshot = { ...disk.snapshot!, data: data.before, replId: null, offset: 0 };
     }
   }
 
@@ -120,6 +146,8 @@ export class Host {
     if (this.jam) return void (this.jam = { agent: this.agent, state });
     this.state = state;
     if (durable) this.syncedState = state;
+    const flaw = state.data?.flaw;
+    if (durable && flaw && !flaw.until && this.redis) this.redis.hasUnnotedSkip = false;
   }
 
   jamStateFile(): void {
@@ -140,22 +168,26 @@ export class Host {
   }
 
   thaw(): void {
+    if (this.hungDisk?.killed) this.crashRedis();
+    this.hungDisk = null;
     const { redis, agent, queued, world } = this;
     if (!redis?.frozen && !agent?.frozen) return;
     this.impairedAtMs = world.clock.nowMs;
     this.queued = [];
     if (redis?.frozen) {
       redis.frozen = false;
+      redis.script = null;
       world.onChange();
-      world.clients.writeTo(redis);
+      if (world.hosts.includes(this)) world.clients.writeTo(redis);
       for (const run of queued) run();
     }
     if (agent?.frozen) agent.thaw();
   }
 
-  private startRedis(): void {
+  startRedis(): void {
     if (this.redis) return;
     this.redis = new ModelRedis(this.world, { host: this.address, port: 6379 }, this.disk);
+    this.redis.server = this.server;
     this.agent?.onRedisStart();
   }
 
@@ -163,7 +195,9 @@ export class Host {
     const { redis } = this;
     if (!redis) return;
     redis.exit();
-    this.redis = null;
+    if (this.impaired) this.impairedAtMs = this.world.clock.nowMs;
+    this.redis = this.hungDisk = null;
+    this.lockedOut = false;
     this.queued = [];
     this.world.clients.disconnect(redis);
     this.agent?.onRedisExit();

@@ -44,7 +44,7 @@ export class Link {
 
   private get flows(): boolean {
     const { primary, replica } = this;
-    return !this.closedBy && !primary.frozen && !replica.frozen && primary.world.connects(primary, replica);
+    return !this.closedBy && !primary.frozen && !replica.frozen && primary.world.connects(replica, primary);
   }
 
   /** The other end learns of it only once packets pass. */
@@ -57,7 +57,7 @@ export class Link {
   /** Called after every change to the network or to a process. */
   review(): void {
     const { primary, replica } = this;
-    if (this.closedBy && primary.world.connects(primary, replica)) {
+    if (this.closedBy && primary.world.connects(replica, primary)) {
       this.drop(primary);
       this.drop(replica);
     } else if (!this.flows) this.stalledSinceMs ??= primary.world.clock.nowMs;
@@ -74,9 +74,8 @@ export class Link {
     const { world, data, offset } = primary;
     if (this.state !== 'online' || !this.flows) return;
     this.pipe.send(world.latencyMs(primary, replica), () => {
-      if (replica.uplink !== this || !this.flows) return;
-      replica.data = data;
-      replica.offset = offset;
+      if (replica.uplink !== this || !this.flows || replica.stalled) return;
+      replica.apply(data, offset);
       this.acknowledge();
     });
   }
@@ -102,7 +101,10 @@ export class Link {
 
   private continue(): void {
     const { primary, replica } = this;
-    if (replica.replId !== primary.replId) replica.previous = { replId: replica.replId, offset: replica.offset };
+    if (replica.replId !== primary.replId) {
+      replica.previous = { replId: replica.replId, offset: replica.offset };
+      replica.dropReplicas();
+    }
     replica.replId = primary.replId;
     replica.backlogFrom ??= replica.offset;
     this.pump();
@@ -116,23 +118,28 @@ export class Link {
       primary.replId = world.newId();
       primary.previous = null;
     }
-    const { data, replId, offset } = primary;
+    const { data, missing, replId, offset } = primary;
     this.state = 'transferring';
     primary.fullSyncs++;
     replica.resumable = false;
+    replica.dropReplicas();
+    if (replica.failsSyncs) {
+      this.close(replica);
+      return replica.dialAfter(100);
+    }
     const load = () => {
       if (replica.uplink !== this) return;
       if (!this.flows) return void (this.resume = load);
-      world.onOverwrite(replica, data);
+      world.onOverwrite(replica, { data, missing });
       this.state = 'loading';
       replica.loading = true;
-      replica.data = null;
-      replica.disk.snapshot = replica.disk.persistence === 'aof' ? null : { data, replId, offset };
+      Object.assign(replica, { data: null, missing: [], hasUnnotedSkip: false });
+      replica.disk.snapshot = replica.disk.persistence === 'aof' ? null : { data, missing, replId, offset };
       world.clock.after(world.workMs(), () => {
         if (!replica.alive) return;
         replica.loading = false;
         if (world.random.chance(world.mishaps)) return this.close(replica);
-        Object.assign(replica, { data, replId, offset, previous: null, resumable: true, backlogFrom: offset });
+        Object.assign(replica, { data, missing, replId, offset, previous: null, resumable: true, backlogFrom: offset });
         this.state = 'online';
         this.pump();
       });

@@ -1,6 +1,6 @@
 import { FENCED, NO_USER, PARKING, type Endpoint, type Posture, type RedisView } from '../../src/core/redis.ts';
 import type { Clock } from './clock.ts';
-import type { Disk, Write } from './data.ts';
+import type { Content, Disk, Write } from './data.ts';
 import { Link } from './link.ts';
 import type { Random } from './random.ts';
 
@@ -9,7 +9,7 @@ export interface Surroundings {
   readonly clock: Clock;
   readonly random: Random;
   redisAt(endpoint: Endpoint): ModelRedis | null;
-  /** Whether packets pass both ways. */
+  /** Whether packets pass both ways on a connection that `a` makes. */
   connects(a: ModelRedis, b: ModelRedis): boolean;
   latencyMs(a: ModelRedis, b: ModelRedis): number;
   /** How long a load or a transfer takes. */
@@ -21,11 +21,12 @@ export interface Surroundings {
   onAck(primary: ModelRedis): void;
   /** Redis ends every `WAIT` when it stops being a primary. */
   onDemoted(redis: ModelRedis): void;
-  onOverwrite(replica: ModelRedis, incoming: Write | null): void;
+  onOverwrite(replica: ModelRedis, incoming: Content): void;
 }
 
 const REDIAL_MS = 1000;
 const NONE: readonly never[] = [];
+const FILES = { hadSnapshot: false, replacedSince: null };
 
 /** One Redis process: its data, replication ids and offsets, and what the agent can make of them. */
 export class ModelRedis {
@@ -33,7 +34,22 @@ export class ModelRedis {
   alive = true;
   frozen = false;
   loading = false;
+  /** It is frozen by a script, so it answers commands with an error and does not queue them. */
+  script: { readonly hasWritten: boolean } | null = null;
+  server = 'Redis 8.0.0';
   data: Write | null = null;
+  missing: readonly Write[] = NONE;
+  /** It cannot run the next write that its primary sends. */
+  skipsNext = false;
+  skippedWrites = 0;
+  /** It has skipped a write, and the state file does not say so yet. */
+  hasUnnotedSkip = false;
+  /** It reads its primary's stream and applies none of it. */
+  stalled: 'paused' | 'for good' | null = null;
+  /** Its full syncs fail as they begin. */
+  failsSyncs = false;
+  /** A Redis from outside the group, which lets anyone attach. */
+  isOpen = false;
   replId: string;
   offset = 0;
   previous: RedisView['previous'] = null;
@@ -67,6 +83,7 @@ export class ModelRedis {
     world.clock.after(world.workMs(), () => {
       this.loading = false;
       this.data = snapshot.data;
+      this.missing = snapshot.missing;
       if (snapshot.replId === null) return;
       this.replId = snapshot.replId;
       this.offset = snapshot.offset;
@@ -100,9 +117,15 @@ export class ModelRedis {
   }
 
   save(): void {
-    if (this.loading) return;
+    // A snapshot that is saved and loaded before the agent has noted the skip is a limit of the design.
+    if (this.loading || (this.hasUnnotedSkip && this.disk.persistence !== 'aof')) return;
     const keepsId = this.disk.persistence !== 'aof' && (this.upstream ? this.resumable : this.backlogFrom !== null);
-    this.disk.snapshot = { data: this.data, replId: keepsId ? this.replId : null, offset: this.offset };
+    this.disk.snapshot = {
+      data: this.data,
+      missing: this.missing,
+      replId: keepsId ? this.replId : null,
+      offset: this.offset,
+    };
   }
 
   exit(): void {
@@ -124,7 +147,10 @@ export class ModelRedis {
     }
     if (posture.kind !== 'parked') this.pausedUntilMs = this.world.clock.nowMs + (primary?.pauseMs ?? 0);
     if (this.loading) return 'REPLICAOF: LOADING';
-    this.replicaOf(posture.kind === 'primary' ? null : posture.kind === 'replica' ? posture.upstream : PARKING);
+    if (posture.kind === 'parked' && posture.newId) this.replicaOf(null);
+    this.replicaOf(
+      posture.kind === 'primary' ? (posture.source ?? null) : posture.kind === 'replica' ? posture.upstream : PARKING,
+    );
     return null;
   }
 
@@ -147,8 +173,10 @@ export class ModelRedis {
     this.world.clock.after(delayMs + this.world.random.between(0.3, 2), () => {
       if (dial !== this.dials || !this.alive || this.uplink || !this.upstream) return;
       const primary = this.world.redisAt(this.upstream);
-      const answers = primary && !primary.frozen && !primary.upstream && this.world.connects(this, primary);
-      if (answers && !this.frozen && !this.loading && primary.users.includes(this.user)) Link.open(primary, this);
+      const hasStream = primary && (!primary.upstream || primary.uplink?.state === 'online');
+      const answers = hasStream && !primary.frozen && this.world.connects(this, primary);
+      if (answers && !this.frozen && !this.loading && (primary.isOpen || primary.users.includes(this.user)))
+        Link.open(primary, this);
       else this.dialAfter();
     });
   }
@@ -161,6 +189,7 @@ export class ModelRedis {
     }
     return {
       runId: this.runId,
+      server: this.server,
       role: this.upstream ? 'replica' : 'primary',
       loading: this.loading,
       upstream: this.upstream,
@@ -170,6 +199,12 @@ export class ModelRedis {
       offset: this.offset,
       previous: this.previous,
       resumable: !this.upstream || this.resumable,
+      readOffset: this.stalled && this.uplink ? this.uplink.primary.offset : this.offset,
+      syncedBytes: this.uplink && this.uplink.state !== 'online' ? 0 : null,
+      fullSyncs: this.fullSyncs,
+      skippedWrites: this.skippedWrites,
+      readOnly: true,
+      files: FILES,
       keys: this.data?.keys ?? 0,
       unsavedChanges: this.offset,
       announced: true,
@@ -183,11 +218,29 @@ export class ModelRedis {
     };
   }
 
+  /** Takes in what its primary has sent. */
+  apply(data: Write | null, offset: number): void {
+    if (this.skipsNext && data && data !== this.data) {
+      this.skipsNext = false;
+      this.hasUnnotedSkip = true;
+      this.skippedWrites++;
+      this.missing = [...this.missing, data];
+    }
+    this.data = data;
+    this.offset = offset;
+    this.stream();
+  }
+
+  /** A standby's primary lets its own replicas go whenever its history changes. */
+  dropReplicas(): void {
+    for (const link of this.links) link.close(this);
+  }
+
   private advance(bytes: number): void {
     if (this.backlogFrom !== null) this.offset += bytes;
   }
 
-  private stream(): void {
+  stream(): void {
     for (const link of this.links) link.pump();
   }
 }

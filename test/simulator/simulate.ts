@@ -1,12 +1,13 @@
 /** One run: found a group, strike it with faults, end them, and see that it heals (P6) and then needs no store (P5). */
 import { Violation } from './checkers.ts';
-import { PLANNED, UNPLANNED, ask, mendAll, present } from './faults.ts';
+import { PLANNED, STRANGERS, UNPLANNED, ask, mendAll, present } from './faults.ts';
 import type { Host } from './host.ts';
 import { Random } from './random.ts';
+import { askForPromotion, startSource } from './strangers.ts';
 import { T, World, type Plan } from './world.ts';
 
 const HEALING_MS = 40 * T;
-const FAULTS = { ...PLANNED, ...UNPLANNED };
+const FAULTS = { ...PLANNED, ...UNPLANNED, ...STRANGERS };
 
 export interface Result {
   readonly seed: number;
@@ -29,6 +30,9 @@ export function simulate(seed: number, { traced = false, only = /./ } = {}): Res
     persistence: random.pick(['none', 'rdb', 'aof'] as const),
     gentle: random.chance(0.15),
     workMs: random.pick([10, 10, 300, 3 * T]),
+    minReplicas: Number(random.chance(0.1)),
+    restores: random.chance(0.15),
+    standby: random.chance(0.08),
   };
   const world = new World(random, plan, traced ? [`seed ${seed}: ${JSON.stringify(plan)}`] : null);
   let violation = null;
@@ -37,6 +41,7 @@ export function simulate(seed: number, { traced = false, only = /./ } = {}): Res
     found(world);
     strike(world, only);
     neededHelp = heal(world);
+    promote(world);
     rest(world);
   } catch (error) {
     const promise = error instanceof Violation ? error.promise : 'crash';
@@ -51,6 +56,7 @@ export function simulate(seed: number, { traced = false, only = /./ } = {}): Res
 function found(world: World): void {
   const { random, plan, clock } = world;
   const mixed = random.chance(0.3);
+  if (plan.standby) startSource(world);
   for (let index = 0; index < plan.size; index++) {
     const host = world.addHost(mixed && index > 0 ? random.pick([0, 50, 100, 200]) : 100);
     clock.after(random.span(0.1, 100), () => host.start());
@@ -79,6 +85,7 @@ function strike(world: World, only: RegExp): void {
     const host = primary && random.chance(0.5) ? primary : random.pick(present(world));
     world.clients.write();
     world.tell('fault', `${kind} (${host.name})`);
+    if (!(kind in STRANGERS)) world.checkers.isUnharmed = false;
     const undo = FAULTS[kind](world, host);
     world.onChange();
     if (undo) {
@@ -111,7 +118,9 @@ function convergedOn(world: World): Host | null {
   if (record.members.length !== hosts.length || record.alone !== (hosts.length === 1)) return null;
   if (record.roster.length !== hosts.length - 1 || world.hosts.some((host) => host.agent?.stopping)) return null;
   if (!hosts.every((host) => host.agent?.status().ready && (host === primary || host.redis?.uplink))) return null;
-  const mayWrite = !world.plan.strict || hosts.length > 1;
+  if (record.standby) return primary.redis.uplink?.state === 'online' ? primary : null;
+  if (hosts.some(({ redis }) => redis?.upstream && (redis.stalled || redis.hasUnnotedSkip))) return null;
+  const mayWrite = hosts.length > Math.max(Number(world.plan.strict), world.plan.minReplicas ?? 0);
   return primary.redis.takesWrites === mayWrite ? primary : null;
 }
 
@@ -163,6 +172,15 @@ function followRemedy(world: World, waitedMs: number): boolean {
   return false;
 }
 
+function promote(world: World): void {
+  for (let tries = 0; world.store.snapshot.record?.standby; tries++) {
+    if (tries > 10) throw new Violation('P6', 'the standby cannot be promoted');
+    askForPromotion(world, world.newId());
+    world.runFor(T);
+    heal(world);
+  }
+}
+
 function rest(world: World): void {
   const { store, clients, checkers } = world;
   // A preferred member may still be owed its switchover, and a late write may still be on its way to the store.
@@ -189,5 +207,8 @@ function rest(world: World): void {
   clients.writing = false;
   // A packet that was delayed before the faults ended may still hold up the stream behind it.
   world.runFor(Math.max(5, ...primary.links.map(({ pipe }) => pipe.lastAtMs + 1 - world.clock.nowMs)));
-  if (present(world).some((host) => host.redis?.data !== primary.data)) throw new Violation('P6', 'the members differ');
+  const isAlike = ({ redis }: Host) =>
+    redis?.data === primary.data &&
+    `${redis.missing.map(({ keys }) => keys)}` === `${primary.missing.map(({ keys }) => keys)}`;
+  if (!present(world).every(isAlike)) throw new Violation('P6', 'the members differ');
 }

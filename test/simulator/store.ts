@@ -34,6 +34,7 @@ export class ModelStore {
     this.call(agent, { kind: 'writeFailed', reason: 'timeout' }, () => {
       if (version !== this.snapshot.version) return { kind: 'writeLost' };
       this.onWrite?.(agent);
+      if (this === this.world.store) this.world.checkers.onWrite(agent.host, record);
       return { kind: 'written', version: this.put(record) };
     });
   }
@@ -42,7 +43,7 @@ export class ModelStore {
     const version = String(++this.versions);
     this.become({ record, version });
     this.past.push(this.snapshot);
-    this.world.checkers.onRecord(record);
+    if (this === this.world.store) this.world.checkers.onRecord(record);
     return version;
   }
 
@@ -60,7 +61,7 @@ export class ModelStore {
 
   private become(snapshot: Snapshot): void {
     this.snapshot = snapshot;
-    for (const { agent } of this.world.hosts) if (agent) this.notify(agent);
+    for (const { agent, store } of this.world.everyHost) if (agent && store === this) this.notify(agent);
   }
 
   private reaches(agent: Agent): boolean {

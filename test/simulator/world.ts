@@ -1,9 +1,10 @@
+import type { Decision } from '../../src/core/io.ts';
 import type { GroupRecord } from '../../src/core/record.ts';
 import type { Endpoint } from '../../src/core/redis.ts';
 import { Checkers } from './checkers.ts';
 import { Clients } from './clients.ts';
 import { Clock } from './clock.ts';
-import type { Disk, Write } from './data.ts';
+import type { Content, Disk } from './data.ts';
 import { Host } from './host.ts';
 import type { Random } from './random.ts';
 import type { ModelRedis, Surroundings } from './redis.ts';
@@ -24,22 +25,34 @@ export interface Plan {
   readonly gentle: boolean;
   /** The longest load or transfer. */
   readonly workMs: number;
+  readonly minReplicas?: number;
+  /** The members have a backup URL. */
+  readonly restores?: boolean;
+  /** The group begins as a standby. */
+  readonly standby?: boolean;
 }
 
 /** Hosts, the network between them, the store and the clients. */
 export class World implements Surroundings {
   readonly clock = new Clock();
   readonly hosts: Host[] = [];
+  /** With the group's own hosts: namesakes, the members of copies and a standby's source. No client writes to those. */
+  readonly everyHost: Host[] = [];
   readonly store = new ModelStore(this);
   readonly clients = new Clients(this);
   readonly checkers = new Checkers(this);
   mishaps = 0;
+  backup: Content | null = null;
+  source: Host | null = null;
+  /** Hears each decision of each agent. */
+  onDecision: ((host: Host, decision: Decision) => void) | null = null;
   onStopped: (host: Host) => void = () => undefined;
   /** Called once, at the next write to Redis's posture: a way to strike in the middle of a change. */
   ambush: (() => void) | null = null;
   /** Called as a Redis is told to take writes. */
   onWritable: (() => void) | null = null;
   private ids = 0;
+  private addresses = 0;
 
   constructor(
     readonly random: Random,
@@ -50,7 +63,21 @@ export class World implements Surroundings {
   addHost(priority: number): Host {
     const host = new Host(this, `m${this.hosts.length}`, priority, this.random.between(0.95, 1.05));
     this.hosts.push(host);
+    this.everyHost.push(host);
     return host;
+  }
+
+  addStranger(name: string, label: string): Host {
+    const host = new Host(this, name, 100, 1);
+    host.label = label;
+    this.everyHost.push(host);
+    return host;
+  }
+
+  removeStranger(host: Host): void {
+    host.retired = true;
+    host.powerOff();
+    if (this.everyHost.includes(host)) this.everyHost.splice(this.everyHost.indexOf(host), 1);
   }
 
   tell(who: string, what: string): void {
@@ -58,7 +85,7 @@ export class World implements Surroundings {
   }
 
   runFor(durationMs: number): void {
-    const { clock, hosts } = this;
+    const { clock, everyHost: hosts } = this;
     const untilMs = clock.nowMs + durationMs;
     for (let steps = 0, sinceMs = clock.nowMs; ; steps++) {
       let due = null;
@@ -80,10 +107,10 @@ export class World implements Surroundings {
 
   /** After any change to the network or a process: links notice it, and watches reconnect. */
   onChange(): void {
-    for (const { redis, agent } of this.hosts) {
+    for (const { redis, agent, store } of this.everyHost) {
       for (const link of redis?.links ?? []) link.review();
       redis?.uplink?.review();
-      if (agent) this.store.notify(agent);
+      if (agent) store.notify(agent);
     }
   }
 
@@ -99,7 +126,7 @@ export class World implements Surroundings {
   }
 
   hostAt(address: string | null | undefined): Host | undefined {
-    for (const host of this.hosts) if (host.address === address) return host;
+    for (const host of this.everyHost) if (host.address === address) return host;
   }
 
   passes(a: Host, b: Host): boolean {
@@ -111,7 +138,8 @@ export class World implements Surroundings {
   }
 
   recordsSeenFrom(host: Host): GroupRecord[] {
-    return this.hosts.flatMap((peer) => (peer.agent?.record && this.passes(host, peer) ? [peer.agent.record] : []));
+    const peers = this.hosts.filter((peer) => peer.store === host.store && this.passes(host, peer));
+    return peers.flatMap(({ agent }) => agent?.status().record ?? []);
   }
 
   redisAt({ host }: Endpoint): ModelRedis | null {
@@ -121,7 +149,7 @@ export class World implements Surroundings {
   connects(a: ModelRedis, b: ModelRedis): boolean {
     const from = this.hostAt(a.endpoint.host);
     const to = this.hostAt(b.endpoint.host);
-    return from !== undefined && to !== undefined && this.passes(from, to);
+    return from !== undefined && to !== undefined && this.passes(from, to) && !to.portBlocked;
   }
 
   latencyMs(a: ModelRedis, b: ModelRedis): number {
@@ -132,6 +160,10 @@ export class World implements Surroundings {
 
   workMs(): number {
     return this.random.span(1, this.plan.workMs);
+  }
+
+  newAddress(): string {
+    return `host${++this.addresses}`;
   }
 
   newId(): string {
@@ -146,7 +178,7 @@ export class World implements Surroundings {
     this.clients.disconnect(redis);
   }
 
-  onOverwrite(replica: ModelRedis, incoming: Write | null): void {
-    this.checkers.onOverwrite(replica, incoming);
+  onOverwrite(replica: ModelRedis, incoming: Content): void {
+    if (this.hosts.some(({ redis }) => redis === replica)) this.checkers.onOverwrite(replica, incoming);
   }
 }

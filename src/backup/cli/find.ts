@@ -4,6 +4,7 @@ import { constants } from 'node:os';
 import { join } from 'node:path';
 import { withStore } from '../../agent/store.ts';
 import { describeError, UserError } from '../../common/errors.ts';
+import { backupIdOf } from '../../core/record.ts';
 import type { Settings } from '../../settings/schema.ts';
 import { openBucket } from '../bucket/bucket.ts';
 import { readCatalog } from '../format/catalog.ts';
@@ -30,7 +31,10 @@ export async function findWhole(settings: Settings, wish: Wish, dir: string | nu
 
 /** A backup must be readable with no group and no store left. */
 function groupIdOf(settings: Settings): Promise<string | null> {
-  return withStore(settings, async (store) => (await store.read()).record?.groupId ?? null).catch(() => null);
+  return withStore(settings, (store) => store.read()).then(
+    ({ record }) => record && backupIdOf(record),
+    () => null,
+  );
 }
 
 /** A private folder that is gone when the process ends, also by Ctrl-C. */

@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline/promises';
 import { awaitWritable, requestMove } from '../../agent/requests.ts';
 import { withStore } from '../../agent/store.ts';
 import { UserError } from '../../common/errors.ts';
+import { backupIdOf } from '../../core/record.ts';
 import type { Settings } from '../../settings/schema.ts';
 import type { Store } from '../../store/store.ts';
 import { describeState, type Whole, type Wish } from '../restore/choose.ts';
@@ -45,7 +46,7 @@ async function toFile(settings: Settings, wish: Wish, file: string, program: str
 }
 
 async function toGroup(settings: Settings, store: Store, wish: Wish, confirmed: boolean): Promise<void> {
-  const { groupId } = await servingRecord(store);
+  const groupId = backupIdOf(await servingRecord(store));
   const whole = await findWhole(settings, wish, null, groupId);
   if (!confirmed) await confirm(settings.group, whole, groupId);
 

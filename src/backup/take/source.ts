@@ -1,4 +1,4 @@
-import { entryOf, memberOf, type ServingRecord } from '../../core/record.ts';
+import { backupIdOf, entryOf, memberOf, type ServingRecord } from '../../core/record.ts';
 import type { Source } from './snapshot.ts';
 
 /** Under load, a replica is always some way behind the offset in the last heartbeat. */
@@ -21,5 +21,5 @@ export function chooseSource(group: string, record: ServingRecord, attached: rea
   const member = memberOf(record, name);
   if (!member) throw new Error(`The record has no address for ${name}.`);
   const endpoint = { host: member.host, port: member.redisPort };
-  return { group, groupId: record.groupId, epoch: record.primary.epoch, member: name, runId, endpoint };
+  return { group, groupId: backupIdOf(record), epoch: record.primary.epoch, member: name, runId, endpoint };
 }

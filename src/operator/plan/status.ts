@@ -4,7 +4,7 @@ import type { News } from '../cluster/writes.ts';
 import type { RedisGroup, Status } from '../resource/status.ts';
 import type { Plan } from './plan.ts';
 import type { Situation } from './situation.ts';
-import { newestOf } from './versions.ts';
+import { newestOf } from '../../core/server-versions.ts';
 
 type Condition = NonNullable<Status['conditions']>[number];
 

@@ -23,6 +23,7 @@ const GONE = 410;
 /** The record is an annotation on a Lease that is named after the group. */
 export class KubernetesStore implements Store {
   readonly description: string;
+  readonly namespace: string;
   private readonly leases: string;
   private readonly watches = new Watches((report, signal) => this.follow(report, signal));
 
@@ -37,6 +38,7 @@ export class KubernetesStore implements Store {
       );
     }
     this.description = `the Lease ${client.namespace}/${group}`;
+    this.namespace = client.namespace;
     this.leases = `/apis/coordination.k8s.io/v1/namespaces/${client.namespace}/leases`;
   }
 

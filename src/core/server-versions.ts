@@ -1,4 +1,4 @@
-/** Which server reads whose data. A server is written as the agent does on its pod: "Redis 8.8.0", "Valkey 9.1.0". */
+/** Which server reads whose data. A server is written like "Redis 8.8.0" or "Valkey 9.1.0". */
 
 interface Release {
   readonly isValkey: boolean;
@@ -23,9 +23,15 @@ export function serverIn(output: string): string | undefined {
 
 /** An earlier line is refused even with the same RDB format, as the AOF and the stream may hold commands that it lacks. */
 export function canRead(reader: string, writer: string): boolean {
+  if (reader === writer) return true;
   const [to, from] = [releaseOf(reader), releaseOf(writer)];
   if (to.isValkey === from.isValkey) return to.line >= from.line;
   return to.isValkey ? from.line <= LAST_SHARED_REDIS : from.line < FIRST_OWN_VALKEY && to.line >= LAST_SHARED_REDIS;
+}
+
+/** How many of `replicas` could not follow `primary`. An agent of an earlier release names no server. */
+export function countTooOld(replicas: readonly (string | undefined)[], primary: string | undefined): number {
+  return replicas.filter((replica) => replica && primary && !canRead(replica, primary)).length;
 }
 
 /** The one whose data is the hardest to read. Among equals, the last. */

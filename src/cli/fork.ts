@@ -1,0 +1,41 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { update } from '../agent/requests.ts';
+import { withStore } from '../agent/store.ts';
+import { UserError } from '../common/errors.ts';
+import type { GroupRecord } from '../core/record.ts';
+import { forked } from '../core/transitions.ts';
+import { getStatus } from '../http/get.ts';
+import type { Settings } from '../settings/schema.ts';
+import type { Store } from '../store/store.ts';
+
+/** Lets a copy of a group live by itself. `force` skips the proof that this store is not the original's. */
+export async function fork(settings: Settings, force: boolean): Promise<void> {
+  await withStore(settings, async (store) => {
+    const id = randomUUID();
+    if (!force) await checkIsCopy(store, id);
+    await update(store, (record) => forked(record, id));
+    console.log(`The group in ${store.description} is on its own now. Its members join it anew, and elect a primary.`);
+  });
+}
+
+/** Leaves a mark in the store. If a listed member comes to see it, that member uses this very store. */
+async function checkIsCopy(store: Store, id: string): Promise<void> {
+  const marked = await update(store, () => ({ forkCheck: id }));
+  await sleep(marked.timeoutMs);
+  const asked = marked.members.map(({ host, httpPort }) => getStatus({ host, port: httpPort }));
+  const members = (await Promise.all(asked)).filter((status) => status?.record?.groupId === marked.groupId);
+  await update(store, () => ({ forkCheck: undefined }));
+  const user = members.find((status) => Reflect.get(status?.record as GroupRecord, 'forkCheck') === id);
+  if (user) {
+    throw new UserError(
+      `Nothing was done: ${user.name} is a live member of the group in ${store.description}.`,
+      "Give this command the copy's store. If it is a copy that serves already, add --force.",
+    );
+  }
+  if (members.length > 0) return;
+  throw new UserError(
+    `Nothing was done: no member in ${store.description} answers, so nothing shows that it is a copy.`,
+    "Run this beside one of the copy's agents, or add --force.",
+  );
+}
