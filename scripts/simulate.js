@@ -13,13 +13,13 @@ const values = new Command('npm run simulate --')
   .option('--from <number>', 'the first seed', wholeNumber(0), 1)
   .option('--seed <number>', 'run this seed alone, and print its timeline', wholeNumber(0))
   .option('--faults <pattern>', 'only the kinds of fault that match')
-  .addOption(new Option('--without <rule>', 'take this safety rule out').choices(Object.keys(MUTANTS)))
+  .addOption(new Option('--without <rule>', 'take this rule out').choices(Object.keys(MUTANTS)))
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse()
   .opts();
 const mutant = MUTANTS[values.without];
 const only = values.faults ? new RegExp(values.faults) : mutant?.only;
-const simulate = await bundleSimulator(mutant?.edits);
+const { simulate } = await bundleSimulator(mutant?.edits);
 
 if (values.seed !== undefined) {
   const { timeline, violation } = simulate(values.seed, { traced: true, only });

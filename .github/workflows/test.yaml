@@ -21,6 +21,9 @@ jobs:
         node: [20, 24]
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The tests build the released agent from the history.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: ${{ matrix.node }}
@@ -38,6 +41,9 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The tests build the released agent from the history.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 24

@@ -12,6 +12,7 @@ import {
 import { NO_USER } from './redis.ts';
 import { describeRedis } from './reporter.ts';
 import { restoringTrouble } from './restoration.ts';
+import { reportFlaw } from './resync.ts';
 import { FORCE, PARKED, isWilling, type Situation, type Stance } from './situation.ts';
 import type { Trouble } from './status.ts';
 import { claimed, renewed } from './transitions.ts';
@@ -35,6 +36,7 @@ export class Candidate {
     const ballots = [own, ...record.members.flatMap(({ name }) => peers.current(name, record, turn.nowMs) ?? [])];
     const contenders = rank(record, ballots);
     if (redis.view?.loading) redis.watch(turn, this.sinceMs);
+    reportFlaw(turn, this.self, null);
 
     const { request, restoration, setAside } = this.self;
     const forcedTo = request?.kind === 'failover' ? request.to : null;

@@ -108,12 +108,7 @@ export class Departure {
     const runId = clean && redis.parked ? data.stopCleanly() : null;
     const vouched = runId === null ? null : { runId, appendOnly: redis.view?.appendOnly === true };
     this.stage = { kind: 'gone' };
-    return {
-      kind: 'exit',
-      saved,
-      clean: vouched,
-      failure: this.failure,
-      reason: saved ? 'stopped, with the data saved' : 'stopped',
-    };
+    const outcome = this.failure ? 'stopped, with writes at risk' : saved ? 'stopped, with the data saved' : 'stopped';
+    return { kind: 'exit', saved, clean: vouched, failure: this.failure, reason: outcome };
   }
 }

@@ -196,10 +196,9 @@ export class Handover {
     const isFenced = !this.takesWrites && redis.settled?.minReplicas === FENCED;
     if (isFenced) stage.mark ??= { position: data.holding.position, atMs: turn.nowMs };
     const { mark } = stage;
-    const fed = record.roster.flatMap(({ name, runId }) => {
-      const report = peers.recent(name, record, turn.nowMs);
-      return report?.redis?.runId === runId && !report.stopping ? [report] : [];
-    });
+    // A Redis that is silent may only be busy, and one that is down may be back in time.
+    const reports = record.members.flatMap(({ name }) => peers.recent(name, record, turn.nowMs) ?? []);
+    const fed = reports.filter((report) => !report.stopping && report.redis?.holding.kind !== 'foreign');
     // A member that may not be primary can still keep the writes.
     const takers = fed.some(isWilling) ? successors : fed;
     const taker = mark && takers.find((report) => confirms(report, mark));

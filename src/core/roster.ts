@@ -84,7 +84,7 @@ export class Roster {
       const silent =
         voters.length === 1 ? answering === 0 : mayDropSilent && this.isSilent(turn, record, voter, timeoutMs);
       const why =
-        departure(voter, report) ??
+        this.departure(record, voter, report) ??
         (report?.redis?.diverged ? 'its data has diverged' : null) ??
         (silent ? 'it does not answer' : null) ??
         (turn.passed(notes.linkedAtMs + 2 * timeoutMs) ? 'it is not replicating' : null);
@@ -112,7 +112,9 @@ export class Roster {
       const notes = this.notesOn(record, entry, turn.nowMs);
       const report = this.self.peers.current(entry.name, record, turn.nowMs);
       if (notes.cut === null) {
-        notes.cut = departure(entry, report) ?? (this.isLost(turn, record, entry, view) ? 'it does not answer' : null);
+        notes.cut =
+          this.departure(record, entry, report) ??
+          (this.isLost(turn, record, entry, view) ? 'it does not answer' : null);
         if (notes.cut !== null) notes.mark = null;
       }
       const answering = turn.nowMs - this.lease.promisedAtMs(entry.name) < this.self.timing.overdueMs;
@@ -134,6 +136,15 @@ export class Roster {
     return null;
   }
 
+  /** Why a member's own word ends its entry, if it does. A stopping primary with no voter goes on feeding a Redis that may only be busy. */
+  private departure(record: ServingRecord, entry: RosterEntry, report: Report | undefined): string | null {
+    if (!report) return null;
+    if (report.stopping) return 'it is stopping';
+    const isLastHope = this.self.stopping && votersOf(record).length === 0;
+    if (!report.redis) return isLastHope ? null : 'its Redis is down';
+    return report.redis.runId === entry.runId ? null : 'its Redis has restarted';
+  }
+
   private isSilent(turn: Turn, record: ServingRecord, entry: RosterEntry, forMs: number): boolean {
     const sinceMs = Math.max(this.lease.promisedAtMs(entry.name), this.notesOn(record, entry, turn.nowMs).sinceMs);
     return turn.passed(sinceMs + forMs);
@@ -152,14 +163,6 @@ export class Roster {
     const redis = this.self.peers.current(entry.name, record, turn.nowMs)?.redis;
     return redis?.runId === entry.runId && hasReached(redis.holding.position, mark);
   }
-}
-
-/** Why a member's own word ends its entry, if it does. */
-function departure(entry: RosterEntry, report: Report | undefined): string | null {
-  if (!report) return null;
-  if (report.stopping) return 'it is stopping';
-  if (!report.redis) return 'its Redis is down';
-  return report.redis.runId === entry.runId ? null : 'its Redis has restarted';
 }
 
 function amend(record: ServingRecord, entry: RosterEntry, reason: string): Amendment {

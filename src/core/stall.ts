@@ -29,6 +29,8 @@ export class Stall {
     nextOffset: number | null,
   ): 'well' | 'stalled' | 'relink' {
     const { options, timing, cures } = this.self;
+    // The new link that is tried as a cure takes the view away for a moment.
+    if (!view && this.tried !== 'new link') this.stuck = null;
     if (!view) return 'well';
     const { runId, offset, readOffset } = view;
     if (runId !== this.stuck?.runId || offset !== this.stuck.offset || nextOffset === null) {

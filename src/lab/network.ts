@@ -13,7 +13,12 @@ import { findProgram } from './programs.ts';
 const FILTER = `
   table bridge lab {
     set cut { type ipv4_addr . ipv4_addr; }
-    chain forward { type filter hook forward priority 0; ip saddr . ip daddr @cut drop; }
+    set blocked { type ipv4_addr . inet_service; }
+    chain forward {
+      type filter hook forward priority 0;
+      ip saddr . ip daddr @cut drop;
+      ip daddr . tcp dport @blocked drop;
+    }
   }`;
 
 export interface NetworkHost {
@@ -89,8 +94,13 @@ export class Network {
     await this.nft(`add element bridge lab cut { ${pairs.map((pair) => pair.join(' . ')).join(', ')} }`);
   }
 
+  /** Drops every packet to one port of one host. */
+  blockPort(address: string, port: number): Promise<void> {
+    return this.nft(`add element bridge lab blocked { ${address} . ${port} }`);
+  }
+
   heal(): Promise<void> {
-    return this.nft('flush set bridge lab cut');
+    return this.nft('flush set bridge lab cut; flush set bridge lab blocked');
   }
 
   async close(): Promise<void> {

@@ -43,10 +43,11 @@ scenario('passes a sound group and changes nothing, then finds what is done to i
   expect(strange).not.toMatch(/mistaken|hunter2/);
 
   const changes = { save: '', 'repl-backlog-size': '1mb', 'repl-diskless-sync-delay': '5', 'replica-read-only': 'no' };
-  for (const change of Object.entries(changes)) await primary.redis('CONFIG', 'SET', ...change);
   mkdirSync(join(primary.dataDir, 'autopilot/set-aside/old'), { recursive: true });
   await succeed(group, 'pause');
   await troubleOf(primary, 'paused');
+  // Only in a paused group does the agent leave a change by hand alone.
+  for (const change of Object.entries(changes)) await primary.redis('CONFIG', 'SET', ...change);
   await replicas[0].kill();
   const harmed = await look();
   for (const check of ['redis-persistence', 'redis-backlog', 'redis-sync-delay', 'set-aside', 'trouble']) {

@@ -4,8 +4,7 @@ import { beforeAll, describe, expect } from 'vitest';
 import { findProgram } from '../../src/lab/programs.ts';
 import { waitFor } from '../../src/lab/wait.ts';
 import { expectPromisesKept, outlast, scenario, troubleOf } from '../support/scenario.ts';
-
-const troublesOf = async (host) => (await host.status()).troubles.map(({ code }) => code);
+import { says } from './support.ts';
 
 /** Pauses a replica, and waits until a write of its primary is held there. */
 async function hold(replica) {
@@ -15,19 +14,16 @@ async function hold(replica) {
 }
 
 describe.concurrent('a replica that is attached but applies nothing', () => {
-  scenario('says so while it is paused by hand, and no longer once it is unpaused', {}, async (group) => {
+  scenario('has a pause that was begun by hand ended', {}, async (group) => {
     const { replicas } = await group.start();
     const [paused, other] = replicas;
+    const pid = paused.redisPid;
     const writer = await group.write(10);
     await hold(paused);
-    const { reason, remedy } = await troubleOf(paused, 'cannot-sync');
-    expect(reason).toContain('applies none of its writes');
-    expect(remedy).toContain('CLIENT UNPAUSE');
-    expect(await troublesOf(other)).not.toContain('cannot-sync');
-
-    await paused.redis('CLIENT', 'UNPAUSE');
-    await expect.poll(() => troublesOf(paused)).toEqual([]);
+    await says(group, paused, /applies none of its writes[^]*cannot-sync is over/);
+    expect(group.journal.text(other.name)).not.toContain('cannot-sync');
     expect((await expectPromisesKept(group, writer)).lost).toEqual([]);
+    expect(paused.redisPid).toBe(pid);
   });
 
   // A later Redis may be rid of this defect, as Valkey 9 is.
@@ -36,7 +32,7 @@ describe.concurrent('a replica that is attached but applies nothing', () => {
     defective.redisServer = await findProgram('redis-server', '7.2');
   });
   scenario(
-    'says so when Redis lost its link just as a pause ended, and a restart mends it',
+    'is restarted, after milder cures, when Redis lost its link just as a pause ended',
     defective,
     async (group) => {
       const { replicas } = await group.start();
@@ -47,14 +43,14 @@ describe.concurrent('a replica that is attached but applies nothing', () => {
       const socket = connect(stalled.redisPort, stalled.host);
       socket.resume().write('CLIENT UNPAUSE\r\nCLIENT KILL TYPE master\r\nQUIT\r\n');
       await once(socket, 'close');
-      const { reason, remedy } = await troubleOf(stalled, 'cannot-sync');
-      expect(reason).toContain('applies none of its writes');
-      expect(remedy).toContain("restart this member's Redis");
-      await expect.poll(async () => (await stalled.status()).readable).toBe(false);
-
-      stalled.killRedis();
+      expect((await troubleOf(stalled, 'cannot-sync')).reason).toContain('applies none of its writes');
+      expect((await stalled.status()).readable).toBe(false);
+      await says(
+        group,
+        stalled,
+        /ending any pause[^]*parking before it attaches[^]*killing Redis, which applies no writes/,
+      );
       expect((await expectPromisesKept(group, writer)).lost).toEqual([]);
-      await expect.poll(() => troublesOf(stalled)).toEqual([]);
     },
   );
 

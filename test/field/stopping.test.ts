@@ -8,7 +8,7 @@ import { expectPromisesKept, failedOver, scenario, succeed, troubleOf } from '..
 import { becomes, fill, holds, promotionsOf, spread } from './support.ts';
 
 describe.concurrent('a primary that gets SIGTERM', () => {
-  const alone = { size: 1, env: { AUTOPILOT_ABSENT_TIMEOUT: '1s' } };
+  const alone = { size: 1, env: { AUTOPILOT_ABSENT_TIMEOUT: '1s', AUTOPILOT_STOP_TIMEOUT: '6s' } };
   for (const [state, failures] of [
     ['still syncing', 0],
     ['between failed syncs', 2],
@@ -30,7 +30,8 @@ describe.concurrent('a primary that gets SIGTERM', () => {
       await primary.redis('CONFIG', 'SET', 'rdb-key-save-delay', 0);
       expect((await newcomer.http('/readyz')).code).toBe(503);
 
-      expect(await primary.stop()).toBe(0);
+      // It leaves with the only copy.
+      expect(await primary.stop()).toBe(1);
       await troubleOf(newcomer, 'would-lose-data');
       expect((await newcomer.http('/readyz')).code).toBe(503);
       expect(promotionsOf(group, newcomer)).toBe(0);

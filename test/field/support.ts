@@ -25,6 +25,21 @@ export function becomes(host, field, value) {
   return waitFor(`${field} of ${host.name} to be ${value}`, async () => (await host.info(field)) === value);
 }
 
+export async function troubleCodesOf(host) {
+  return (await host.status())?.troubles.map(({ code }) => code);
+}
+
+export function says(group, host, pattern) {
+  return waitFor(`${host.name} to say ${pattern}`, () => pattern.test(group.journal.text(host.name)));
+}
+
+/** Sends a command that does not return, such as an endless script, and hangs up when the test ends. */
+export async function occupy(host, atEnd, ...command) {
+  const redis = await connectTo(host, 120_000);
+  atEnd(() => redis.disconnect());
+  redis.call(...command).catch(() => {});
+}
+
 export function promotionsOf(group, host) {
   return group.journal.entries(host.name).filter(({ text }) => /(MASTER|PRIMARY) MODE enabled/.test(text)).length;
 }

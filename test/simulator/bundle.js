@@ -16,12 +16,15 @@ export async function bundleSimulator(edits = []) {
     return { contents, loader: 'ts' };
   };
   const { outputFiles } = await build({
-    entryPoints: [join(import.meta.dirname, 'simulate.ts')],
+    stdin: {
+      contents: "export * from './simulate.ts'; export * from '../transcripts/play.ts';",
+      resolveDir: import.meta.dirname,
+    },
     bundle: true,
     write: false,
     format: 'iife',
     globalName: 'simulator',
     plugins: [{ name: 'mutate', setup: (builder) => builder.onLoad({ filter: /\.ts$/ }, mutate) }],
   });
-  return new Function(`${outputFiles[0].text}; return simulator.simulate;`)();
+  return new Function(`${outputFiles[0].text}; return simulator;`)();
 }

@@ -28,6 +28,8 @@ export interface Snapshot extends Content {
   /** An append-only file has none, and nor has the snapshot of a primary that never had a replica. */
   readonly replId: string | null;
   readonly offset: number;
+  /** The run id of a Redis whose clean stop left other files. */
+  readonly replacedSince?: string | undefined;
 }
 
 export interface Disk {

@@ -150,6 +150,10 @@ export const UNPLANNED: Record<string, Fault> = {
       start();
     };
   },
+  'files are replaced after a clean stop': (_, host) => {
+    host.terminate();
+    host.afterStop = () => host.replaceFiles();
+  },
   'state file cannot be written': (_, host) => {
     host.jamStateFile();
     return () => host.freeStateFile();

@@ -30,6 +30,7 @@ export class Host {
   /** Redis waits for its disk, and a kill lands only when that is back. */
   hungDisk: { killed: boolean } | null = null;
   extraDelayMs = 0;
+  afterStop: (() => void) | null = null;
   /** The last time that the agent could not command its Redis. */
   impairedAtMs = -Infinity;
   private syncedState: SavedState | null = null;
@@ -128,6 +129,19 @@ export class Host {
     this.state = this.syncedState = state;
   }
 
+  /** As by a person who puts old files back: the last write is another, and the count of keys is the same. */
+  replaceFiles(): void {
+    const { disk, state } = this;
+    if (!disk.snapshot?.data || !state?.data?.cleanStop) return;
+    disk.snapshot = {
+      data: { ...disk.snapshot.data },
+      missing: [],
+      replId: null,
+      offset: 0,
+      replacedSince: state?.data?.runId,
+    };
+  }
+
   terminate(): void {
     if (!this.agent) return;
     this.agent.stopping = true;
@@ -139,6 +153,8 @@ export class Host {
     this.agent = null;
     this.syncedState = this.state;
     this.endRedis();
+    this.afterStop?.();
+    this.afterStop = null;
     this.world.onStopped(this);
   }
 

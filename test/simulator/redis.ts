@@ -26,7 +26,6 @@ export interface Surroundings {
 
 const REDIAL_MS = 1000;
 const NONE: readonly never[] = [];
-const FILES = { hadSnapshot: false, replacedSince: null };
 
 /** One Redis process: its data, replication ids and offsets, and what the agent can make of them. */
 export class ModelRedis {
@@ -68,6 +67,7 @@ export class ModelRedis {
   /** The epoch of the users that it was last given. Only the checkers read it. */
   epoch = 0;
   fullSyncs = 0;
+  private readonly files: RedisView['files'];
   private dials = 0;
 
   constructor(
@@ -78,6 +78,7 @@ export class ModelRedis {
     this.runId = world.newId();
     this.replId = world.newId();
     const { snapshot } = disk;
+    this.files = { hadSnapshot: snapshot !== null, replacedSince: snapshot?.replacedSince ?? null };
     if (!snapshot) return;
     this.loading = true;
     world.clock.after(world.workMs(), () => {
@@ -204,9 +205,9 @@ export class ModelRedis {
       fullSyncs: this.fullSyncs,
       skippedWrites: this.skippedWrites,
       readOnly: true,
-      files: FILES,
+      files: this.files,
       keys: this.data?.keys ?? 0,
-      unsavedChanges: this.offset,
+      unsavedChanges: this.offset + Number(this.files.hadSnapshot),
       announced: true,
       appendOnly: this.disk.persistence === 'aof',
       blockedClients: Number(this.world.mishaps > 0 && this.world.random.chance(0.5)),

@@ -15,6 +15,7 @@ export const hasNamespaces = process.getuid() === 0 || Boolean(process.env.CI);
 /**
  * A test of a real group, whose hosts are made but not started. `options` are a Group's, but `store` is the kind of a
  * shared store. The group is closed however the test ends, and a failure prints its members' logs.
+ * `run` also gets the way to have something else closed then.
  */
 export function scenario(name, options, run) {
   test
@@ -29,7 +30,7 @@ export function scenario(name, options, run) {
       onTestFinished(() => group.close());
       onTestFailed(() => void process.stderr.write(`\nLogs of "${name}":\n${group.journal.text()}\n`));
       await group.prepare();
-      await run(group);
+      await run(group, onTestFinished);
     });
 }
 

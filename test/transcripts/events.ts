@@ -1,0 +1,132 @@
+/** What a transcript can say. Each of the simulator's faults is an event too, written as `m0: Redis crashes`. */
+import { forked } from '../../src/core/transitions.ts';
+import { PLANNED, UNPLANNED, ask, runScript } from '../simulator/faults.ts';
+import { askForPromotion, startCopy, startNamesake, startSource } from '../simulator/strangers.ts';
+import { T, type World } from '../simulator/world.ts';
+
+export interface Stage {
+  readonly world: World;
+  /** The kinds of decision that are left out. */
+  readonly hidden: Set<string>;
+  /** How to end each event that lasts. */
+  readonly endings: Map<string, () => void>;
+  /** When the last event happened. Decisions are timed from there. */
+  sinceMs: number;
+  print(line: string): void;
+}
+
+type Happen = (stage: Stage, ...words: string[]) => (() => void) | void;
+
+const hostOf = ({ world }: Stage, label: string) => world.everyHost.find((host) => host.label === label)!;
+
+function startMembers({ world }: Stage): void {
+  if (world.plan.standby) startSource(world);
+  for (let count = 0; count < world.plan.size; count++) world.addHost(100).start();
+  world.clients.start();
+  world.runFor(5 * T);
+}
+
+function printStatus({ world, print }: Stage): void {
+  for (const { label, agent, redis } of world.everyHost.filter((host) => host !== world.source)) {
+    const { role = 'no agent', ready, troubles = [] } = agent?.status() ?? {};
+    const lacks = redis?.missing.length ? 'lacks a write' : '';
+    const facts = [
+      role,
+      redis?.takesWrites && 'takes writes',
+      ready && 'ready',
+      lacks,
+      ...troubles.map(({ code }) => code),
+    ];
+    print(`${label.padEnd(3)}  ${facts.filter(Boolean).join(', ')}`);
+  }
+  const { outcome } = world.store.snapshot.record!;
+  if (outcome) print(`the last request ${outcome.ok ? 'succeeded' : 'failed'}: ${outcome.reason}`);
+}
+
+function harm(stage: Stage, label: string, kind: string): (() => void) | void {
+  const fault = PLANNED[kind] ?? UNPLANNED[kind];
+  if (!fault) throw new Error(`No such fault: ${kind}`);
+  stage.world.checkers.isUnharmed = false;
+  return fault(stage.world, hostOf(stage, label));
+}
+
+export const EVENTS: [RegExp, Happen][] = [
+  [/^the members start$/, startMembers],
+  [/^wait ([\d.]+) T$/, ({ world }, timeouts) => world.runFor(Number(timeouts) * T)],
+  [/^status$/, printStatus],
+  [/^show how Redis is steered$/, ({ hidden }) => void hidden.delete('steer')],
+  [/^end of (.*)$/, ({ endings }, event) => endings.get(event)!()],
+  [/^the store loses the record$/, ({ world }) => world.store.forget()],
+  [/^clients stop writing$/, ({ world }) => void (world.clients.writing = false)],
+  [/^(switchover|restore)(?: to (m\d))?$/, ({ world }, kind, to = null) => ask(world, kind, to)],
+  [
+    /^a backup is taken$/,
+    (stage) => void (stage.world.backup = { data: hostOf(stage, 'm0').redis!.data, missing: [] }),
+  ],
+  [/^promote$/, ({ world }) => askForPromotion(world, 'promotion')],
+  [
+    /^a namesake of (m\d) starts(.*)$/,
+    (stage, label, how) =>
+      startNamesake(stage.world, hostOf(stage, label), {
+        copiesDisk: how.includes('copied disk'),
+        knowsSecret: !how.includes('another secret'),
+        isApart: how.includes('another network'),
+      }),
+  ],
+  [
+    /^the group is copied into another (store|namespace)$/,
+    ({ world }, where) =>
+      void startCopy(world, { hasRecord: true, hasVolumes: true, home: where === 'store' ? undefined : 'drill' }),
+  ],
+  [
+    /^fork, in the copy's store$/,
+    (stage) => {
+      const { store } = hostOf(stage, "m0'");
+      store.put({ ...forked(store.snapshot.record!, 'fork'), revision: store.snapshot.record!.revision + 1 });
+    },
+  ],
+  [
+    /^(m\d): starts again at a new address$/,
+    (stage, label) => {
+      const host = hostOf(stage, label);
+      host.address = stage.world.newAddress();
+      host.start();
+    },
+  ],
+  [/^(m\d): starts again$/, (stage, label) => hostOf(stage, label).start()],
+  [/^(m\d): runs (Redis [\d.]+)$/, (stage, label, server) => void (hostOf(stage, label).redis!.server = server)],
+  [
+    /^(m\d): a script runs on, (having|without having) written$/,
+    (stage, label, how) => runScript(hostOf(stage, label), how === 'having'),
+  ],
+  [/^(m\d): Redis is paused by hand$/, (stage, label) => void (hostOf(stage, label).redis!.stalled = 'paused')],
+  [
+    /^(m\d): Redis applies nothing until it restarts$/,
+    (stage, label) => void (hostOf(stage, label).redis!.stalled = 'for good'),
+  ],
+  [
+    /^(m\d): Redis needs a full sync, and each fails$/,
+    (stage, label) => {
+      const redis = Object.assign(hostOf(stage, label).redis!, { failsSyncs: true, resumable: false });
+      redis.uplink!.close(redis);
+      return () => void (redis.failsSyncs = false);
+    },
+  ],
+  [
+    /^(m\d): the source has (.*)$/,
+    (stage, label, what) =>
+      hostOf(stage, label).agent!.observe({ kind: 'sourceChecked', difference: `has ${what}`, fullSyncs: 1 }),
+  ],
+  [
+    /^(m\d): Redis crashes, and loads (.*)$/,
+    (stage, label, what) => {
+      const host = hostOf(stage, label);
+      host.crashRedis(1);
+      host.disk.snapshot =
+        what === 'an append-only file that deletes every key'
+          ? { data: null, missing: [], replId: null, offset: 0 }
+          : null;
+    },
+  ],
+  [/^(m\d): (.*)$/, harm],
+];
