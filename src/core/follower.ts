@@ -152,6 +152,7 @@ export class Follower {
     if (!ledger.confirmed) return parked('waiting for the store');
     // Parked first, so that whatever Redis syncs from here on is known to be of this epoch.
     const posture = redis.posture?.kind === 'parked' ? redis.posture : PARKED;
+    if (this.backoff.isResting(turn)) return { posture, reason: 'resting between two full syncs' };
     if (!redis.parked) return { posture, reason: `parking before it attaches to ${name}` };
     if (!data.flaw && data.holding.kind === 'proven' && data.holding.position.epoch < (record.divergedEpoch ?? 0)) {
       data.distrust(`has writes that the primary of epoch ${record.divergedEpoch} had skipped`);

@@ -101,10 +101,9 @@ export class NameCheck {
       // The address of a member that has moved is often silent, so the word of all the others does for it.
       return !holder || own || (unanswered === 1 && turn.passed(graceEndsAtMs)) ? 'free' : 'undecided';
     }
-    if (witnesses.length > 0) return unanswered === 0 ? wrongSecret(name) : 'undecided';
-    if (unanswered > 0 && !turn.passed(graceEndsAtMs)) return 'undecided';
-    const verdict = holder ? this.askThroughStore(turn, record, holder) : 'free';
-    return verdict === 'free' && unanswered > 0 ? 'undecided' : verdict;
+    if (unanswered > 0) return 'undecided';
+    if (witnesses.length > 0) return wrongSecret(name);
+    return holder ? this.askThroughStore(turn, record, holder) : 'free';
   }
 
   /** No member is in reach, but the holder may be alive on another network. If so it uses the store, and answers there. */

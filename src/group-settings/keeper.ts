@@ -5,8 +5,9 @@ import { describeError } from '../common/errors.ts';
 import { Repeats } from '../common/repeats.ts';
 import type { GroupRecord } from '../core/record.ts';
 import type { MemberStatus, MemberSummary } from '../core/status.ts';
+import { getStatus } from '../http/get.ts';
 import { isWritingAof } from '../redis/aof.ts';
-import { describeReply, infoField } from '../redis/client.ts';
+import { describeReply } from '../redis/client.ts';
 import { restartOrderOf, sharedSettingsOf, withValue, type Proposal, type SettingsProgress } from './shared.ts';
 import { Tuner, type BeforeMaxmemory } from './tuner.ts';
 
@@ -113,13 +114,24 @@ export class Keeper {
     return this.lastRestart !== attempt && members.some((member) => member.runId === runId) ? attempt : null;
   }
 
+  private async areOthersInSync(): Promise<boolean> {
+    const { name, members } = this.context.status();
+    const answers = members
+      .filter((member) => member.name !== name)
+      .map(async (member) => {
+        const status = await getStatus({ host: member.host, port: member.httpPort });
+        return status?.name === member.name && status.members.some((own) => own.name === member.name && isInSync(own));
+      });
+    return (await Promise.all(answers)).every(Boolean);
+  }
+
   private async restartIfOrdered(name: string, runId: string): Promise<void> {
     if (this.dueRestart(runId) === null) return;
     const [info] = await this.context.askRedis([['INFO']]);
     if (isWritingAof(String(info))) return this.wakeLater();
-    // The primary may have died meanwhile, and Redis may know that before the agent does.
-    const attempt = this.dueRestart(runId);
-    if (attempt === null || infoField(String(info), 'master_link_status') !== 'up') return this.wakeLater();
+    // The status takes a failure timeout to show that a member has died, so each is asked at the last moment.
+    const attempt = (await this.areOthersInSync()) ? this.dueRestart(runId) : null;
+    if (attempt === null) return this.wakeLater();
 
     this.context.log.info('Restarting Redis, as part of a rolling restart.');
     // Redis answers only if it will not stop.

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Child } from '../../src/lab/child.ts';
 import { findProgram } from '../../src/lab/programs.ts';
+import { waitFor } from '../../src/lab/wait.ts';
 import { findRuntimes } from './runtimes.ts';
 import { Suite } from './suite.ts';
 
@@ -21,7 +22,7 @@ export class ClientHost {
     const host = new ClientHost();
     Object.assign(host, await network.addHost(), { findPrimary, lagMs });
     host.plainAddress = host.address.replace(/\d+$/, '250');
-    await host.leadTo(await findPrimary());
+    await host.leadTo(await waitFor('a primary to lead to', findPrimary));
     if (lagMs < Infinity) host.#following = host.#follow();
     return host;
   }

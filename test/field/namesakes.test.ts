@@ -91,7 +91,7 @@ describe.concurrent("an agent under a member's name", () => {
     await moved.start();
     await holds(moved, 'kept');
     await expectPromisesKept(group, writer);
-    expect(group.journal.text(`${old.name}'`)).not.toMatch(/name-in-use|asking through the store/);
+    expect(group.journal.text(`${old.name}'`)).not.toMatch(/name-in-use/);
     await old.close();
   });
 });

@@ -6,7 +6,7 @@ import { founded } from '../../src/core/transitions.ts';
 
 /** m0 is stopping, and m1 is the primary of epoch 2. */
 function leaves(size, { roster = [], heardIn = {} }) {
-  const members = Array.from({ length: size }, (_, at) => ({ name: `m${at}` }));
+  const members = Array.from({ length: size }, (_, at) => ({ name: `m${at}`, host: `host${at}` }));
   const record = {
     ...founded('group', members[0], 1000),
     ...{ state: 'serving', epoch: 2, primary: { name: 'm1' }, members, roster: roster.map((name) => ({ name })) },
@@ -15,7 +15,8 @@ function leaves(size, { roster = [], heardIn = {} }) {
   for (const [name, epoch] of Object.entries(heardIn)) peers.hear({ name, groupId: 'group', stamp: [0, 0, epoch] }, 0);
   let proposed = null;
   const ledger = { propose: (_, next) => (proposed = next) };
-  new Membership({ options: { name: 'm0' }, stopping: true, peers, ledger }).upkeep({ nowMs: 0 }, record);
+  const options = { name: 'm0', incarnation: 'group', address: { host: 'host0' } };
+  new Membership({ options, stopping: true, peers, ledger }).upkeep({ nowMs: 0 }, record);
   return proposed?.members.length === size - 1;
 }
 

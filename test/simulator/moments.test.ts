@@ -23,6 +23,7 @@ test.each(SEEDS)('a pause does not begin just after a worker has been given a jo
 test("clients are not disconnected while a backup's loader is one of them", () => {
   const { world, primary, all } = serving(1);
   const { agent, name } = primary();
+  vi.spyOn(agent, 'load').mockImplementation(() => {});
   ask(world, 'restore', name);
   world.runFor(2 * T);
   expect([all('load').length, all('disconnectClients').length]).toEqual([1, 0]);
