@@ -12,7 +12,7 @@ import {
 import { NO_USER } from './redis.ts';
 import { describeRedis } from './reporter.ts';
 import { restoringTrouble } from './restoration.ts';
-import { reportFlaw } from './resync.ts';
+import { reportFlaw, withFlawNoted } from './resync.ts';
 import { FORCE, PARKED, isWilling, type Situation, type Stance } from './situation.ts';
 import type { Trouble } from './status.ts';
 import { claimed, renewed } from './transitions.ts';
@@ -212,7 +212,7 @@ export class Candidate {
     const { epoch, election } = record;
     const lossy = loaded ? record.primary !== null : !me.complete && !record.standby;
     const next = claimed(
-      data.flaw && !record.standby ? { ...record, divergedEpoch: epoch } : record,
+      record.standby ? record : withFlawNoted(record, this.self),
       {
         primary: { name: options.name, runId: me.runId, epoch, firstOffset: record.standby ? 0 : redis.view.offset },
         floor: me.holding.kind === 'foreign' ? NOWHERE : me.holding.position,

@@ -39,7 +39,7 @@ export class Cures {
     }
     if (!redis.silentFor(turn, options.busyTimeoutMs + 2 * timing.timeoutMs)) return;
     const symptom = 'runs a script that cannot be stopped';
-    if (redis.view?.appendOnly) this.kill(turn, `${symptom}; its append-only file has the data`);
+    if (redis.view?.aofIsWhole) this.kill(turn, `${symptom}; its append-only file has the data`);
     else this.killIfReplaced(turn, record, symptom);
   }
 

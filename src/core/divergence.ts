@@ -12,6 +12,8 @@ export class Divergence {
   private view: RedisView | null = null;
   private hasLoaded = false;
   private hasNewId = false;
+  /** The last position of the flawed data. A later snapshot is of the full sync. */
+  private flawedUpTo: Position | null = null;
 
   constructor(saved: SavedData | null) {
     this.last = saved?.flaw;
@@ -39,9 +41,10 @@ export class Divergence {
   begin(since: Position, why: string): void {
     this.last = this.flaw ?? { since, why };
     this.hasNewId = false;
+    this.flawedUpTo = null;
   }
 
-  /** The data has been replaced from outside the group's history. */
+  /** The data has been replaced from outside the group's history, or has become the group's. */
   forget(): void {
     this.last = undefined;
   }
@@ -66,8 +69,10 @@ export class Divergence {
     if (wasReplica && view.skippedWrites > skippedBefore)
       this.begin(since, 'has skipped a write that it could not run');
     else if (before && mayHaveTakenWrites) this.begin(since, 'may have taken writes as a replica');
-    else if (this.flaw && placed && (isPrimary || (this.hasNewId && view.linked && !view.loading))) {
-      this.last = { ...this.flaw, until: placed };
+    else if (this.flaw && isPrimary) this.forget();
+    else if (this.flaw && placed && !view.loading) {
+      if (this.hasNewId && view.linked) this.last = { ...this.flaw, until: this.flawedUpTo ?? placed };
+      else this.flawedUpTo = placed;
     }
   }
 

@@ -4,7 +4,7 @@ import { Progress } from './progress.ts';
 import { entryOf, memberOf, type RosterEntry, type ServingRecord } from './record.ts';
 import { probeUser, replicationUser, type Endpoint, type RedisView } from './redis.ts';
 import type { Heartbeat, Report } from './report.ts';
-import { renewId, reportFlaw } from './resync.ts';
+import { checkTrust, renewId, reportFlaw } from './resync.ts';
 import { canRead } from './server-versions.ts';
 import { FORCE, PARKED, parked, type Situation, type Stance } from './situation.ts';
 import { Stall } from './stall.ts';
@@ -154,9 +154,7 @@ export class Follower {
     const posture = redis.posture?.kind === 'parked' ? redis.posture : PARKED;
     if (this.backoff.isResting(turn)) return { posture, reason: 'resting between two full syncs' };
     if (!redis.parked) return { posture, reason: `parking before it attaches to ${name}` };
-    if (!data.flaw && data.holding.kind === 'proven' && data.holding.position.epoch < (record.divergedEpoch ?? 0)) {
-      data.distrust(`has writes that the primary of epoch ${record.divergedEpoch} had skipped`);
-    }
+    checkTrust(record, this.self);
     if (peers.last(name)?.report.redis?.diverged) return parked(`waiting for ${name} to sync in full`);
     // The sync would drop the data, and then fail or go wrong again.
     if (data.flaw && this.tooOldFor(record)) return parked(`its server is older than that of ${name}`);

@@ -5,6 +5,7 @@ import { hasReached } from './position.ts';
 import { entryOf, votersOf, type Cause, type GroupRecord, type ServingRecord } from './record.ts';
 import { FENCED, probeUser, type RedisView } from './redis.ts';
 import type { Report } from './report.ts';
+import { withFlawNoted } from './resync.ts';
 import { Roster, type Amendment } from './roster.ts';
 import { FORCE, isWilling, parked, type Situation, type Stance } from './situation.ts';
 import { SourceLink, cutOver, withStandbyEnded } from './standby.ts';
@@ -39,7 +40,7 @@ export class Leader {
   ) {
     this.roster = new Roster(self, this.lease);
     this.handover = new Handover(self, sinceMs);
-    this.sourceLink = new SourceLink(self, sinceMs);
+    this.sourceLink = new SourceLink(self, sinceMs, this.inherits(record));
     this.probeUser = probeUser(record.primary);
     this.entitled = !this.inherits(record);
   }
@@ -63,7 +64,8 @@ export class Leader {
   decide(turn: Turn, record: ServingRecord): Stance {
     const { redis, timing } = this.self;
     const { view } = redis;
-    this.resignation ??= this.failure(turn, record, view);
+    this.resignation ??=
+      this.failure(turn, record, view) ?? (record.standby ? this.sourceLink.resignation(record) : null);
     // Like an agent that has died, this one leaves Redis serving, and the others ask Redis itself.
     if (!this.resignation && redis.lockedOut && redis.silentFor(turn, timing.overdueMs)) {
       this.entitled = false;
@@ -299,7 +301,7 @@ export class Leader {
     const lastWrite = paused && turn.nowMs < paused.untilMs ? paused.position : data.holding.position;
     const election = { cause, reason, target, final, exclusive: true };
     const basis = cause === 'promote' && intact ? withStandbyEnded(record, this.self) : record;
-    const next = opened({ ...basis, floor: final ? lastWrite : record.floor }, election);
+    const next = opened({ ...withFlawNoted(basis, this.self), floor: final ? lastWrite : record.floor }, election);
     ledger.propose(turn, renewed(next, options.incarnation), `opening election ${next.epoch}: ${reason}`);
     return stance;
   }

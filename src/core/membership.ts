@@ -33,7 +33,6 @@ export class Membership {
   private holdsName = false;
   /** This agent has asked the store to list it. */
   private hasApplied = false;
-  private hasLostName = false;
   /** When this agent took the name from an address at which the primary of that epoch may still run. */
   private takeover: { readonly epoch: number | undefined; readonly atMs: number } | null = null;
 
@@ -119,11 +118,10 @@ export class Membership {
   private stayOutside(turn: Turn, record: GroupRecord, listed: MemberEntry | undefined): Stance {
     const { options, ledger, redis, timing, stopping, startedAtMs } = this.self;
     if (this.holdsName && listed && !record.restored) this.nameCheck.onLost(turn.nowMs);
-    this.hasLostName ||= this.holdsName;
     this.holdsName = false;
     const isHere = listed !== undefined && sameAgent(listed, this.entry);
     if (!isHere && !ledger.confirmed) return this.self.awaitRecord(turn);
-    if (!isHere && !stopping && (this.hasStoppedLast(record) || this.nameCheck.advance(turn, record))) {
+    if (!isHere && !stopping && this.nameCheck.advance(turn, record)) {
       if (ledger.canWrite) {
         this.hasApplied = true;
         this.takeover = listed ? { epoch: undefined, atMs: turn.nowMs } : null;
@@ -141,12 +139,6 @@ export class Membership {
     // A Redis that has yet to answer may turn out to be the recorded one.
     const mayBeMember = isHere || (!redis.view && !redis.down && !turn.passed(startedAtMs + timing.timeoutMs));
     return listed && mayBeMember ? { posture: null, reason } : parked(reason);
-  }
-
-  /** This member stopped cleanly, and the group has had no primary since, so there is nothing to disturb. */
-  private hasStoppedLast({ groupId, election }: GroupRecord): boolean {
-    const { saved } = this.self.data;
-    return election?.cause === 'stop' && saved?.groupId === groupId && saved.cleanStop && !this.hasLostName;
   }
 
   private keepEntry(turn: Turn, record: GroupRecord, listed: MemberEntry): void {

@@ -101,9 +101,18 @@ export class NameCheck {
       // The address of a member that has moved is often silent, so the word of all the others does for it.
       return !holder || own || (unanswered === 1 && turn.passed(graceEndsAtMs)) ? 'free' : 'undecided';
     }
+    const isColdStart = witnesses.length === 0 && this.hasStoppedLast(record);
+    if (isColdStart && (unanswered === 0 || turn.passed(round.sentAtMs + this.self.timing.heartbeatMs))) return 'free';
     if (unanswered > 0) return 'undecided';
     if (witnesses.length > 0) return wrongSecret(name);
     return holder ? this.askThroughStore(turn, record, holder) : 'free';
+  }
+
+  /** This member stopped cleanly with the group's last primary, so no answer is to be expected, and nothing serves. */
+  private hasStoppedLast({ groupId, election, primary }: GroupRecord): boolean {
+    const { saved } = this.self.data;
+    const isOfLastEpoch = saved?.groupId === groupId && saved.position.epoch === primary?.epoch;
+    return election?.cause === 'stop' && isOfLastEpoch && saved.cleanStop && this.lostAtMs === -Infinity;
   }
 
   /** No member is in reach, but the holder may be alive on another network. If so it uses the store, and answers there. */

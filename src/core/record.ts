@@ -132,8 +132,8 @@ interface RecordBase {
   readonly restored: boolean;
   /** The epoch of the last lossy failover, or 0. */
   readonly lossyEpoch: number;
-  /** The last epoch whose winner held data that differed from its history. Earlier data must be synced in full. */
-  readonly divergedEpoch?: number | undefined;
+  /** A primary's data has differed from this replication history. Other data of it, up to the offset, must be synced in full. */
+  readonly distrusted?: { readonly replId: string; readonly offset: number } | undefined;
   /** The Kubernetes namespace that the group lives in. A record that is found in another is a copy. */
   readonly home?: string | undefined;
   /** Set when a copy of a group begins a life of its own. Its backups go under this id. */

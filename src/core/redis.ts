@@ -101,6 +101,8 @@ export interface RedisView {
   /** `rdb_changes_since_last_save`. */
   readonly unsavedChanges: number;
   readonly appendOnly: boolean;
+  /** The append-only file is sure to hold all of the data. */
+  readonly aofIsWhole: boolean;
   /** `replica-announced`. */
   readonly announced: boolean;
   /**

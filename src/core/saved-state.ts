@@ -35,7 +35,7 @@ export interface SavedData {
 export interface Flaw {
   /** The last position at which the data was known to be right. */
   readonly since: Position;
-  /** Where a full sync ended it. Missing while it lasts. */
+  /** How far the flawed data came before a full sync replaced it. Missing until then. */
   readonly until?: Position | undefined;
   /** Completes a sentence about the member's Redis. */
   readonly why: string;

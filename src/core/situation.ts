@@ -11,6 +11,7 @@ import type { Heartbeat, Report, Testimony } from './report.ts';
 import { Restoration } from './restoration.ts';
 import type { SavedState } from './saved-state.ts';
 import { SetAside } from './set-aside.ts';
+import { SyncBackoff } from './sync-backoff.ts';
 import { timingOf, type Timing } from './timing.ts';
 import type { Turn } from './turn.ts';
 
@@ -24,6 +25,8 @@ export class Situation {
   readonly restoration: Restoration = new Restoration(this);
   readonly cures: Cures = new Cures(this);
   readonly portChecks: PortChecks = new PortChecks(this);
+  /** For a standby's syncs from its source. It outlasts epochs, since a skipped write ends one. */
+  readonly sourceBackoff = new SyncBackoff();
   timing: Timing;
   /** When this member last promised. An earlier agent may have done so just before this one started. */
   promisedAtMs: number;

@@ -29,9 +29,12 @@ export class Stall {
     nextOffset: number | null,
   ): 'well' | 'stalled' | 'relink' {
     const { options, timing, cures } = this.self;
-    // The new link that is tried as a cure takes the view away for a moment.
-    if (!view && this.tried !== 'new link') this.stuck = null;
-    if (!view) return 'well';
+    if (!view) {
+      // A new link that is tried as a cure gets its time from when it is up.
+      if (this.tried === 'new link') this.triedAtMs = turn.nowMs;
+      else this.stuck = null;
+      return 'well';
+    }
     const { runId, offset, readOffset } = view;
     if (runId !== this.stuck?.runId || offset !== this.stuck.offset || nextOffset === null) {
       this.stuck = nextOffset === null ? null : { runId, offset, readOffset, sinceMs: turn.nowMs };

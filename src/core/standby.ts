@@ -6,9 +6,8 @@ import type { Resignation } from './handover.ts';
 import { comparePositions } from './position.ts';
 import type { Request, ServingRecord } from './record.ts';
 import { PARKING, isParked, type Endpoint, type RedisView } from './redis.ts';
-import { renewId, reportFlaw } from './resync.ts';
+import { checkTrust, renewId, reportFlaw } from './resync.ts';
 import { FORCE, type Situation, type Stance } from './situation.ts';
-import { SyncBackoff } from './sync-backoff.ts';
 import { answered } from './transitions.ts';
 import type { Turn } from './turn.ts';
 
@@ -18,28 +17,40 @@ const LIKE_THE_SOURCE = "Set the standby's Redis up like the source's, and resta
 
 /** The link from a standby's primary to the source, for one epoch. */
 export class SourceLink {
-  private readonly backoff = new SyncBackoff();
+  private hasBegun = false;
 
   constructor(
     private readonly self: Situation,
     private readonly sinceMs: number,
+    /** The data has been without a flaw in this epoch, or may have under an earlier agent, so replicas may have synced from it. */
+    private wasSound: boolean,
   ) {}
+
+  /** A full sync may have passed the flaw on unseen. A new epoch has every member attach anew, and look for that. */
+  resignation({ alone }: ServingRecord): Resignation | null {
+    const { data, options } = this.self;
+    if (!data.flaw || !this.wasSound || alone) return null;
+    return { cause: 'unfit', reason: `the Redis of ${options.name} ${data.flaw.why}`, target: null, paused: null };
+  }
 
   /** Where Redis replicates from now, or the stance that must come first. */
   follow(turn: Turn, record: ServingRecord, view: RedisView): Endpoint | Stance {
     const { data, redis, source, sourceFacts, timing } = this.self;
     const { difference, fullSyncs } = sourceFacts;
+    if (!this.hasBegun) checkTrust(record, this.self);
+    this.hasBegun = true;
+    this.wasSound ||= !data.flaw;
     data.learn({ replId: view.replId, epoch: record.epoch, firstOffset: 0 });
     if (difference) turn.trouble('source-differs', `The source ${difference}.`, LIKE_THE_SOURCE);
     reportFlaw(turn, this.self, difference && LIKE_THE_SOURCE);
     // A full sync would drop the data, and then fail or go wrong again.
     if (data.flaw && difference) return PARKING;
-    const renewing = renewId(turn, this.self, this.backoff);
+    const renewing = renewId(turn, this.self, this.self.sourceBackoff);
     if (renewing) return renewing;
     const follows = redis.settled !== null && !isParked(view);
-    if (follows) this.backoff.follow(turn, view, { fullSyncs, replicas: SOURCE_REPLICAS }, timing);
+    if (follows) this.self.sourceBackoff.follow(turn, view, { fullSyncs, replicas: SOURCE_REPLICAS }, timing);
     if (!view.linked && !view.loading) this.awaitLink(turn);
-    if (this.backoff.isResting(turn)) return PARKING;
+    if (this.self.sourceBackoff.isResting(turn)) return PARKING;
     return source ?? (view.linked || view.loading ? view.upstream : null) ?? PARKING;
   }
 
@@ -48,7 +59,7 @@ export class SourceLink {
     redis.watch(turn, this.sinceMs);
     if (!turn.passed(this.sinceMs + 2 * timing.timeoutMs)) return;
     const state =
-      this.backoff.failures > 0
+      this.self.sourceBackoff.failures > 0
         ? 'Its full syncs fail, so it tries less and less often.'
         : 'A first sync of much data takes time.';
     turn.trouble(

@@ -54,7 +54,7 @@ const base = z.looseObject({
   alone: z.boolean(),
   restored: z.boolean(),
   lossyEpoch: count,
-  divergedEpoch: count.optional(),
+  distrusted: z.looseObject({ replId: z.string(), offset: count }).optional(),
   home: name.optional(),
   forkId: name.optional(),
   paused: z.boolean(),

@@ -11,13 +11,22 @@ const POLL_MS = 20;
 /** A Redis that is silent for this long is not waited for. */
 const REPLY_TIMEOUT_MS = 2000;
 
+/** This field is there only with `appendonly yes`. `aof_enabled` is 0 while Redis loads its files or a sync. */
+export function keepsAof(info: string): boolean {
+  return infoField(info, 'aof_current_size') !== '';
+}
+
+/** Whether the AOF is sure to hold all of the data. INFO does not tell the first rewrite from a later one. */
+export function isAofWhole(info: string): boolean {
+  const works = ['aof_last_bgrewrite_status', 'aof_last_write_status'].every((name) => infoField(info, name) === 'ok');
+  return keepsAof(info) && works && !isWritingAof(info);
+}
+
 /** Whether Redis writes its AOF afresh, or is about to. One that fails to may never succeed, and does not count. */
 export function isWritingAof(info: string): boolean {
-  // This field is there only with `appendonly yes`. `aof_enabled` is 0 while a sync loads.
-  const keepsAof = infoField(info, 'aof_current_size') !== '';
   const signs = ['aof_rewrite_in_progress', 'aof_rewrite_scheduled', 'master_sync_in_progress'];
   const hasFailed = infoField(info, 'aof_last_bgrewrite_status') === 'err';
-  return keepsAof && !hasFailed && signs.some((sign) => infoField(info, sign) === '1');
+  return keepsAof(info) && !hasFailed && signs.some((sign) => infoField(info, sign) === '1');
 }
 
 /** Returns once Redis would obey a SIGTERM, or after `timeoutMs`. */

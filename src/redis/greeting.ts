@@ -3,6 +3,7 @@ import { UserError } from '../common/errors.ts';
 import { NO_USER } from '../core/redis.ts';
 import { AGENT_RIGHTS } from '../security/acl.ts';
 import type { Keys } from '../security/keyring.ts';
+import { keepsAof } from './aof.ts';
 import {
   describeReply,
   infoField,
@@ -58,7 +59,7 @@ export async function greet(client: Redis, login: Keys['login'], knownRunId: str
     version: field('redis_version'),
     name: serverNameIn(info as string),
     configFile: field('config_file'),
-    appendOnly: field('aof_enabled') === '1',
+    appendOnly: keepsAof(info as string),
   };
   if (server.runId !== knownRunId) {
     checkServer(server.version, field('cluster_enabled') === '1');

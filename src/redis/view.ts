@@ -1,4 +1,5 @@
 import { USER_PREFIX, type RedisView } from '../core/redis.ts';
+import { isAofWhole } from './aof.ts';
 import { infoField, throwIfRefused, type Command, type Reply } from './client.ts';
 
 /** `stats` comes after `replication`, so that a skipped write is seen no later than the offset that hides it. */
@@ -74,6 +75,7 @@ export function parseView(known: Pick<RedisView, 'runId' | 'server' | 'files'>, 
     keys: sumOf(info, /^db\d+:keys=(\d+)/gm),
     unsavedChanges: Number(infoField(info, 'rdb_changes_since_last_save')),
     appendOnly,
+    aofIsWhole: appendOnly && isAofWhole(info),
     announced: config('replica-announced') !== 'no',
     blockedClients: Number(infoField(info, 'blocked_clients')),
     blockingCalls: sumOf(info, /^cmdstat_(?:b[lrz][a-z]+|xread|xreadgroup):calls=(\d+)/gm),

@@ -2,6 +2,7 @@ import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { readState } from '../../src/data/state.ts';
+import { connectTo } from '../../src/lab/client.ts';
 import { waitFor } from '../../src/lab/wait.ts';
 import { AOF, backupNow, useBackups } from '../backup/support.ts';
 import { failedOver, MODES, scenario } from '../support/scenario.ts';
@@ -56,6 +57,22 @@ describe.concurrent.each(MODES)('a clean stop in %s mode', (mode) => {
       },
     );
   }
+});
+
+describe.concurrent('an AOF that is still loading when the agent first looks', () => {
+  const slow = { size: 2, redisArgs: [...AOF, '--key-load-delay', '300'] };
+  scenario("counts as the one that a replica's clean stop left, so nothing is set aside", slow, async (group) => {
+    const { primary, replicas } = await group.start();
+    const [replica] = replicas;
+    await aofIsWritten(replica);
+    const client = await connectTo(primary);
+    await client.pipeline(Array.from({ length: 5000 }, (_, key) => ['set', key, 1])).exec();
+    client.disconnect();
+    await spread(primary, replicas, 'last');
+    expect(await replica.stop()).toBe(0);
+    await group.start();
+    expect(group.journal.text(replica.name)).not.toContain('setting data aside');
+  });
 });
 
 describe.concurrent('a group with a backup and no keys', () => {

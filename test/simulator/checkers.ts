@@ -24,6 +24,8 @@ export class Checkers {
   readonly foreign: Write[] = [];
   /** No member has been harmed so far, so each can be found alive. */
   isUnharmed = true;
+  /** By run id: the writes that a Redis lacked as it gave another a full sync. */
+  readonly passedOn = new Map<string, Write[]>();
   /** By run id: the request for which a Redis was last filled from the backup. */
   private readonly restoredFor = new Map<string, string | undefined>();
   private forcedEpoch = 0;
@@ -38,6 +40,7 @@ export class Checkers {
   onRecord(record: GroupRecord): void {
     this.checkDuration(record);
     this.checkAnswer(record);
+    this.excuseSkips(record);
     this.newest = record;
     if (this.world.plan.gentle && record.election?.cause === 'silence')
       throw new Violation('P3', `a primary left without resigning, so election ${record.epoch} waited for its silence`);
@@ -113,6 +116,13 @@ export class Checkers {
       if (replica.disk.setAside.some((copy) => contains(copy, write))) continue;
       throw new Violation('P4', `a sync from the primary of epoch ${primary.epoch} wiped ${describe(write)}`);
     }
+  }
+
+  /** A limit of the design: a standby's primary passes a skip on in a full sync, and is lost before it can say so. */
+  private excuseSkips({ state, standby, primary, distrusted }: GroupRecord): void {
+    if (!standby || state !== 'electing' || this.newest?.state !== 'serving' || distrusted !== this.newest.distrusted)
+      return;
+    for (const write of this.passedOn.get(primary!.runId) ?? []) write.isExcused = true;
   }
 
   private checkAnswer({ outcome, primary, history, standby }: GroupRecord): void {

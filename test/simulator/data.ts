@@ -9,6 +9,8 @@ export interface Write {
   /** Of the primary that took it; 0 for data from outside the group. */
   readonly epoch: number;
   readonly atMs: number;
+  /** Members may lack it without a broken promise. */
+  isExcused?: boolean;
 }
 
 /** A Redis's data, less the writes that it has skipped. */
@@ -18,7 +20,7 @@ export interface Content {
 }
 
 export function contains({ data, missing }: Content, write: Write): boolean {
-  if (missing.includes(write)) return false;
+  if (missing.includes(write) && !write.isExcused) return false;
   while (data && data.keys > write.keys) data = data.before;
   return data === write;
 }

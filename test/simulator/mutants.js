@@ -42,7 +42,7 @@ export const MUTANTS = {
     ],
   },
   'raising the floor': {
-    only: /./,
+    transcript: 'floor',
     edits: [['src/core/roster.ts', 'hasReached(record.floor, mark) ? record.floor : mark', 'record.floor']],
   },
   "a promise's expiry": {
@@ -78,9 +78,9 @@ export const MUTANTS = {
     transcript: 'skipped-writes',
     edits: [['src/core/resync.ts', 'if (!data.needsNewId) return null;', 'data.onNewId(); return null;']],
   },
-  'the diverged epoch': {
+  'distrust of a flawed history': {
     transcript: 'skipped-writes',
-    edits: [['src/core/follower.ts', '(record.divergedEpoch ?? 0)', '0']],
+    edits: [['src/core/follower.ts', 'checkTrust(record, this.self);', '']],
   },
   'older servers first': {
     transcript: 'versions',
@@ -103,7 +103,7 @@ export const MUTANTS = {
     edits: [['src/core/handover.ts', '!taker && fed.length > 0', 'false']],
   },
   'no kill without a successor': {
-    only: /disk hangs|script/,
+    only: /disk hangs/,
     edits: [['src/core/cures.ts', 'if (this.isReplaced(turn, record))', 'if (true)']],
   },
   'stopping a script': {

@@ -210,6 +210,7 @@ export class ModelRedis {
       unsavedChanges: this.offset + Number(this.files.hadSnapshot),
       announced: true,
       appendOnly: this.disk.persistence === 'aof',
+      aofIsWhole: this.disk.persistence === 'aof',
       blockedClients: Number(this.world.mishaps > 0 && this.world.random.chance(0.5)),
       blockingCalls: 0,
       diskFailed: false,

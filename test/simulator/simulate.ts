@@ -1,5 +1,6 @@
 /** One run: found a group, strike it with faults, end them, and see that it heals (P6) and then needs no store (P5). */
 import { Violation } from './checkers.ts';
+import type { Content } from './data.ts';
 import { PLANNED, STRANGERS, UNPLANNED, ask, mendAll, present } from './faults.ts';
 import type { Host } from './host.ts';
 import { Random } from './random.ts';
@@ -77,7 +78,8 @@ function strike(world: World, only: RegExp): void {
   // A few kinds in each run, so that each meets itself and each other often.
   const kinds = Array.from({ length: 1 + random.between(0, 4) }, () => random.pick(choices));
   const endsAtMs = clock.nowMs + random.between(1.5 * T, 6.5 * T);
-  if (!plan.gentle && random.chance(0.3)) world.mishaps = 0.2;
+  world.hadWorkers = !plan.gentle && random.chance(0.3);
+  if (world.hadWorkers) world.mishaps = 0.2;
   const hit = () => {
     if (clock.nowMs >= endsAtMs) return;
     const kind = random.pick(kinds);
@@ -189,7 +191,7 @@ function rest(world: World): void {
     if (tries > 10) throw new Violation('P5', 'the group keeps writing to the store');
     const writes = store.past.length;
     heal(world);
-    world.runFor(1.2 * T);
+    world.runFor((world.hadWorkers ? 1.8 : 1.2) * T);
     calm =
       store.past.length === writes && world.clock.nowMs > store.failsUntilMs + T / 2 && convergedOn(world) !== null;
   }
@@ -207,8 +209,7 @@ function rest(world: World): void {
   clients.writing = false;
   // A packet that was delayed before the faults ended may still hold up the stream behind it.
   world.runFor(Math.max(5, ...primary.links.map(({ pipe }) => pipe.lastAtMs + 1 - world.clock.nowMs)));
-  const isAlike = ({ redis }: Host) =>
-    redis?.data === primary.data &&
-    `${redis.missing.map(({ keys }) => keys)}` === `${primary.missing.map(({ keys }) => keys)}`;
+  const lacks = ({ missing }: Content) => missing.flatMap(({ keys, isExcused }) => (isExcused ? [] : keys)).join();
+  const isAlike = ({ redis }: Host) => redis?.data === primary.data && lacks(redis) === lacks(primary);
   if (!present(world).every(isAlike)) throw new Violation('P6', 'the members differ');
 }

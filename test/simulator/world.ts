@@ -42,6 +42,8 @@ export class World implements Surroundings {
   readonly clients = new Clients(this);
   readonly checkers = new Checkers(this);
   mishaps = 0;
+  /** A handover then waits for them before it shows. */
+  hadWorkers = false;
   backup: Content | null = null;
   source: Host | null = null;
   /** Hears each decision of each agent. */
@@ -179,6 +181,8 @@ export class World implements Surroundings {
   }
 
   onOverwrite(replica: ModelRedis, incoming: Content): void {
+    const { runId } = replica.uplink!.primary;
+    this.checkers.passedOn.set(runId, [...(this.checkers.passedOn.get(runId) ?? []), ...incoming.missing]);
     if (this.hosts.some(({ redis }) => redis === replica)) this.checkers.onOverwrite(replica, incoming);
   }
 }

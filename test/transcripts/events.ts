@@ -79,6 +79,15 @@ export const EVENTS: [RegExp, Happen][] = [
       void startCopy(world, { hasRecord: true, hasVolumes: true, home: where === 'store' ? undefined : 'drill' }),
   ],
   [
+    /^the group is copied into another store, and the original starts first$/,
+    ({ world }) => {
+      const copies = startCopy(world, { hasRecord: true, hasVolumes: true, home: undefined });
+      for (const copy of copies) copy.powerOff();
+      for (const host of world.hosts) host.start();
+      world.clock.after(T / 2, () => copies.forEach((copy) => copy.start()));
+    },
+  ],
+  [
     /^fork, in the copy's store$/,
     (stage) => {
       const { store } = hostOf(stage, "m0'");
