@@ -1,19 +1,15 @@
-import { areVotersMute, backstopOf, maxLagSecondsOf, meetsBackstop } from './backstop.ts';
+import { backstopOf, maxLagSecondsOf, meetsBackstop } from './backstop.ts';
 import { Handover, type Resignation } from './handover.ts';
 import { Lease } from './lease.ts';
-import { hasReached } from './position.ts';
 import { entryOf, votersOf, type Cause, type GroupRecord, type ServingRecord } from './record.ts';
 import { FENCED, probeUser, type RedisView } from './redis.ts';
 import type { Report } from './report.ts';
 import { withFlawNoted } from './resync.ts';
 import { Roster, type Amendment } from './roster.ts';
-import { FORCE, isWilling, parked, type Situation, type Stance } from './situation.ts';
+import { FORCE, parked, type Situation, type Stance } from './situation.ts';
 import { SourceLink, cutOver, withStandbyEnded } from './standby.ts';
 import { answered, opened, renewed } from './transitions.ts';
 import type { Turn } from './turn.ts';
-
-/** If the next primary's port is blocked too, it stays for this many timeouts, by when it has no voters left. */
-const BLOCKED_AGAIN_TIMEOUTS = 10;
 
 /** The part of the member that the record names primary, for one epoch. */
 export class Leader {
@@ -218,29 +214,6 @@ export class Leader {
     return null;
   }
 
-  /** Nothing can be handed over through a blocked port, so this is a failover, and unconfirmed writes stay behind. */
-  private blockedPort(turn: Turn, record: ServingRecord, view: RedisView): Resignation | null {
-    const { options, peers, portChecks, timing, stopping } = this.self;
-    if (record.paused || stopping || !areVotersMute(record, view, timing)) return null;
-    const again = record.history.at(-1)?.cause === 'unreachable';
-    const patienceMs = again ? BLOCKED_AGAIN_TIMEOUTS * timing.timeoutMs : timing.heartbeatMs;
-    if (!turn.passed(this.sinceMs + patienceMs) || !portChecks.askVoters(turn, record)) return null;
-    const successor = votersOf(record).find(({ name }) => {
-      const report = peers.current(name, record, turn.nowMs);
-      const holding = report?.redis?.holding;
-      return (
-        holding?.kind === 'proven' &&
-        hasReached(holding.position, record.floor) &&
-        report?.unfit === null &&
-        isWilling(report)
-      );
-    });
-    if (!successor) return null;
-    portChecks.blocked = true;
-    const reason = `no voter can connect to the Redis port of ${options.name}`;
-    return { cause: 'unreachable', reason, target: successor.name, paused: null };
-  }
-
   private amendRecord(turn: Turn, record: ServingRecord, view: RedisView): void {
     const { ledger, peers, options, request } = this.self;
     const leased = turn.nowMs < this.leaseEndsAtMs;
@@ -255,7 +228,7 @@ export class Leader {
     else
       this.resignation =
         (record.standby && cutOver(turn, this.self, record, view)) ||
-        this.blockedPort(turn, record, view) ||
+        this.self.portChecks.checkOwnPort(turn, record, view, this.sinceMs) ||
         this.handover.advance(turn, record);
     if (this.resignation || !ledger.canWrite) return;
     // A restored record may be out of date, and only a lease or most of the group can show that it is not.

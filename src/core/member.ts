@@ -154,7 +154,7 @@ export class Member {
       case 'portChecked':
         return self.portChecks.onChecked(observation.name, observation.open, nowMs);
       case 'syncDiagnosed':
-        if (follower) follower.backoff.diagnosis = observation.diagnosis;
+        if (follower) follower.attachment.backoff.diagnosis = observation.diagnosis;
         return;
       case 'setAside':
         return self.setAside.onDone(observation.failure);

@@ -1,7 +1,14 @@
+import { areVotersMute } from './backstop.ts';
+import type { Resignation } from './handover.ts';
+import { hasReached } from './position.ts';
 import { votersOf, type GroupRecord, type MemberEntry, type ServingRecord } from './record.ts';
+import type { RedisView } from './redis.ts';
 import type { Report } from './report.ts';
-import type { Situation } from './situation.ts';
+import { isWilling, type Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
+
+/** If the next primary's port is blocked too, it stays for this many timeouts, by when it has no voters left. */
+const BLOCKED_AGAIN_TIMEOUTS = 10;
 
 interface Check {
   sentAtMs: number;
@@ -37,10 +44,23 @@ export class PortChecks {
     );
   }
 
-  /** For a primary whose voters acknowledge nothing. Asks them to try its port, and says whether all have failed. */
-  askVoters(turn: Turn, record: ServingRecord): boolean {
+  /**
+   * For a primary that has served since `sinceMs`. Nothing can be handed over through a blocked port, so its
+   * resignation is a failover, and unconfirmed writes stay behind.
+   */
+  checkOwnPort(turn: Turn, record: ServingRecord, view: RedisView, sinceMs: number): Resignation | null {
+    const { options, peers, timing, stopping } = this.self;
+    if (record.paused || stopping || !areVotersMute(record, view, timing)) return null;
+    const again = record.history.at(-1)?.cause === 'unreachable';
+    if (!turn.passed(sinceMs + (again ? BLOCKED_AGAIN_TIMEOUTS * timing.timeoutMs : timing.heartbeatMs))) return null;
     this.askedAtMs = turn.nowMs;
-    return votersOf(record).every(({ name }) => this.wordOf(name, turn, record) === false);
+    const voters = votersOf(record);
+    if (voters.some(({ name }) => this.wordOf(name, turn, record) !== false)) return null;
+    const successor = voters.find(({ name }) => couldWin(peers.current(name, record, turn.nowMs), record));
+    if (!successor) return null;
+    this.blocked = true;
+    const reason = `no voter can connect to the Redis port of ${options.name}`;
+    return { cause: 'unreachable', reason, target: successor.name, paused: null };
   }
 
   onChecked(name: string, open: boolean, nowMs: number): void {
@@ -80,4 +100,9 @@ export class PortChecks {
     check.pending = true;
     turn.act({ kind: 'checkPort', name, endpoint: { host, port: redisPort }, timeoutMs: overdueMs });
   }
+}
+
+function couldWin(report: Report | undefined, { floor }: ServingRecord): boolean {
+  if (!report?.redis || report.unfit !== null || !isWilling(report)) return false;
+  return report.redis.holding.kind === 'proven' && hasReached(report.redis.holding.position, floor);
 }

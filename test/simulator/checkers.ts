@@ -122,7 +122,7 @@ export class Checkers {
   private excuseSkips({ state, standby, primary, distrusted }: GroupRecord): void {
     if (!standby || state !== 'electing' || this.newest?.state !== 'serving' || distrusted !== this.newest.distrusted)
       return;
-    for (const write of this.passedOn.get(primary!.runId) ?? []) write.isExcused = true;
+    for (const write of this.passedOn.get(primary?.runId ?? '') ?? []) write.isExcused = true;
   }
 
   private checkAnswer({ outcome, primary, history, standby }: GroupRecord): void {

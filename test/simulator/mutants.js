@@ -80,7 +80,7 @@ export const MUTANTS = {
   },
   'distrust of a flawed history': {
     transcript: 'skipped-writes',
-    edits: [['src/core/follower.ts', 'checkTrust(record, this.self);', '']],
+    edits: [['src/core/attachment.ts', 'checkTrust(record, this.self);', '']],
   },
   'older servers first': {
     transcript: 'versions',
@@ -116,7 +116,7 @@ export const MUTANTS = {
   },
   'port checks': {
     transcript: 'blocked-port',
-    edits: [['src/core/leader.ts', '!portChecks.askVoters(turn, record)', 'false']],
+    edits: [['src/core/port-checks.ts', 'this.wordOf(name, turn, record) !== false', 'false']],
   },
   'a backstop that gives way': {
     transcript: 'blocked-port',
