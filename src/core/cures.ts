@@ -14,7 +14,7 @@ export class Cures {
 
   /** For a Redis that has given no view for the busy timeout. */
   run(turn: Turn, record: GroupRecord): void {
-    const { redis, options, timing } = this.self;
+    const { redis, options } = this.self;
     if (record.paused || !redis.silentFor(turn, options.busyTimeoutMs)) return;
     if (redis.failure === 'busy') return this.endScript(turn, record);
     // A replica may be silent for long while it drops its data for a full sync, and would be again after each kill.

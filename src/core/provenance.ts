@@ -187,6 +187,10 @@ export class Provenance {
     // An append-only file keeps no id, and nor does the snapshot of a primary that never had a replica.
     const isAsSaved = (appendOnly || offset <= 1) && files.replacedSince !== saved.runId;
     if (isAsSaved && saved.cleanStop && saved.keys === keys) return { kind: 'proven', position: saved.position, keys };
+    // Once Redis has saved the other files' data, they could no longer be told from those of the stop.
+    if (keys > 0 && files.replacedSince === saved.runId && saved.position.epoch > 0) {
+      this.saved = { ...saved, cleanStop: false, position: NOWHERE };
+    }
     if (keys > 0) return { kind: 'hinted', position: isAsSaved ? saved.position : NOWHERE, keys };
     // Data from which every key was deleted is still data. Replaying an append-only file counts as changes.
     const wasEmptied = saved.keys === 0 ? appendOnly || files.hadSnapshot : appendOnly && view.unsavedChanges > 0;

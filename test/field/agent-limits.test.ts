@@ -10,29 +10,26 @@ import { restartOrder } from '../../src/group-settings/shared.ts';
 import { connectTo } from '../../src/lab/client.ts';
 import { waitFor } from '../../src/lab/wait.ts';
 import { openStore } from '../../src/store/open.ts';
-import { AOF, CONTINUOUS, useBackups } from '../backup/support.ts';
-import { eventually, failedOver, outlast, scenario, succeed, troubleOf } from '../support/scenario.ts';
+import { useBackups } from '../backup/support.ts';
+import { failedOver, outlast, scenario, succeed, troubleOf } from '../support/scenario.ts';
 import { sharedStore } from '../support/shared.ts';
 import { holds, says } from './support.ts';
 
 describe.concurrent('the agent', () => {
   scenario(
-    'drops lines when the one pipe of both its outputs is not read, with a backup worker running',
+    'drops lines when the one pipe of both its outputs is not read, after a backup worker has run',
     { size: 1 },
     async (group, atEnd) => {
-      useBackups(group, CONTINUOUS);
+      useBackups(group);
       const [host] = group.hosts;
-      const redis = [host.plan.redisServer, ...AOF, '--pidfile', join(host.plan.dir, 'redis.pid')];
+      const redis = [host.plan.redisServer, '--pidfile', join(host.plan.dir, 'redis.pid')];
       const agent = spawn('sh', ['-c', 'exec "$@" 2>&1', 'sh', ...host.plan.autopilot, 'run', '--', ...redis], {
         env: host.env,
       });
       atEnd(() => void agent.kill('SIGKILL'));
       agent.stdout.resume();
+      // A new group looks for a backup before it serves.
       await group.settled();
-      await eventually(
-        () => succeed(group, 'backup', 'list'),
-        (it) => it.toContain('base'),
-      );
       agent.stdout.pause();
       const noisy = "for _ = 1, 4000 do redis.log(redis.LOG_WARNING, string.rep('x', 900)) end return 'done'";
       expect(await host.redis('EVAL', noisy, 0)).toBe('done');

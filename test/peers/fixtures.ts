@@ -32,13 +32,14 @@ export function reportOf(name, changes = {}) {
 
 export async function startPeer(
   name,
-  { secrets = ['secret'], group = 'redis', port = 0, lookUp = undefined, tls = null } = {},
+  { secrets = ['secret'], group = 'redis', port = 0, lookUp = undefined, tls = null, givesAddress = true } = {},
 ) {
   port ||= await freePort();
   const [reports, connected, warnings] = [[], [], []];
   const keyring = { current: { secrets, tls } };
+  const address = givesAddress ? { host: '127.0.0.1', httpPort: port } : undefined;
   const peers = new Peers({
-    self: { group, name, incarnation: randomUUID(), address: { host: '127.0.0.1', httpPort: port }, keyring },
+    self: { group, name, incarnation: randomUUID(), address, keyring },
     timeoutMs: 2000,
     resolver: new Resolver(lookUp),
     log: pino({}, { write: (line) => warnings.push(JSON.parse(line).msg) }),

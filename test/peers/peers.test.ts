@@ -65,6 +65,24 @@ describe('links', () => {
     await delivers(a, moved);
   });
 
+  test("a namesake takes no member's link, whether it gives its address or not", async () => {
+    const [a, b] = await Promise.all([startPeer('a'), startPeer('b')]);
+    a.peers.follow(recordOf([a, b]));
+    await delivers(b, a);
+    for (const givesAddress of [true, false]) {
+      const namesake = await startPeer('b', { givesAddress });
+      namesake.peers.follow(recordOf([a, namesake]));
+      const dials = () => {
+        namesake.peers.send('a', reportOf('b', { mark: 'namesake' }));
+        return namesake.connected.length;
+      };
+      await expect.poll(dials, { interval: 5 }).toBeGreaterThan(2);
+    }
+    await delivers(a, b);
+    expect(a.reports.filter(({ mark }) => mark === 'namesake')).toEqual([]);
+    expect(b.connected).toEqual(['a']);
+  });
+
   test('one that has fallen silent is replaced', async () => {
     const { a, b, relay } = await linked({ timeoutMs: 400 });
     const dials = () => relay.chunks.filter((chunk) => chunk.includes('GET /peer')).length;
