@@ -1,5 +1,6 @@
 import type { Position } from './position.ts';
 import type { GroupRecord, Stamp } from './record.ts';
+import type { FailureCause } from './redis.ts';
 
 export const REPORT_FORMAT = 1;
 
@@ -80,8 +81,8 @@ export interface Report {
     /** The data differs from the history that its offset stands for. */
     readonly diverged?: boolean | undefined;
   } | null;
-  /** Redis runs, and turns the agent away. */
-  readonly lockedOut?: boolean | undefined;
+  /** Redis runs, and turns the agent away. `full`: as it does every new client. Readers accept other words too. */
+  readonly lockedOut?: FailureCause | (string & {}) | undefined;
   /** The others should try to connect to the sender's Redis port. */
   readonly wantsPortCheck?: boolean | undefined;
   /** For each member that wants that: whether its port takes the sender's connections. */

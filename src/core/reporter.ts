@@ -34,7 +34,7 @@ function reportOf(turn: Turn, self: Situation, record: GroupRecord, stance: Stan
     stopping: self.stopping,
     readable: stance.readable ?? false,
     redis: describeRedis(turn, self, stance),
-    lockedOut: self.redis.lockedOut || undefined,
+    lockedOut: (self.redis.lockedOut && self.redis.failure) || undefined,
     wantsPortCheck: self.portChecks.isWanted(turn) || undefined,
     portsOpen: self.portChecks.findings,
     heartbeat: stance.heartbeat ?? null,
@@ -72,7 +72,8 @@ export class Reporter {
   tell(turn: Turn, self: Situation, record: GroupRecord, stance: Stance, beat: boolean): void {
     const { name } = self.options;
     // A restarted agent has nothing to say until it has seen its Redis: "down" would cost it its place.
-    if (!self.redis.view && self.redis.down === null && !turn.passed(self.startedAtMs + record.timeoutMs)) return;
+    const { view, down, failure } = self.redis;
+    if (!view && down === null && failure !== 'full' && !turn.passed(self.startedAtMs + record.timeoutMs)) return;
     const report = reportOf(turn, self, record, stance);
     const { last } = this;
     const { ledger, peers, redis, timing } = self;

@@ -59,6 +59,11 @@ export class Suspicion {
   private askRedis(turn: Turn, record: ServingRecord): void {
     const { heartbeatMs, overdueMs } = this.self.timing;
     const word = this.self.peers.recent(record.primary.name, record, turn.nowMs);
+    // A full Redis turns a probe away too. This member's link to it shows that it is still the same primary.
+    if (word?.lockedOut === 'full' && this.self.redis.view?.linked) {
+      this.self.signAtMs = this.signAtMs = this.writableAtMs = turn.nowMs;
+      return;
+    }
     // An agent that had its Redis and has lost it is resigning. One that has just started may only be blind.
     if (word?.redis === null && !word.lockedOut && word.incarnation === this.beatingAgent) return;
     const primary = memberOf(record, record.primary.name);

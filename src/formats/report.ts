@@ -32,7 +32,7 @@ const reportSchema = z.compile(
         holding: z.object({ kind: z.enum(['proven', 'hinted', 'blank', 'foreign']), position, keys: count }),
       })
       .nullable(),
-    lockedOut: z.boolean().optional(),
+    lockedOut: z.string().optional(),
     wantsPortCheck: z.boolean().optional(),
     portsOpen: z.record(z.string(), z.boolean()).optional(),
     heartbeat: z

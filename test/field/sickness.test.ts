@@ -86,36 +86,34 @@ describe.concurrent('the only Redis of a group, with unsaved data', () => {
     expect(primary.redisPid).toBe(pid);
     expect(group.journal.text()).not.toContain('killing Redis');
   });
+});
 
-  scenario(
-    'serves on when it has no room for a restarted agent',
-    { ...alone, redisArgs: ['--maxclients', '8', '--save', ''] },
-    async (group, atEnd) => {
+describe.concurrent('a primary at maxclients', () => {
+  for (const [size, how, lose] of [
+    [1, 'is restarted', (host) => host.signalAgent('SIGKILL').then(() => host.start())],
+    [2, 'loses its connection', (_, client) => client.client('KILL', 'TYPE', 'normal')],
+  ]) {
+    scenario(`serves on in a group of ${size} when its agent ${how}`, { ...IMPATIENT, size }, async (group, atEnd) => {
       const { primary, record } = await group.start();
-      await primary.signalAgent('SIGKILL');
-      const clients = [];
-      atEnd(() => clients.forEach((client) => client.disconnect()));
-      await waitFor('Redis to be full', async () => {
-        const client = await connectTo(primary);
-        await client.ping();
-        return clients.push(client) === 8;
-      });
-      await primary.start();
+      const client = await connectTo(primary);
+      atEnd(() => client.disconnect());
+      await client.config('SET', 'maxclients', 1);
+      await lose(primary, client);
+      const named = {
+        reason: expect.stringContaining('maxclients'),
+        remedy: expect.stringContaining('Raise maxclients'),
+      };
       await eventually(
         () => troubleOf(primary, 'redis-refuses'),
-        (it) =>
-          it.toMatchObject({
-            reason: expect.stringContaining('maxclients'),
-            remedy: expect.stringContaining('Raise maxclients'),
-          }),
+        (it) => it.toMatchObject(named),
       );
       await outlast(4);
-      expect(await clients[0].set('key', 'unsaved')).toBe('OK');
-      for (const client of clients) client.disconnect();
+      expect(await client.set('key', 'unsaved')).toBe('OK');
+      await client.config('SET', 'maxclients', 100);
       expect((await group.settled()).record).toMatchObject({ epoch: record.epoch, primary: record.primary });
       await holds(primary, 'unsaved');
-    },
-  );
+    });
+  }
 });
 
 describe.concurrent('replicas', () => {

@@ -236,7 +236,7 @@ export class Agent {
   private probe({ endpoint, user, timeoutMs }: Extract<Action, { kind: 'probe' }>): void {
     const { world } = this.host;
     const to = world.hostAt(endpoint.host);
-    const redis = to && world.passes(this.host, to) && !to.portBlocked ? to.redis : null;
+    const redis = to && world.passes(this.host, to) && !to.portBlocked && !to.lockedOut ? to.redis : null;
     const tookMs = redis && !redis.frozen ? 2 * world.delayMs(this.host, to!) : Infinity;
     const serves = tookMs < timeoutMs && !redis!.upstream && redis!.users.includes(user) && redis!.hasEnoughReplicas;
     world.clock.after(Math.min(tookMs, timeoutMs), () =>
