@@ -44,9 +44,11 @@ export class Cures {
   }
 
   private isReplaced(turn: Turn, record: GroupRecord): boolean {
-    const { options, peers, data } = this.self;
+    const { options, peers, data, redis, setAside } = this.self;
     if (record.state !== 'serving' || record.primary.name === options.name) return false;
     if (!peers.current(record.primary.name, record, turn.nowMs)?.heartbeat?.leased) return false;
+    // Only a Redis that still answers can show that it has nothing to lose.
+    if (!redis.silentFor(turn, options.busyTimeoutMs) && (setAside.hasCopy || redis.view?.keys === 0)) return true;
     // What a lossy failover has left behind must be set aside, and only a running Redis can do that.
     const { saved, strayed } = data;
     return saved?.groupId === record.groupId && !strayed && saved.position.epoch >= record.lossyEpoch;

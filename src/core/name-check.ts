@@ -24,7 +24,7 @@ type Verdict = 'free' | 'undecided' | Trouble;
  * deployment has both. The name is free if no agent answers under it at the listed address, and no member hears one.
  */
 export class NameCheck {
-  /** Why the name is not free, once that has lasted for T. A member that has just died is heard of for less. */
+  /** Why the name is not free, once that has lasted for 2 T. A member that has just died is heard of for less. */
   trouble: Trouble | null = null;
 
   private round: Round | null = null;
@@ -59,7 +59,7 @@ export class NameCheck {
     const verdict = this.judge(turn, record, round, holder);
     if (typeof verdict === 'object') {
       this.refusedSinceMs = Math.min(this.refusedSinceMs, turn.nowMs);
-      if (turn.passed(this.refusedSinceMs + timing.timeoutMs)) this.trouble = verdict;
+      if (turn.passed(this.refusedSinceMs + 2 * timing.timeoutMs)) this.trouble = verdict;
     }
     const refusedRestMs = this.trouble ? timing.timeoutMs : timing.gatherMs;
     const restMs = typeof verdict === 'object' ? refusedRestMs : 2 * timing.timeoutMs;

@@ -6,7 +6,9 @@ const RETRY_TIMEOUTS = 5;
 
 interface Attempt {
   /** Which data it is a copy of. */
-  readonly of: string;
+  readonly replId: string | undefined;
+  readonly runId: string | undefined;
+  readonly offset: number | undefined;
   readonly atMs: number;
   result: 'pending' | 'kept' | { readonly failure: string };
 }
@@ -19,6 +21,11 @@ export class SetAside {
 
   get pending(): boolean {
     return this.attempt?.result === 'pending';
+  }
+
+  /** Redis has applied nothing since a copy was kept. */
+  get hasCopy(): boolean {
+    return this.attempt?.result === 'kept' && this.isOfPresentData(this.attempt);
   }
 
   onDone(failure: string | null): void {
@@ -34,9 +41,9 @@ export class SetAside {
   keep(turn: Turn, why: string): 'pending' | 'kept' | 'failed' {
     const { redis, data, options, timing } = this.self;
     const { attempt } = this;
-    const of = `${redis.view?.runId} ${redis.view?.replId} ${redis.view?.offset}`;
+    const { runId, replId, offset: viewOffset } = redis.view ?? {};
     if (attempt?.result === 'pending') return 'pending';
-    if (attempt?.of === of) {
+    if (attempt && this.isOfPresentData(attempt) && attempt.replId === replId) {
       if (attempt.result === 'kept') return 'kept';
       turn.trouble(
         'set-aside-failed',
@@ -45,10 +52,15 @@ export class SetAside {
       );
       if (!turn.passed(attempt.atMs + RETRY_TIMEOUTS * timing.timeoutMs)) return 'failed';
     }
-    this.attempt = { of, atMs: turn.nowMs, result: 'pending' };
+    this.attempt = { runId, replId, offset: viewOffset, atMs: turn.nowMs, result: 'pending' };
     const { epoch, offset } = data.holding.position;
     turn.act({ kind: 'setAside', label: `epoch-${epoch}-offset-${offset}`, reason: `setting data aside: ${why}` });
     return 'pending';
+  }
+
+  private isOfPresentData({ runId, offset }: Attempt): boolean {
+    const { view } = this.self.redis;
+    return runId === view?.runId && offset === view?.offset;
   }
 
   private whyKeep(record: ServingRecord, entry: RosterEntry): string | null {

@@ -87,6 +87,10 @@ test("the job founds a group, which hands over when the primary's allocation is 
   await nomad('var', 'put', 'nomad/jobs/redis', `password=${password}`);
   const variables = [`-var=image=${IMAGES.autopilot}`, `-var=store=consul://${CONSUL}`];
   await nomad('job', 'run', '-detach', ...variables, 'examples/nomad/redis.nomad.hcl');
+  // A client that misses its heartbeats gets no namesake.
+  expect(JSON.parse(await nomad('job', 'inspect', 'redis')).Job.TaskGroups[0].Disconnect).toMatchObject({
+    Replace: false,
+  });
   const before = await settled(0);
   await until('a write', () => ask(before.primary, 'SET', 'kept', 'yes'));
   // Nomad may close an action's stream before its output has arrived: https://github.com/hashicorp/nomad/issues/27146
