@@ -2,7 +2,8 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ask, infoField } from '../lab/client.ts';
+import { ask } from '../lab/client.ts';
+import { serverNameIn } from '../redis/client.ts';
 import type { Arena, AtRest } from './arena.ts';
 import { renderHtml } from './html.ts';
 import { Monkey } from './monkey.ts';
@@ -30,14 +31,13 @@ export async function setupOf(
   known: Pick<Setup, 'store' | 'mode' | 'faults' | 'deployed'>,
 ): Promise<Setup> {
   const info = await ask(primary, 'INFO', 'server');
-  const valkey = infoField(info, 'valkey_version');
   return {
     seed: flags.seed,
     ...known,
     members: [primary, ...replicas].map(({ name }) => name).sort(),
     failureTimeoutMs: record.timeoutMs,
     writeIntervalMs: flags.writeInterval,
-    redis: valkey ? `Valkey ${valkey}` : `Redis ${infoField(info, 'redis_version')}`,
+    redis: serverNameIn(String(info)),
     startedAt: new Date().toISOString(),
   };
 }

@@ -2,7 +2,7 @@ import type { ServiceContext } from '../../agent/service.ts';
 import { accessTo, Session } from '../../backup/session.ts';
 import type { MemberStatus } from '../../core/status.ts';
 import { LAST_BACKUP_METRIC, published } from '../../metrics/gauges.ts';
-import { infoField } from '../../redis/client.ts';
+import { serverNameIn } from '../../redis/client.ts';
 
 export const SERVER_ANNOTATION = 'redis-autopilot/server';
 export const LAST_BACKUP_ANNOTATION = 'redis-autopilot/last-backup';
@@ -32,9 +32,7 @@ export class Annotations {
     this.askedRunId = runId;
     const session = new Session(accessTo(this.context.settings, this.context.redis, 'toOwnRedis'));
     try {
-      const info = String(await session.ask('INFO', 'server'));
-      const valkey = infoField(info, 'valkey_version');
-      this.server = valkey ? `Valkey ${valkey}` : `Redis ${infoField(info, 'redis_version')}`;
+      this.server = serverNameIn(String(await session.ask('INFO', 'server')));
     } catch {
       // The core reports a Redis that does not answer, and the next pass asks again.
       this.askedRunId = null;
