@@ -43,7 +43,8 @@ export type Presence =
   | { readonly kind: 'absent' }
   | {
       readonly kind: 'member';
-      readonly refusesSecret: boolean;
+      /** How it answered the asking agent's secret. `unknown` if the handshake did not finish. */
+      readonly secret: 'accepted' | 'refused' | 'unknown';
       /** The members that it has heard from within T, unless they were stopping. */
       readonly hears: readonly string[];
       /** The member that it is sure serves as the primary. */

@@ -13,11 +13,13 @@ interface Round {
   readonly sentAtMs: number;
   /** The entry that had this agent's name. */
   readonly holder: MemberEntry | undefined;
+  /** The round before this one proved nothing. */
+  readonly isRepeat: boolean;
   readonly asked: readonly string[];
   readonly answers: Map<string, Presence>;
 }
 
-type Verdict = 'free' | 'undecided' | Trouble;
+type Verdict = 'free' | 'undecided' | 'ask again' | Trouble;
 
 /**
  * Finds out whether this agent may take its name. A name and the secret prove nothing, as a copied disk or a second
@@ -30,6 +32,7 @@ export class NameCheck {
   private round: Round | null = null;
   private rounds = 0;
   private refusedSinceMs = Infinity;
+  private wasSecretRefused = false;
   /** Since when the record has shown that this agent wants the name. */
   private wantedSinceMs: number | null = null;
   private lostAtMs = -Infinity;
@@ -38,6 +41,7 @@ export class NameCheck {
 
   onAnswer(round: number, name: string, presence: Presence): void {
     if (round === this.round?.id) this.round.answers.set(name, presence);
+    if (presence.kind === 'member' && presence.secret === 'refused') this.wasSecretRefused = true;
   }
 
   /** Another agent that uses this store has taken the name, or has said that it keeps it. */
@@ -49,6 +53,7 @@ export class NameCheck {
   reset(): void {
     this.round = this.trouble = this.wantedSinceMs = null;
     this.refusedSinceMs = Infinity;
+    this.wasSecretRefused = false;
   }
 
   /** Asks whom it must, and says whether the name is free by now. */
@@ -62,24 +67,36 @@ export class NameCheck {
       if (turn.passed(this.refusedSinceMs + 2 * timing.timeoutMs)) this.trouble = verdict;
     }
     const refusedRestMs = this.trouble ? timing.timeoutMs : timing.gatherMs;
-    const restMs = typeof verdict === 'object' ? refusedRestMs : 2 * timing.timeoutMs;
+    const restMs = verdict === 'free' || verdict === 'undecided' ? 2 * timing.timeoutMs : refusedRestMs;
     if (round.answers.size === round.asked.length && turn.passed(round.sentAtMs + restMs))
-      this.ask(turn, record, holder);
+      this.ask(turn, record, holder, verdict === 'ask again');
     return verdict === 'free';
   }
 
   private currentRound(turn: Turn, record: GroupRecord, holder: MemberEntry | undefined): Round {
     const asked = this.round?.holder;
     const isAboutHolder = asked && holder ? sameAgent(asked, holder) : asked === holder;
-    return this.round && isAboutHolder ? this.round : this.ask(turn, record, holder);
+    return this.round && isAboutHolder ? this.round : this.ask(turn, record, holder, false);
   }
 
-  private ask(turn: Turn, { members, groupId }: GroupRecord, holder: MemberEntry | undefined): Round {
+  private ask(
+    turn: Turn,
+    { members, groupId }: GroupRecord,
+    holder: MemberEntry | undefined,
+    isRepeat: boolean,
+  ): Round {
     const { options, timing } = this.self;
     const asked = holder && sameAgent(holder, options.address) ? [holder] : members;
     const id = ++this.rounds;
     for (const member of asked) turn.act({ kind: 'inquire', round: id, member, groupId, timeoutMs: timing.overdueMs });
-    this.round = { id, sentAtMs: turn.nowMs, holder, asked: asked.map(({ name }) => name), answers: new Map() };
+    this.round = {
+      id,
+      sentAtMs: turn.nowMs,
+      holder,
+      isRepeat,
+      asked: asked.map(({ name }) => name),
+      answers: new Map(),
+    };
     return this.round;
   }
 
@@ -97,15 +114,22 @@ export class NameCheck {
       const isHeard = own?.kind !== 'absent' && witnesses.some(({ hears }) => hears.includes(name));
       if (isHeard) return own ? inUse(holder) : 'undecided';
     }
-    if (witnesses.some(({ refusesSecret }) => !refusesSecret)) {
+    if (witnesses.some(({ secret }) => secret === 'accepted')) {
       // The address of a member that has moved is often silent, so the word of all the others does for it.
       return !holder || own || (unanswered === 1 && turn.passed(graceEndsAtMs)) ? 'free' : 'undecided';
     }
     const isColdStart = witnesses.length === 0 && this.hasStoppedLast(record);
     if (isColdStart && (unanswered === 0 || turn.passed(round.sentAtMs + this.self.timing.heartbeatMs))) return 'free';
     if (unanswered > 0) return 'undecided';
-    if (witnesses.length > 0) return wrongSecret(name);
-    return holder ? this.askThroughStore(turn, record, holder) : 'free';
+    if (witnesses.length > 0) return this.wasSecretRefused ? wrongSecret(name) : 'ask again';
+    return holder ? this.askThroughStore(turn, record, holder) : this.judgeUnopposed(round);
+  }
+
+  /** No member has answered a newcomer. A busy machine makes members look silent, so one timeout is no consent. */
+  private judgeUnopposed({ answers, isRepeat }: Round): Verdict {
+    if ([...answers.values()].every(({ kind }) => kind === 'absent')) return 'free';
+    if (this.wasSecretRefused) return wrongSecret(this.self.options.name);
+    return isRepeat ? 'free' : 'ask again';
   }
 
   /** This member stopped cleanly with the group's last primary, so no answer is to be expected, and nothing serves. */

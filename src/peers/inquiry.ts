@@ -25,7 +25,6 @@ const statusSchema = z.object({
 /** Asks for `/status`, which needs no secret: an agent with another password must learn that its name is taken too. */
 export async function inquire({ member, groupId, timeoutMs }: Inquiry, context: PeerContext): Promise<Presence> {
   const { self, resolver } = context;
-  const deadline = AbortSignal.timeout(timeoutMs);
   const [host] = await resolver.resolveAfresh(member.host, timeoutMs);
   if (host === undefined) return { kind: 'silent' };
   const endpoint = { host, port: member.httpPort };
@@ -40,18 +39,23 @@ export async function inquire({ member, groupId, timeoutMs }: Inquiry, context: 
   }
   return {
     kind: 'member',
-    refusesSecret: member.name !== self.name && (await refusesSecret(endpoint, context, deadline)),
+    secret: member.name === self.name ? 'unknown' : await trySecret(endpoint, context, timeoutMs),
     hears: status.members.filter(({ reachable, stopping }) => reachable && !stopping).map(({ name }) => name),
     primary: status.primary?.name ?? null,
   };
 }
 
-async function refusesSecret(endpoint: Endpoint, { self, warn }: PeerContext, deadline: AbortSignal): Promise<boolean> {
+async function trySecret(
+  endpoint: Endpoint,
+  { self, warn }: PeerContext,
+  timeoutMs: number,
+): Promise<'accepted' | 'refused' | 'unknown'> {
   try {
-    (await dial(endpoint, self, null, deadline)).channel.close();
-    return false;
+    (await dial(endpoint, self, null, AbortSignal.timeout(timeoutMs))).channel.close();
+    return 'accepted';
   } catch (error) {
-    if (error instanceof PeerError) warn(`Cannot link to the member at ${endpoint.host}: ${error.message}.`);
-    return error instanceof PeerError;
+    if (!(error instanceof PeerError)) return 'unknown';
+    warn(`Cannot link to the member at ${endpoint.host}: ${error.message}.`);
+    return 'refused';
   }
 }

@@ -202,7 +202,7 @@ export class Agent {
       const hears = status.members.filter(({ reachable, stopping }) => reachable && !stopping).map(({ name }) => name);
       return {
         kind: 'member',
-        refusesSecret: to!.secret !== host.secret,
+        secret: to!.secret === host.secret ? 'accepted' : 'refused',
         hears,
         primary: status.primary?.name ?? null,
       };

@@ -63,7 +63,13 @@ export const MUTANTS = {
   },
   'asking through the store': {
     only: /namesake/,
-    edits: [['src/core/name-check.ts', "holder ? this.askThroughStore(turn, record, holder) : 'free'", "'free'"]],
+    edits: [
+      [
+        'src/core/name-check.ts',
+        'holder ? this.askThroughStore(turn, record, holder) : this.judgeUnopposed(round)',
+        "'free'",
+      ],
+    ],
   },
   "the old primary's lease": {
     transcript: 'namesakes',

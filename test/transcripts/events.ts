@@ -74,6 +74,10 @@ export const EVENTS: [RegExp, Happen][] = [
       }),
   ],
   [
+    /^a newcomer starts, with another secret$/,
+    ({ world }) => Object.assign(world.addStranger('m9', 'm9'), { secret: 'theirs' }).start(),
+  ],
+  [
     /^the group is copied into another (store|namespace)$/,
     ({ world }, where) =>
       void startCopy(world, { hasRecord: true, hasVolumes: true, home: where === 'store' ? undefined : 'drill' }),
