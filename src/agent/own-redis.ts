@@ -204,13 +204,13 @@ export class OwnRedis {
   }
 
   /** Only the generated configuration tells which files Redis loads. */
-  private filesOf(server: Server): FilesAtStart {
+  private filesOf(server: Server): FilesAtStart | null {
     try {
       if (this.isPrepared(server)) return checkFiles(this.options.plan, server.appendOnly);
     } catch (error) {
       this.options.log.warn(`Cannot compare Redis's files with those of its last stop: ${describeError(error)}.`);
     }
-    return { hadSnapshot: false, replacedSince: null };
+    return null;
   }
 
   private rescue(commands: readonly Command[]): void {

@@ -36,6 +36,9 @@ export interface MemberOptions {
   readonly maxLagMs: number;
 }
 
+/** How a member answered the asking agent's secret. `unknown` if the handshake did not finish. */
+export type SecretAnswer = 'accepted' | 'refused' | 'unknown';
+
 /** What was found at the address of a listed member. */
 export type Presence =
   | { readonly kind: 'silent' }
@@ -43,8 +46,7 @@ export type Presence =
   | { readonly kind: 'absent' }
   | {
       readonly kind: 'member';
-      /** How it answered the asking agent's secret. `unknown` if the handshake did not finish. */
-      readonly secret: 'accepted' | 'refused' | 'unknown';
+      readonly secret: SecretAnswer;
       /** The members that it has heard from within T, unless they were stopping. */
       readonly hears: readonly string[];
       /** The member that it is sure serves as the primary. */
@@ -130,7 +132,7 @@ export type Errand =
       readonly user: string;
       readonly timeoutMs: number;
     }
-  /** Find out what is at a member's listed address. Answer within `timeoutMs`. */
+  /** Find out what is at a member's listed address. Each step of that has `timeoutMs`. It must be answered. */
   | {
       readonly kind: 'inquire';
       readonly round: number;

@@ -4,7 +4,7 @@ import { Redis } from 'ioredis';
 import { formatAddress } from '../common/address.ts';
 import { agentPath } from '../data/paths.ts';
 import { backlogFor } from '../redis/backlog.ts';
-import { configValue, describeReply, infoField } from '../redis/client.ts';
+import { configValue, describeReply, infoField, serverNameIn } from '../redis/client.ts';
 import { ownRedisAccess } from '../security/own-redis.ts';
 import type { Settings } from '../settings/schema.ts';
 import { fail, mebibytes, ok, warn, type Finding } from './finding.ts';
@@ -20,6 +20,7 @@ const PARAMETERS = [
 ] as const;
 
 interface Facts {
+  readonly server: string;
   info(field: string): string;
   readonly config: Readonly<Record<(typeof PARAMETERS)[number], string>>;
 }
@@ -53,7 +54,8 @@ async function ask(settings: Settings): Promise<Facts> {
     await client.connect();
     const info = await client.info();
     const values = PARAMETERS.map(async (name) => [name, configValue(await client.config('GET', name))]);
-    return { info: (field) => infoField(info, field), config: Object.fromEntries(await Promise.all(values)) };
+    const config = Object.fromEntries(await Promise.all(values));
+    return { server: serverNameIn(info), info: (field) => infoField(info, field), config };
   } catch (error) {
     throw cause ?? error;
   } finally {
@@ -73,9 +75,8 @@ function unanswered(settings: Settings, cause: string): Finding {
   return (hasRun ? fail : warn)('redis', `${redis} does not answer (${cause}).`, remedy);
 }
 
-function judge({ info, config }: Facts, settings: Settings): Finding[] {
+function judge({ server, info, config }: Facts, settings: Settings): Finding[] {
   const [major = 0, minor = 0] = info('redis_version').split('.').map(Number);
-  const server = info('valkey_version') ? `Valkey ${info('valkey_version')}` : `Redis ${info('redis_version')}`;
   const backlogBytes = Number(config['repl-backlog-size']);
   const maxmemory = Number(config.maxmemory);
   const fittingBytes = backlogFor(maxmemory, process.constrainedMemory() ?? 0);

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { errorCode } from '../common/errors.ts';
-import type { Presence } from '../core/io.ts';
+import type { Presence, SecretAnswer } from '../core/io.ts';
 import type { MemberEntry } from '../core/record.ts';
 import type { Endpoint } from '../core/redis.ts';
 import { get } from '../http/get.ts';
@@ -45,11 +45,7 @@ export async function inquire({ member, groupId, timeoutMs }: Inquiry, context: 
   };
 }
 
-async function trySecret(
-  endpoint: Endpoint,
-  { self, warn }: PeerContext,
-  timeoutMs: number,
-): Promise<'accepted' | 'refused' | 'unknown'> {
+async function trySecret(endpoint: Endpoint, { self, warn }: PeerContext, timeoutMs: number): Promise<SecretAnswer> {
   try {
     (await dial(endpoint, self, null, AbortSignal.timeout(timeoutMs))).channel.close();
     return 'accepted';

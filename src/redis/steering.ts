@@ -32,8 +32,8 @@ export interface SteeringOptions {
   readonly detour?: DetourOptions | undefined;
   readonly observe: (observation: RedisObservation) => void;
   readonly onServer?: (server: Server) => void;
-  /** Asked once for each Redis process, before its first view. */
-  readonly filesOf?: (server: Server) => FilesAtStart;
+  /** Asked once for each Redis process, before its first view. Null if the files cannot be told. */
+  readonly filesOf?: (server: Server) => FilesAtStart | null;
   /** Gets Redis's parameters with each view. */
   readonly onConfig?: (config: (name: string) => string) => void;
   readonly onRefusal?: (error: UserError) => void;
