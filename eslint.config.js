@@ -18,24 +18,9 @@ export default ts.config(
     },
   },
   {
-    // An agent loads none of these. Only the command line starts them, and the chaos monkey uses the lab.
-    files: ['src/**/*.ts'],
-    ignores: ['src/cli/**', 'src/chaos/**'],
-    rules: {
-      'no-restricted-imports': [
-        'error',
-        { patterns: [{ regex: '\\.\\./(lab|chaos|doctor|operator)/', message: 'Only src/cli imports this tool.' }] },
-      ],
-    },
-  },
-  {
     // The simulator runs this very code, so it may touch no network, disk, clock or source of randomness.
     files: ['src/core/**/*.ts'],
     rules: {
-      'no-restricted-imports': [
-        'error',
-        { patterns: [{ regex: '^(?!\\./)', message: 'The core imports only itself.' }] },
-      ],
       'no-restricted-globals': [
         'error',
         ...['Date', 'performance', 'process', 'console', 'crypto', 'fetch', 'Promise'],

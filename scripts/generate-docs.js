@@ -11,7 +11,7 @@ const marker = '<!-- The rest is written by: node scripts/generate-docs.js -->';
 const { outputFiles } = await build({
   stdin: {
     contents: "export * from './reference.ts'; export * from './json-schema.ts';",
-    resolveDir: join(root, 'src/settings'),
+    resolveDir: join(root, 'src/config'),
   },
   bundle: true,
   write: false,

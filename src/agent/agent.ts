@@ -1,34 +1,34 @@
 import { randomUUID } from 'node:crypto';
-import type { Logger } from '../common/log.ts';
+import type { Logger } from '../base/log.ts';
 import type { Action, Decision, MemberOptions } from '../core/io.ts';
 import { Member } from '../core/member.ts';
-import type { SavedState } from '../core/saved-state.ts';
-import { isIsolated, type MemberStatus } from '../core/status.ts';
-import { StateWriter } from '../data/state.ts';
-import { followGroupSettings, type GroupSettings } from '../group-settings/service.ts';
-import { addRoutes } from '../http/routes.ts';
-import { HttpServer } from '../http/server.ts';
-import { measured } from '../metrics/calls.ts';
-import { Peers } from '../peers/peers.ts';
-import { Resolver } from '../peers/resolver.ts';
-import { keyringOf } from '../security/keyring.ts';
-import type { Settings } from '../settings/schema.ts';
-import type { Store } from '../store/store.ts';
-import type { RedisPlan } from '../supervisor/plan.ts';
+import type { SavedState } from '../core/model/saved-state.ts';
+import { isIsolated, type MemberStatus } from '../core/model/status.ts';
+import { StateWriter } from '../adapters/data-dir/state.ts';
+import { followGroupSettings, type GroupSettings } from '../features/group-settings/service.ts';
+import { addRoutes } from '../adapters/http/routes.ts';
+import { HttpServer } from '../adapters/http/server.ts';
+import { measured } from '../features/metrics/calls.ts';
+import { PeerLinks } from '../adapters/peers/peers.ts';
+import { DnsCache } from '../base/dns-cache.ts';
+import { keyringOf } from '../config/credentials/keyring.ts';
+import type { Settings } from '../config/schema.ts';
+import type { Store } from '../adapters/store/store.ts';
+import type { RedisPlan } from '../adapters/redis-conf/plan.ts';
 import { askOthers } from './ask-others.ts';
 import { Changes } from './changes.ts';
 import { Controls } from './controls.ts';
 import { DecisionLog } from './decision-log.ts';
 import { collectEarly } from './engine.ts';
-import type { LocalStatus } from './local-status.ts';
+import type { LocalStatus } from '../client/local-status.ts';
 import { Loop } from './loop.ts';
 import { Lull, needsOwnRedis } from './lull.ts';
 import { memberOptions } from './member-options.ts';
 import { OwnRedis } from './own-redis.ts';
-import type { ServiceContext } from './service.ts';
-import { Services } from './services.ts';
+import type { FeatureContext } from '../features/feature.ts';
+import { Features } from './features.ts';
 import { StoreErrands } from './store-errands.ts';
-import { UserCommands } from './user-commands.ts';
+import { UserCommands } from '../features/user-commands/user-commands.ts';
 
 export type Ending =
   | ({ readonly kind: 'stopped' } & Pick<Extract<Action, { kind: 'exit' }>, 'saved' | 'clean' | 'failure'>)
@@ -60,14 +60,14 @@ export class Agent {
     () => void this.putOffCollections(),
   );
   private readonly http = new HttpServer();
-  private readonly resolver = new Resolver();
-  private readonly peers: Peers;
+  private readonly resolver = new DnsCache();
+  private readonly peers: PeerLinks;
   private readonly store: StoreErrands;
   private readonly stateWriter: StateWriter;
   private readonly commands: UserCommands;
   private readonly changes: Changes;
   private readonly decisionLog: DecisionLog;
-  private readonly services: Services;
+  private readonly services: Features;
   private groupSettings: GroupSettings | undefined;
   private phase: 'starting' | 'running' | 'stopping' | 'closed' = 'starting';
   /** Whether `start` came as far as Redis. Before that, Redis is not this agent's to stop. */
@@ -91,7 +91,7 @@ export class Agent {
     this.changes.onStatus((status) => this.lull.follow(status));
     this.changes.onStatus((status) => this.redis.followPrimary(status));
     this.decisionLog = new DecisionLog(log);
-    this.services = new Services(observe, log);
+    this.services = new Features(observe, log);
     this.commands = new UserCommands(settings, this.loop, log);
     this.controls = new Controls({
       plan,
@@ -101,7 +101,7 @@ export class Agent {
       inForce: () => this.settings,
       apply: (reloaded) => this.reconfigure(reloaded),
     });
-    this.peers = new Peers({
+    this.peers = new PeerLinks({
       self: { group: settings.group, name, incarnation, address, keyring: keyringOf(settings) },
       timeoutMs: settings.failureTimeoutMs,
       resolver: this.resolver,
@@ -207,10 +207,10 @@ export class Agent {
         return this.store.read();
       case 'write':
         return this.store.write(action.record, action.version);
-      case 'look':
-        return this.redis.steering.look(action.seq);
+      case 'poll':
+        return this.redis.steering.poll(action.seq);
       case 'steer':
-        return this.redis.steering.steer(action.seq, action.runId, action.posture);
+        return this.redis.steering.steer(action.seq, action.runId, action.desired);
       case 'disconnectClients':
         return this.redis.steering.disconnectClients();
       case 'unpause':
@@ -278,7 +278,7 @@ export class Agent {
     };
   }
 
-  private serviceContext(): ServiceContext {
+  private serviceContext(): FeatureContext {
     return {
       settings: this.settings,
       log: this.options.log,

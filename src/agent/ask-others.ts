@@ -1,21 +1,21 @@
-import { parseAddress } from '../common/address.ts';
-import type { Errand, Observation } from '../core/io.ts';
-import type { Peers } from '../peers/peers.ts';
-import type { Resolver } from '../peers/resolver.ts';
-import { isPortOpen } from '../redis/port-check.ts';
-import { probe } from '../redis/probe.ts';
-import { diagnoseSync } from '../redis/sync-diagnosis.ts';
-import { keyringOf } from '../security/keyring.ts';
-import type { Settings } from '../settings/schema.ts';
+import { parseAddress } from '../base/address.ts';
+import type { RoutineAction, Observation } from '../core/io.ts';
+import type { PeerLinks } from '../adapters/peers/peers.ts';
+import type { DnsCache } from '../base/dns-cache.ts';
+import { isPortOpen } from '../adapters/redis/port-check.ts';
+import { probe } from '../adapters/redis/probe.ts';
+import { diagnoseSync } from '../adapters/redis/sync-diagnosis.ts';
+import { keyringOf } from '../config/credentials/keyring.ts';
+import type { Settings } from '../config/schema.ts';
 
-export type Question = Extract<Errand, { kind: 'probe' | 'survey' | 'inquire' | 'checkPort' | 'diagnoseSync' }>;
+export type Question = Extract<RoutineAction, { kind: 'probe' | 'survey' | 'inquire' | 'checkPort' | 'diagnoseSync' }>;
 
 /** Puts one of the core's questions to another agent or its Redis. Null where there is nothing to tell. */
 export async function askOthers(
   question: Question,
   settings: Settings,
-  peers: Peers,
-  { resolve }: Resolver,
+  peers: PeerLinks,
+  { resolve }: DnsCache,
 ): Promise<Observation | null> {
   const keys = keyringOf(settings).current;
   switch (question.kind) {

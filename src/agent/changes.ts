@@ -1,8 +1,8 @@
-import { describeError } from '../common/errors.ts';
-import type { Logger } from '../common/log.ts';
+import { describeError } from '../base/errors.ts';
+import type { Logger } from '../base/log.ts';
 import type { Decision } from '../core/io.ts';
-import type { MemberStatus } from '../core/status.ts';
-import type { Settings } from '../settings/schema.ts';
+import type { MemberStatus } from '../core/model/status.ts';
+import type { Settings } from '../config/schema.ts';
 
 /** Tells listeners what the member decided, and when its status has changed in a way that matters. */
 export class Changes {

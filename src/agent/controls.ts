@@ -1,7 +1,7 @@
-import { describeError, UserError } from '../common/errors.ts';
-import type { Settings } from '../settings/schema.ts';
-import { showSettings } from '../settings/show.ts';
-import { serveOrders, type Order, type Results } from './orders.ts';
+import { describeError, UserError } from '../base/errors.ts';
+import type { Settings } from '../config/schema.ts';
+import { showSettings } from '../config/show.ts';
+import { serveLocalCommands, type LocalCommand, type LocalResults } from '../client/local-commands.ts';
 import type { Loop } from './loop.ts';
 import { Maintenance } from './maintenance.ts';
 import { Reloader, type ReloadOptions } from './reload.ts';
@@ -27,7 +27,7 @@ export class Controls {
   async open(): Promise<void> {
     const { plan, log } = this.options;
     try {
-      this.closeSocket = await serveOrders(plan.settings.dataDir, (order) => this.obey(order));
+      this.closeSocket = await serveLocalCommands(plan.settings.dataDir, (order) => this.obey(order));
     } catch (error) {
       log.warn(`Cannot open the socket for reload and maintenance (${describeError(error)}). SIGHUP still reloads.`);
     }
@@ -47,7 +47,7 @@ export class Controls {
     await this.closeSocket?.();
   }
 
-  private async obey(order: Order): Promise<Results[Order['kind']]> {
+  private async obey(order: LocalCommand): Promise<LocalResults[LocalCommand['kind']]> {
     if (this.isClosed) throw new UserError('The agent is stopping.', 'Try again once it has started.');
     switch (order.kind) {
       case 'reload':

@@ -1,8 +1,8 @@
-import { formatAddress } from '../common/address.ts';
-import type { Logger } from '../common/log.ts';
-import { Repeats } from '../common/repeats.ts';
+import { formatAddress } from '../base/address.ts';
+import type { Logger } from '../base/log.ts';
+import { Repeats } from '../base/repeats.ts';
 import type { Decision } from '../core/io.ts';
-import { FENCED } from '../core/redis.ts';
+import { FENCED } from '../core/model/redis.ts';
 
 /** Logs each decision once. One that repeats the last of its kind is a retry or a renewal, and shows once a minute. */
 export class DecisionLog {
@@ -21,21 +21,22 @@ export class DecisionLog {
   }
 }
 
+/** `posture` is the log's released name for the kind of desired state. */
 function detailsOf(decision: Decision): object {
   if (decision.kind === 'write') {
     const { epoch, state, primary } = decision.record;
     return { epoch, state, primary: primary?.name };
   }
   if (decision.kind !== 'steer') return {};
-  const { posture } = decision;
-  switch (posture.kind) {
+  const { desired } = decision;
+  switch (desired.kind) {
     case 'parked':
-      return { posture: posture.kind };
+      return { posture: desired.kind };
     case 'replica':
-      return { posture: posture.kind, upstream: formatAddress(posture.upstream.host, posture.upstream.port) };
+      return { posture: desired.kind, upstream: formatAddress(desired.upstream.host, desired.upstream.port) };
     case 'primary':
-      return posture.minReplicas === FENCED
-        ? { posture: posture.kind, fenced: true }
-        : { posture: posture.kind, minReplicas: posture.minReplicas, pauseMs: posture.pauseMs || undefined };
+      return desired.minReplicas === FENCED
+        ? { posture: desired.kind, fenced: true }
+        : { posture: desired.kind, minReplicas: desired.minReplicas, pauseMs: desired.pauseMs || undefined };
   }
 }

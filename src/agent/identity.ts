@@ -1,7 +1,7 @@
 import { hostname, networkInterfaces, type NetworkInterfaceInfo } from 'node:os';
-import { UserError } from '../common/errors.ts';
-import type { SavedState } from '../core/saved-state.ts';
-import { MEMBER_NAME, type Settings } from '../settings/schema.ts';
+import { UserError } from '../base/errors.ts';
+import type { SavedState } from '../core/model/saved-state.ts';
+import { MEMBER_NAME, type Settings } from '../config/schema.ts';
 
 /** The name stays with the data: under another, the group would count this member twice. */
 export function chooseName(settings: Pick<Settings, 'name' | 'dataDir'>, saved: SavedState | null): string {

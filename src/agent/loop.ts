@@ -1,5 +1,5 @@
 import type { Action, Decision, Observation, Step } from '../core/io.ts';
-import type { MemberStatus } from '../core/status.ts';
+import type { MemberStatus } from '../core/model/status.ts';
 import { Alarm } from './alarm.ts';
 
 export interface Core {

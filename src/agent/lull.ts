@@ -1,5 +1,5 @@
 import type { MemberOptions } from '../core/io.ts';
-import type { MemberStatus, MemberSummary } from '../core/status.ts';
+import type { MemberStatus, MemberSummary } from '../core/model/status.ts';
 import { Alarm } from './alarm.ts';
 
 interface Chore {

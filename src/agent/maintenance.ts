@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UserError } from '../common/errors.ts';
-import type { Logger } from '../common/log.ts';
-import type { MemberStatus } from '../core/status.ts';
-import { writeIfChanged } from '../data/atomic.ts';
-import { agentPath, unwritable } from '../data/paths.ts';
-import { formatDuration } from '../settings/kinds.ts';
-import type { Results } from './orders.ts';
+import { UserError } from '../base/errors.ts';
+import type { Logger } from '../base/log.ts';
+import type { MemberStatus } from '../core/model/status.ts';
+import { writeIfChanged } from '../adapters/data-dir/atomic.ts';
+import { agentPath, unwritable } from '../adapters/data-dir/paths.ts';
+import { formatDuration } from '../config/kinds.ts';
+import type { LocalResults } from '../client/local-commands.ts';
 import type { Loop } from './loop.ts';
 
 const POLL_MS = 20;
@@ -32,7 +32,7 @@ export class Maintenance {
   }
 
   /** A primary that cannot hand over stays as it was: out of discovery, its clients would have no primary to find. */
-  async turn(on: boolean, timeoutMs: number): Promise<Results['maintenance']> {
+  async turn(on: boolean, timeoutMs: number): Promise<LocalResults['maintenance']> {
     if (this.busy) throw new UserError('This member is on its way into maintenance.', 'Try again once that is done.');
     const before = this.loop.status();
     const changed = on !== this.on;

@@ -1,6 +1,6 @@
-import { hasRestoreSource } from '../backup/settings.ts';
+import { hasRestoreSource } from '../config/sections/backup.ts';
 import type { MemberOptions } from '../core/io.ts';
-import type { RedisPlan } from '../supervisor/plan.ts';
+import type { RedisPlan } from '../adapters/redis-conf/plan.ts';
 
 export function memberOptions(plan: RedisPlan, name: string, host: string, incarnation: string): MemberOptions {
   const { settings } = plan;

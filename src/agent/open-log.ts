@@ -1,5 +1,5 @@
-import { createLogger, type Logger } from '../common/log.ts';
-import type { Settings } from '../settings/schema.ts';
+import { createLogger, type Logger } from '../base/log.ts';
+import type { Settings } from '../config/schema.ts';
 
 /** The process's log, which begins with what looks amiss in the settings. */
 export function openLog(settings: Settings): Logger {

@@ -1,32 +1,32 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeError, type UserError } from '../common/errors.ts';
-import type { Logger } from '../common/log.ts';
-import { Repeats } from '../common/repeats.ts';
+import { describeError, type UserError } from '../base/errors.ts';
+import type { Logger } from '../base/log.ts';
+import { Repeats } from '../base/repeats.ts';
 import type { CleanStop, Observation } from '../core/io.ts';
-import { FENCED, type Endpoint, type FilesAtStart } from '../core/redis.ts';
-import type { MemberStatus } from '../core/status.ts';
-import { agentDir } from '../data/paths.ts';
-import { keepCopy } from '../data/set-aside.ts';
-import { dropAccepted, readAccepted } from '../group-settings/accepted.ts';
-import { outwaitAof } from '../redis/aof.ts';
-import { Backlog } from '../redis/backlog.ts';
-import { LONGEST_WIND_DOWN_MS } from '../redis/forwarder.ts';
-import type { Command } from '../redis/client.ts';
-import type { Server } from '../redis/greeting.ts';
-import { END_WITHOUT_SAVE, rescue, STOP_SCRIPT } from '../redis/rescue.ts';
-import { saveSnapshot } from '../redis/save.ts';
-import { Steering } from '../redis/steering.ts';
-import type { DetourOptions } from '../redis/detour.ts';
-import { tuneUnprepared } from '../redis/unprepared.ts';
-import { keyringOf } from '../security/keyring.ts';
-import { Upkeep } from '../security/upkeep.ts';
-import { sourceLinkOf } from '../standby/link.ts';
-import { checkFiles, noteCleanStop } from '../supervisor/clean-stop.ts';
-import { markHandedOver, markHandoverPending } from '../supervisor/handover.ts';
-import { isLoopback, type RedisPlan } from '../supervisor/plan.ts';
-import { Salvage } from '../supervisor/salvage.ts';
-import { Supervisor } from '../supervisor/supervisor.ts';
-import { lastOf } from '../supervisor/user-conf.ts';
+import { FENCED, type Endpoint, type FilesAtStart } from '../core/model/redis.ts';
+import type { MemberStatus } from '../core/model/status.ts';
+import { agentDir } from '../adapters/data-dir/paths.ts';
+import { keepCopy } from '../adapters/data-dir/set-aside.ts';
+import { dropAccepted, readAccepted } from '../adapters/redis-conf/group-settings-file.ts';
+import { outwaitAof } from '../adapters/redis/aof.ts';
+import { Backlog } from '../adapters/redis/backlog.ts';
+import { LONGEST_WIND_DOWN_MS } from '../adapters/redis/forwarder.ts';
+import type { RedisCommand } from '../adapters/redis/client.ts';
+import type { RedisServerInfo } from '../adapters/redis/handshake.ts';
+import { END_WITHOUT_SAVE, rescue, STOP_SCRIPT } from '../adapters/redis/rescue.ts';
+import { saveSnapshot } from '../adapters/redis/save.ts';
+import { Steering } from '../adapters/redis/steering.ts';
+import type { DetourOptions } from '../adapters/redis/detour.ts';
+import { tuneUnprepared } from '../adapters/redis/unprepared.ts';
+import { keyringOf } from '../config/credentials/keyring.ts';
+import { Upkeep } from '../features/rotation/upkeep.ts';
+import { sourceLinkOf } from '../adapters/redis/source-link.ts';
+import { checkFiles, noteCleanStop } from '../adapters/supervisor/clean-stop.ts';
+import { markHandedOver, markHandoverPending } from '../adapters/supervisor/handover.ts';
+import { isLoopback, type RedisPlan } from '../adapters/redis-conf/plan.ts';
+import { Salvage } from '../adapters/supervisor/salvage.ts';
+import { Supervisor } from '../adapters/supervisor/supervisor.ts';
+import { lastOf } from '../adapters/redis-conf/user-conf.ts';
 
 export interface OwnRedisOptions {
   readonly plan: RedisPlan;
@@ -199,12 +199,12 @@ export class OwnRedis {
   }
 
   /** Redis runs on the generated configuration. Its container may mount the data directory elsewhere. */
-  private isPrepared({ configFile }: Server): boolean {
+  private isPrepared({ configFile }: RedisServerInfo): boolean {
     return this.supervisor !== null || configFile.endsWith(`${agentDir('/')}/redis.conf`);
   }
 
   /** Only the generated configuration tells which files Redis loads. */
-  private filesOf(server: Server): FilesAtStart | null {
+  private filesOf(server: RedisServerInfo): FilesAtStart | null {
     try {
       if (this.isPrepared(server)) return checkFiles(this.options.plan, server.appendOnly);
     } catch (error) {
@@ -213,14 +213,14 @@ export class OwnRedis {
     return null;
   }
 
-  private rescue(commands: readonly Command[]): void {
+  private rescue(commands: readonly RedisCommand[]): void {
     const { localHost: host, settings } = this.options.plan;
     rescue({ host, port: settings.redisPort }, keyringOf(settings).current, commands).catch((error: unknown) => {
       if (this.repeats.isNews('rescue')) this.options.log.warn(`Cannot reach the busy Redis: ${describeError(error)}`);
     });
   }
 
-  private meet(server: Server): void {
+  private meet(server: RedisServerInfo): void {
     const { log, observe } = this.options;
     this.hasWorked = true;
     observe({ kind: 'redisUp' });

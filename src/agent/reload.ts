@@ -1,9 +1,9 @@
-import { describeError, UserError } from '../common/errors.ts';
-import type { Logger } from '../common/log.ts';
-import { mergeSettings } from '../settings/merge.ts';
-import type { Settings } from '../settings/schema.ts';
-import type { RedisPlan } from '../supervisor/plan.ts';
-import type { Results } from './orders.ts';
+import { describeError, UserError } from '../base/errors.ts';
+import type { Logger } from '../base/log.ts';
+import { mergeSettings } from '../config/merge.ts';
+import type { Settings } from '../config/schema.ts';
+import type { RedisPlan } from '../adapters/redis-conf/plan.ts';
+import type { LocalResults } from '../client/local-commands.ts';
 
 export interface ReloadOptions {
   readonly plan: RedisPlan;
@@ -22,7 +22,7 @@ export class Reloader {
     this.settings = options.plan.settings;
   }
 
-  reload(): Results['reload'] {
+  reload(): LocalResults['reload'] {
     const { log, apply } = this.options;
     const { settings, changed, needRestart } = this.read();
     this.settings = settings;

@@ -1,16 +1,16 @@
 /** The life of the agent's process: start-up, signals and exit. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeError, UserError } from '../common/errors.ts';
-import { flushLog, type Logger } from '../common/log.ts';
-import { lockDataDir } from '../data/lock.ts';
-import { readState } from '../data/state.ts';
-import type { Settings } from '../settings/schema.ts';
-import { watchConfigFile } from '../settings/watch.ts';
-import { planRedis, type RedisPlan } from '../supervisor/plan.ts';
+import { describeError, UserError } from '../base/errors.ts';
+import { flushLog, type Logger } from '../base/log.ts';
+import { lockDataDir } from '../adapters/data-dir/lock.ts';
+import { readState } from '../adapters/data-dir/state.ts';
+import type { Settings } from '../config/schema.ts';
+import { watchConfigFile } from '../config/watch.ts';
+import { planRedis, type RedisPlan } from '../adapters/redis-conf/plan.ts';
 import { Agent, type Ending } from './agent.ts';
 import { chooseAddress, chooseName } from './identity.ts';
 import { openLog } from './open-log.ts';
-import { storeOf } from './store.ts';
+import { storeOf } from '../client/store.ts';
 
 const FENCE_TIMEOUT_MS = 1000;
 

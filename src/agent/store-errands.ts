@@ -1,8 +1,8 @@
-import { describeError } from '../common/errors.ts';
-import type { Logger } from '../common/log.ts';
+import { describeError } from '../base/errors.ts';
+import type { Logger } from '../base/log.ts';
 import type { Observation } from '../core/io.ts';
-import type { GroupRecord } from '../core/record.ts';
-import type { Store } from '../store/store.ts';
+import type { GroupRecord } from '../core/model/record.ts';
+import type { Store } from '../adapters/store/store.ts';
 
 /** Turns the store's answers into observations. The core reports failed reads and writes, but not why a watch broke. */
 export class StoreErrands {

@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { Option, type Command } from 'commander';
-import { FAULT_KINDS, type ChaosFlags } from '../chaos/options.ts';
-import { duration, integer, listOf, matching, oneOf, path } from '../settings/kinds.ts';
-import { fields } from '../settings/schema.ts';
+import { FAULT_KINDS, type ChaosFlags } from '../tools/chaos/options.ts';
+import { duration, integer, listOf, matching, oneOf, path } from '../config/kinds.ts';
+import { fields } from '../config/schema.ts';
 import { option } from './options.ts';
 
 const commonOptions = (): Option[] => [
@@ -66,6 +66,6 @@ export function registerChaos(program: Command): void {
       const stray = local.find((each) => isGiven(each) && !isTrueOfDeployed(each));
       if (stray) command.error(`error: option '${stray.long}' is for a group on this machine, and not for --group`);
     }
-    await (await import('../chaos/command.ts')).chaos(flags);
+    await (await import('../tools/chaos/command.ts')).chaos(flags);
   });
 }

@@ -1,10 +1,10 @@
 /** Looking at the agent's own settings. */
-import { giveOrder, NoAgent } from '../agent/orders.ts';
-import { keyringOf } from '../security/keyring.ts';
-import type { Settings } from '../settings/schema.ts';
-import { showSettings } from '../settings/show.ts';
-import { planCommand } from '../supervisor/plan.ts';
-import { printable, table } from '../common/table.ts';
+import { sendLocalCommand, NoAgent } from '../client/local-commands.ts';
+import { keyringOf } from '../config/credentials/keyring.ts';
+import type { Settings } from '../config/schema.ts';
+import { showSettings } from '../config/show.ts';
+import { planCommand } from '../adapters/redis-conf/plan.ts';
+import { printable, table } from '../base/table.ts';
 
 const WIDEST_VALUE = 48;
 
@@ -18,7 +18,7 @@ export function check(settings: Settings, command: readonly string[]): void {
 }
 
 export async function show(given: Settings, json: boolean): Promise<void> {
-  const inForce = await giveOrder(given.dataDir, { kind: 'settings' }).catch((error: unknown) => {
+  const inForce = await sendLocalCommand(given.dataDir, { kind: 'settings' }).catch((error: unknown) => {
     if (error instanceof NoAgent) return null;
     throw error;
   });

@@ -6,7 +6,7 @@ export function registerDemo(program: Command): void {
     .description('Start three members on this machine, kill the primary, and watch the group heal')
     .option('--keep', 'leave the group running until Ctrl-C, and print how to connect')
     .action(async (flags: { keep?: boolean }) => {
-      const { runDemo } = await import('../lab/demo.ts');
+      const { runDemo } = await import('../tools/demo/demo.ts');
       await runDemo({ keep: flags.keep ?? false });
     });
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addSettingFlags, type Flags } from '../settings/flags.ts';
+import { addSettingFlags, type Flags } from '../config/flags.ts';
 import { settingsOf } from './options.ts';
 
 export function registerDoctor(program: Command): void {
@@ -7,7 +7,7 @@ export function registerDoctor(program: Command): void {
     .description('Check the store, the members, Redis and the data directory, and say how to mend them')
     .option('--json', 'print JSON')
     .action(async (flags: Flags) => {
-      const { examine, render } = await import('../doctor/doctor.ts');
+      const { examine, render } = await import('../tools/doctor/doctor.ts');
       const report = await examine(() => settingsOf(flags));
       console.log(flags.json ? JSON.stringify(report, null, 2) : render(report));
       if (!report.ok) process.exitCode = 1;

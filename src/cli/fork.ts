@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { update } from '../agent/requests.ts';
-import { withStore } from '../agent/store.ts';
-import { UserError } from '../common/errors.ts';
-import type { GroupRecord } from '../core/record.ts';
-import { forked } from '../core/transitions.ts';
-import { getStatus } from '../http/get.ts';
-import type { Settings } from '../settings/schema.ts';
-import type { Store } from '../store/store.ts';
+import { update } from '../client/requests.ts';
+import { withStore } from '../client/store.ts';
+import { UserError } from '../base/errors.ts';
+import type { GroupRecord } from '../core/model/record.ts';
+import { forked } from '../core/model/transitions.ts';
+import { getStatus } from '../adapters/http/get.ts';
+import type { Settings } from '../config/schema.ts';
+import type { Store } from '../adapters/store/store.ts';
 
 /** Lets a copy of a group live by itself. `force` skips the proof that this store is not the original's. */
 export async function fork(settings: Settings, force: boolean): Promise<void> {

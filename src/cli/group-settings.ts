@@ -1,18 +1,18 @@
 /** Commands for the Redis settings that a whole group shares. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { LocalStatus } from '../agent/local-status.ts';
-import { requireRecord } from '../agent/requests.ts';
-import { withStore } from '../agent/store.ts';
-import { UserError } from '../common/errors.ts';
-import type { GroupRecord, MemberEntry } from '../core/record.ts';
-import { setValue, unsetValue } from '../group-settings/change.ts';
-import { rollGroup } from '../group-settings/rolling.ts';
-import { canonicalName } from '../group-settings/rules.ts';
-import { sharedSettingsOf, type SettingsProgress } from '../group-settings/shared.ts';
-import type { Settings } from '../settings/schema.ts';
-import { askMember } from './group-status.ts';
+import type { LocalStatus } from '../client/local-status.ts';
+import { requireRecord } from '../client/requests.ts';
+import { withStore } from '../client/store.ts';
+import { UserError } from '../base/errors.ts';
+import type { GroupRecord, MemberEntry } from '../core/model/record.ts';
+import { setValue, unsetValue } from '../client/group-settings.ts';
+import { rollGroup } from '../client/rolling-restart.ts';
+import { canonicalName } from '../config/group-setting-rules.ts';
+import { sharedSettingsOf, type SettingsProgress } from '../adapters/formats/group-settings.ts';
+import type { Settings } from '../config/schema.ts';
+import { askMember } from '../client/group-status.ts';
 import { deadlines } from './interrupt.ts';
-import { printable, table } from '../common/table.ts';
+import { printable, table } from '../base/table.ts';
 
 const POLL_MS = 100;
 

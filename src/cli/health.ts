@@ -1,10 +1,10 @@
-import { formatAddress, localHost } from '../common/address.ts';
-import { describeError, UserError } from '../common/errors.ts';
-import { get } from '../http/get.ts';
-import { CONFIG_VARIABLE, type Flags } from '../settings/flags.ts';
-import { loadSettings } from '../settings/load.ts';
-import { fields, type Settings } from '../settings/schema.ts';
-import { readTextFile } from '../settings/text-file.ts';
+import { formatAddress, localHost } from '../base/address.ts';
+import { describeError, UserError } from '../base/errors.ts';
+import { get } from '../adapters/http/get.ts';
+import { CONFIG_VARIABLE, type Flags } from '../config/flags.ts';
+import { loadSettings } from '../config/load.ts';
+import { fields, type Settings } from '../config/schema.ts';
+import { readTextFile } from '../base/text-file.ts';
 import { settingsOf } from './options.ts';
 
 const TIMEOUT_MS = 3000;

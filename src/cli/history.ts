@@ -1,8 +1,8 @@
-import { requireRecord } from '../agent/requests.ts';
-import { withStore } from '../agent/store.ts';
-import { isFailure, type Cause } from '../core/record.ts';
-import type { Settings } from '../settings/schema.ts';
-import { formatBytes, table } from '../common/table.ts';
+import { requireRecord } from '../client/requests.ts';
+import { withStore } from '../client/store.ts';
+import { isFailure, type Cause } from '../core/model/record.ts';
+import type { Settings } from '../config/schema.ts';
+import { formatBytes, table } from '../base/table.ts';
 
 export async function history(settings: Settings, json: boolean): Promise<void> {
   const { record } = await withStore(settings, async (store) => requireRecord(store, await store.read()));

@@ -1,7 +1,7 @@
-import { awaitWritable, requestMove, setPaused } from '../agent/requests.ts';
-import { withStore } from '../agent/store.ts';
-import type { Request } from '../core/record.ts';
-import type { Settings } from '../settings/schema.ts';
+import { awaitWritable, requestMove, setPaused } from '../client/requests.ts';
+import { withStore } from '../client/store.ts';
+import type { Request } from '../core/model/record.ts';
+import type { Settings } from '../config/schema.ts';
 import { deadlines } from './interrupt.ts';
 
 export async function move(settings: Settings, request: Omit<Request, 'id'>, timeoutMs: number): Promise<void> {

@@ -1,6 +1,6 @@
 /** The commands that change how a running member or group is set up. */
 import { Argument, type Command } from 'commander';
-import { addSettingFlags, type Flags } from '../settings/flags.ts';
+import { addSettingFlags, type Flags } from '../config/flags.ts';
 import { settingsOf, STORE_KEYS, timeoutOption, type TimedFlags } from './options.ts';
 
 const MEMBER_KEYS = ['dataDir'];

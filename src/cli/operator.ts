@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { OperatorFlags } from '../operator/options.ts';
-import { dnsLabel, integer, matching } from '../settings/kinds.ts';
+import { dnsLabel, integer, matching } from '../config/kinds.ts';
 import { option } from './options.ts';
 
 const image = matching('image', /^\w[\w.:/@[\]-]{0,511}$/, "an image's reference, such as redis-autopilot:local");

@@ -1,18 +1,18 @@
 /** What the commands' definitions share. */
 import { InvalidArgumentError, Option } from 'commander';
-import { describeError } from '../common/errors.ts';
-import type { Flags } from '../settings/flags.ts';
-import { duration } from '../settings/kinds.ts';
-import { loadSettings } from '../settings/load.ts';
-import type { Settings } from '../settings/schema.ts';
-import type { Kind } from '../settings/setting.ts';
+import { describeError } from '../base/errors.ts';
+import type { Flags } from '../config/flags.ts';
+import { duration } from '../config/kinds.ts';
+import { loadSettings } from '../config/load.ts';
+import type { Settings } from '../config/schema.ts';
+import type { ValueKind } from '../config/setting.ts';
 
 export const STORE_KEYS = ['store', 'group', 'namespace'];
 
 export type TimedFlags = Flags & { timeout: number };
 
 /** A flag that is no setting, but is read as one of that kind would be. */
-export function option<T>(flags: string, description: string, kind: Kind<T>, initial?: string): Option {
+export function option<T>(flags: string, description: string, kind: ValueKind<T>, initial?: string): Option {
   const parse = (text: string): T => {
     try {
       return kind.parse(text, String);

@@ -1,6 +1,6 @@
 import { openLog } from '../agent/open-log.ts';
-import type { Settings } from '../settings/schema.ts';
-import { prestart } from '../supervisor/prestart.ts';
+import type { Settings } from '../config/schema.ts';
+import { prestart } from '../agent/prestart.ts';
 
 export function runPrestart(settings: Settings, command: readonly string[]): Promise<void> {
   return prestart(settings, command, openLog(settings));

@@ -2,9 +2,9 @@
 import { Command, CommanderError } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
 import { loadTuned } from '../agent/engine.ts';
-import { describeError, errorCode, UserError } from '../common/errors.ts';
-import { addSettingFlags, type Flags } from '../settings/flags.ts';
-import { registerBackup } from './backup.ts';
+import { describeError, errorCode, UserError } from '../base/errors.ts';
+import { addSettingFlags, type Flags } from '../config/flags.ts';
+import { registerBackup } from './backup/register.ts';
 import { registerChaos } from './chaos.ts';
 import { registerDoctor } from './doctor.ts';
 import { registerDemo } from './demo.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addSettingFlags } from '../settings/flags.ts';
+import { addSettingFlags } from '../config/flags.ts';
 import { deadlines } from './interrupt.ts';
 import { settingsOf, STORE_KEYS, timeoutOption, type TimedFlags } from './options.ts';
 
@@ -17,8 +17,8 @@ export function registerPromote(program: Command): void {
     .action(async (flags: TimedFlags) => {
       const settings = settingsOf(flags);
       const [{ withStore }, { promote }] = await Promise.all([
-        import('../agent/store.ts'),
-        import('../standby/promote.ts'),
+        import('../client/store.ts'),
+        import('../features/standby/promote.ts'),
       ]);
       const options = {
         force: flags.force === true,

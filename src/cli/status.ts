@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { storeOf } from '../agent/store.ts';
-import { formatAddress } from '../common/address.ts';
-import { describeError } from '../common/errors.ts';
-import type { Settings } from '../settings/schema.ts';
-import { gatherStatus, type GroupStatus, type MemberRow } from './group-status.ts';
-import { formatBytes, printable, table } from '../common/table.ts';
+import { storeOf } from '../client/store.ts';
+import { formatAddress } from '../base/address.ts';
+import { describeError } from '../base/errors.ts';
+import type { Settings } from '../config/schema.ts';
+import { gatherStatus, type GroupStatus, type MemberRow } from '../client/group-status.ts';
+import { formatBytes, printable, table } from '../base/table.ts';
 
 const WATCH_INTERVAL_MS = 1000;
 const CLEAR_SCREEN = '\x1b[H\x1b[2J';

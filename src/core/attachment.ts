@@ -1,9 +1,9 @@
 import type { Diagnosis } from './io.ts';
-import { entryOf, memberOf, type RosterEntry, type ServingRecord } from './record.ts';
-import { probeUser, replicationUser, type Endpoint, type RedisView } from './redis.ts';
-import type { Heartbeat } from './report.ts';
+import { entryOf, memberOf, type RosterEntry, type ServingRecord } from './model/record.ts';
+import { probeUser, replicationUser, type Endpoint, type RedisView } from './model/redis.ts';
+import type { Heartbeat } from './model/report.ts';
 import { checkTrust, renewId, reportFlaw } from './resync.ts';
-import { canRead } from './server-versions.ts';
+import { canRead } from './model/server-versions.ts';
 import { FORCE, PARKED, parked, type Situation, type Stance } from './situation.ts';
 import { SyncBackoff } from './sync-backoff.ts';
 import type { Turn } from './turn.ts';
@@ -43,7 +43,7 @@ export class Attachment {
     const entry = entryOf(record, options.name);
     if (!view) return parked('Redis is down');
     if (record.paused && view.role === 'primary' && this.attached?.runId === view.runId) {
-      return { posture: null, reason: 'paused, so a change made by hand stays' };
+      return { desired: null, reason: 'paused, so a change made by hand stays' };
     }
     if (!primary || entry?.runId !== view.runId) {
       this.attached = null;
@@ -53,7 +53,7 @@ export class Attachment {
     if (data.needsNewId || this.hasSyncFailed(turn, record, upstream, heartbeat)) this.attached = null;
     if (this.attached?.runId !== view.runId) {
       const user = replicationUser(record.primary, entry);
-      const foundAttached = !redis.posture && view.user === user && view.upstream?.port === upstream.port;
+      const foundAttached = !redis.desired && view.user === user && view.upstream?.port === upstream.port;
       const hindrance = foundAttached && !data.flaw ? null : this.hindrance(turn, record, entry, heartbeat);
       if (hindrance) return hindrance;
       this.attached = { runId: view.runId, user, linkedAtMs: turn.nowMs, hasLinked: false };
@@ -64,13 +64,13 @@ export class Attachment {
 
   private follow(record: ServingRecord, upstream: Endpoint, user: string): Stance {
     const reason = `replica of ${record.primary.name}, the primary of epoch ${record.epoch}`;
-    return { posture: { kind: 'replica', groupId: record.groupId, upstream, user }, reason };
+    return { desired: { kind: 'replica', groupId: record.groupId, upstream, user }, reason };
   }
 
   private stayOut(turn: Turn, record: ServingRecord, view: RedisView): Stance {
     const { data, options, stopping } = this.self;
     if (view.loading) return parked('Redis is loading its data');
-    if (data.holding.kind !== 'foreign') {
+    if (data.dataState.kind !== 'foreign') {
       return parked(stopping ? 'stopping' : `waiting for ${record.primary.name} to admit this member`);
     }
     turn.trouble(
@@ -78,7 +78,7 @@ export class Attachment {
       `${options.name} holds ${view.keys} keys from outside the group's history, and stays parked.`,
       `To drop them, stop it and empty its data directory. To replace the group's data with them: ${FORCE} ${options.name}`,
     );
-    return { posture: PARKED, reason: "its keys are from outside the group's history" };
+    return { desired: PARKED, reason: "its keys are from outside the group's history" };
   }
 
   /** The stance of a Redis that may not attach yet. */
@@ -87,9 +87,9 @@ export class Attachment {
     const { name } = record.primary;
     if (!ledger.confirmed) return parked('waiting for the store');
     // Parked first, so that whatever Redis syncs from here on is known to be of this epoch.
-    const posture = redis.posture?.kind === 'parked' ? redis.posture : PARKED;
-    if (this.backoff.isResting(turn)) return { posture, reason: 'resting between two full syncs' };
-    if (!redis.parked) return { posture, reason: `parking before it attaches to ${name}` };
+    const desired = redis.desired?.kind === 'parked' ? redis.desired : PARKED;
+    if (this.backoff.isResting(turn)) return { desired, reason: 'resting between two full syncs' };
+    if (!redis.parked) return { desired, reason: `parking before it attaches to ${name}` };
     checkTrust(record, this.self);
     if (peers.last(name)?.report.redis?.diverged) return parked(`waiting for ${name} to sync in full`);
     // The sync would drop the data, and then fail or go wrong again.
@@ -117,7 +117,7 @@ export class Attachment {
   private hasSyncFailed(turn: Turn, record: ServingRecord, endpoint: Endpoint, heartbeat?: Heartbeat): boolean {
     const { redis, timing } = this.self;
     const { view } = redis;
-    if (!view || this.attached?.runId !== view.runId || redis.posture?.kind !== 'replica') return false;
+    if (!view || this.attached?.runId !== view.runId || redis.desired?.kind !== 'replica') return false;
     const upstream = { fullSyncs: heartbeat?.fullSyncs, replicas: record.roster.length };
     if (!this.backoff.follow(turn, view, upstream, timing)) return false;
     const { groupId, primary } = record;
@@ -148,7 +148,7 @@ export class Attachment {
     if (!attached) return;
     attached.hasLinked ||= linked;
     if (linked || redis.view?.loading) attached.linkedAtMs = turn.nowMs;
-    else if (!attached.hasLinked && redis.posture?.kind === 'replica') redis.watch(turn, attached.linkedAtMs);
+    else if (!attached.hasLinked && redis.desired?.kind === 'replica') redis.watch(turn, attached.linkedAtMs);
     if (this.backoff.failures > 0 || !turn.passed(attached.linkedAtMs + SYNC_TIMEOUTS * timing.timeoutMs)) return;
     turn.trouble(
       'cannot-sync',

@@ -1,6 +1,6 @@
 /** `min-replicas-to-write`, which stops a primary's writes on the day that its agent dies and its replicas are gone. */
-import { memberOf, quorumOf, votersOf, type RosterEntry, type ServingRecord } from './record.ts';
-import { FENCED, sameEndpoint, type RedisView } from './redis.ts';
+import { memberOf, quorumOf, votersOf, type RosterEntry, type ServingRecord } from './model/record.ts';
+import { FENCED, sameEndpoint, type RedisView } from './model/redis.ts';
 import type { Situation } from './situation.ts';
 import type { Timing } from './timing.ts';
 import type { Turn } from './turn.ts';
@@ -47,7 +47,7 @@ export function backstopOf(turn: Turn, self: Situation, record: ServingRecord, v
     const replica = replicaOf(voter, record, view);
     return !report || (report.redis?.linked === true && !(replica && isLate(replica, timing)));
   });
-  const asked = redis.posture?.kind === 'primary' ? redis.posture.minReplicas : view.minReplicas;
+  const asked = redis.desired?.kind === 'primary' ? redis.desired.minReplicas : view.minReplicas;
   const reachable = Math.max(asked === FENCED ? 0 : asked, view.replicas.length);
   return Math.max(Math.min(quorumOf(record), arming.length, reachable), options.minReplicas, options.strict ? 1 : 0);
 }

@@ -1,21 +1,21 @@
 import { isExclusive, rank, rosterFor, type Ballot, type Contender } from './election.ts';
-import { NOWHERE, describePosition } from './position.ts';
+import { NOWHERE, describePosition } from './model/position.ts';
 import {
   entryOf,
   memberOf,
   votersOf,
   type ElectingRecord,
   type Election,
-  type Primary,
+  type PrimaryEntry,
   type RoleChange,
-} from './record.ts';
-import { NO_USER } from './redis.ts';
+} from './model/record.ts';
+import { NO_USER } from './model/redis.ts';
 import { describeRedis } from './reporter.ts';
 import { restoringTrouble } from './restoration.ts';
 import { reportFlaw, withFlawNoted } from './resync.ts';
 import { FORCE, PARKED, isWilling, type Situation, type Stance } from './situation.ts';
-import type { Trouble } from './status.ts';
-import { claimed, renewed } from './transitions.ts';
+import type { Trouble } from './model/status.ts';
+import { claimed, renewed } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 
 /** Every member's part in one election: seal, tell the others, and claim if the rules name this member. */
@@ -60,10 +60,10 @@ export class Candidate {
         this.claim(turn, record, me, contenders, false);
       }
     }
-    const { sealed, released, testimony } = own;
+    const { sealed, released, finalOffset } = own;
     const reason = `sealing for election ${record.epoch}: ${record.election.reason}`;
     const restoring = loaded || (restoresTo === options.name && setAside.pending);
-    return { posture: PARKED, reason, sealed, released, testimony, restoring };
+    return { desired: PARKED, reason, sealed, released, finalOffset, restoring };
   }
 
   private ballot(turn: Turn, record: ElectingRecord): Ballot {
@@ -74,7 +74,7 @@ export class Candidate {
     const wasPrimary = record.primary?.name === name;
     const runId = wasPrimary ? record.primary?.runId : entryOf(record, name)?.runId;
     // A loading Redis cannot be parked, only kept from dialling again.
-    const view = redis.posture?.kind === 'parked' ? redis.settled : null;
+    const view = redis.desired?.kind === 'parked' ? redis.settled : null;
     const detached = view?.loading === true && view.user === NO_USER;
     // Once loaded it acknowledges what it has, and a primary that is only silent may still be there to confirm that.
     const { exclusive, cause } = record.election;
@@ -82,8 +82,8 @@ export class Candidate {
     const neverOnline = detached && primaryIsGone && data.reached.epoch < (record.primary?.epoch ?? 0);
     const quiet = sealed || detached || redis.down !== null;
     const released = quiet && (wasPrimary || turn.passed(promisedAtMs + timing.timeoutMs));
-    const testimony = runId === undefined ? null : data.testify(runId, sealed || neverOnline);
-    return { name, priority, unfit, stopping, redis: describeRedis(turn, this.self), sealed, released, testimony };
+    const finalOffset = runId === undefined ? null : data.testify(runId, sealed || neverOnline);
+    return { name, priority, unfit, stopping, redis: describeRedis(turn, this.self), sealed, released, finalOffset };
   }
 
   private isExclusive(turn: Turn, record: ElectingRecord, ballots: readonly Ballot[]): boolean {
@@ -104,7 +104,7 @@ export class Candidate {
     const best = contenders[0];
     const absent = record.members.filter(({ name }) => !contenders.some(({ ballot }) => ballot.name === name));
     const missing = absent.map(({ name }) => name).join(', ') || 'more members';
-    const richest = contenders.find(({ ballot, holding }) => !ballot.stopping && holding.kind !== 'foreign');
+    const richest = contenders.find(({ ballot, dataState }) => !ballot.stopping && dataState.kind !== 'foreign');
     const force = `${FORCE} ${(richest ?? best)?.ballot.name ?? 'NAME'}`;
     const waiting = (why: string, remedy: string): Trouble => {
       return { code: 'awaiting-members', reason: `The election waits for ${missing}: ${why}.`, remedy };
@@ -139,7 +139,7 @@ export class Candidate {
       return waiting(why, 'Start the other members, or lower AUTOPILOT_BOOTSTRAP_EXPECT.');
     }
     // An unwilling member with the best data wins just to pass it on, so there must be somebody to take it.
-    const takers = contenders.filter(({ ballot, holding }) => isWilling(ballot) && holding.kind !== 'foreign');
+    const takers = contenders.filter(({ ballot, dataState }) => isWilling(ballot) && dataState.kind !== 'foreign');
     if (takers.length === 0 && !isWilling(best.ballot)) {
       const reason = 'No member in reach may be primary: each has priority 0, is in maintenance or is stopping.';
       return { code: 'no-candidate', reason, remedy: `Start a member with a priority above 0, or: ${force}` };
@@ -155,11 +155,11 @@ export class Candidate {
     if (best.complete || record.standby) return null;
     if (options.strict) return wouldLose('strict mode is on');
     if (contenders.length * 2 < record.members.length) return noQuorum('for a failover that may lose writes');
-    if (best.holding.kind === 'foreign') {
+    if (best.dataState.kind === 'foreign') {
       const reason = `Only ${best.ballot.name} holds keys, and they are from outside the group's history.`;
       return { code: 'foreign-data', reason, remedy: `To make them the group's data: ${FORCE} ${best.ballot.name}` };
     }
-    const mayBeBlank = best.holding.keys === 0 && best.holding.kind !== 'proven';
+    const mayBeBlank = best.dataState.keys === 0 && best.dataState.kind !== 'proven';
     return mayBeBlank && absent.length > 0 ? wouldLose('every member in reach is blank') : null;
   }
 
@@ -215,7 +215,7 @@ export class Candidate {
       record.standby ? record : withFlawNoted(record, this.self),
       {
         primary: { name: options.name, runId: me.runId, epoch, firstOffset: record.standby ? 0 : redis.view.offset },
-        floor: me.holding.kind === 'foreign' ? NOWHERE : me.holding.position,
+        floor: me.dataState.kind === 'foreign' ? NOWHERE : me.dataState.position,
         roster: rosterFor(me, contenders),
         timeoutMs: options.failureTimeoutMs,
         change: {
@@ -232,7 +232,7 @@ export class Candidate {
       restoration.loadedRequest(record),
     );
     const verdict = lossy ? 'this failover is lossy' : 'no confirmed write is missing';
-    const reason = `claiming epoch ${epoch} at ${describePosition(me.holding.position)}: ${verdict}`;
+    const reason = `claiming epoch ${epoch} at ${describePosition(me.dataState.position)}: ${verdict}`;
     ledger.propose(turn, renewed(next, options.incarnation), reason);
   }
 }
@@ -252,10 +252,10 @@ function unconfirmedWrites(record: ElectingRecord, winner: Contender): Pick<Role
   const { primary, election, standby } = record;
   if (!primary || standby || (winner.complete && (election.final || hasAllOf(primary, winner))))
     return { discardedBytes: 0 };
-  return winner.holding.kind === 'proven' ? { position: winner.holding.position } : {};
+  return winner.dataState.kind === 'proven' ? { position: winner.dataState.position } : {};
 }
 
 /** The winner is the old primary, and its Redis ran on or stopped cleanly. */
-function hasAllOf(primary: Primary, { ballot }: Contender): boolean {
-  return ballot.name === primary.name && ballot.testimony?.runId === primary.runId;
+function hasAllOf(primary: PrimaryEntry, { ballot }: Contender): boolean {
+  return ballot.name === primary.name && ballot.finalOffset?.runId === primary.runId;
 }

@@ -1,4 +1,4 @@
-import type { FailureCause } from './redis.ts';
+import type { FailureCause } from './model/redis.ts';
 import type { Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
 

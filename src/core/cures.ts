@@ -1,4 +1,4 @@
-import type { GroupRecord } from './record.ts';
+import type { GroupRecord } from './model/record.ts';
 import type { Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
 

@@ -1,7 +1,7 @@
 import type { Decision, Diagnosis } from './io.ts';
-import { hasReached } from './position.ts';
-import { memberOf, type GroupRecord } from './record.ts';
-import type { Report } from './report.ts';
+import { hasReached } from './model/position.ts';
+import { memberOf, type GroupRecord } from './model/record.ts';
+import type { Report } from './model/report.ts';
 import { isWilling, parked, type Situation, type Stance } from './situation.ts';
 import type { Turn } from './turn.ts';
 
@@ -85,9 +85,9 @@ export class Departure {
     const { options, peers } = this.self;
     if (!record.election?.final || record.primary?.name !== options.name || record.standby) return [];
     const reports = record.members.flatMap(({ name }) => peers.recent(name, record, turn.nowMs) ?? []);
-    const staying = reports.filter(({ stopping, redis }) => !stopping && redis?.holding.kind !== 'foreign');
+    const staying = reports.filter(({ stopping, redis }) => !stopping && redis?.dataState.kind !== 'foreign');
     const hasAll = ({ redis }: Report): boolean =>
-      redis?.holding.kind === 'proven' && hasReached(redis.holding.position, record.floor);
+      redis?.dataState.kind === 'proven' && hasReached(redis.dataState.position, record.floor);
     return staying.some(hasAll) ? [] : staying.map(({ name }) => name);
   }
 
@@ -96,7 +96,7 @@ export class Departure {
     const { redis, data, timing } = this.self;
     if (this.stage.kind === 'parking') {
       const { relieved, sinceMs } = this.stage;
-      if (redis.parked && !relieved && data.holding.kind === 'proven') {
+      if (redis.parked && !relieved && data.dataState.kind === 'proven') {
         this.stage = { kind: 'saving' };
         turn.act({ kind: 'save', reason: 'saving the data, as no primary has taken it over' });
       } else if (redis.parked || !redis.view || redis.view.loading || turn.passed(sinceMs + timing.timeoutMs)) {

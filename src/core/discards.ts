@@ -1,6 +1,6 @@
-import { NOWHERE, hasReached, type Position } from './position.ts';
-import type { GroupRecord, RoleChange } from './record.ts';
-import type { RedisView } from './redis.ts';
+import { NOWHERE, hasReached, type Position } from './model/position.ts';
+import type { GroupRecord, RoleChange } from './model/record.ts';
+import type { RedisView } from './model/redis.ts';
 import type { Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
 
@@ -68,7 +68,7 @@ export class Discards {
 
   private follow(): void {
     const { view } = this.self.redis;
-    const { kind, position } = this.self.data.holding;
+    const { kind, position } = this.self.data.dataState;
     if (!view || kind !== 'proven' || !hasReached(position, this.furthest)) return;
     // A save takes the count back to 0.
     const wrote =

@@ -1,6 +1,6 @@
-import { NOWHERE, hasReached, type Position } from './position.ts';
-import type { RedisView } from './redis.ts';
-import type { Flaw, SavedData } from './saved-state.ts';
+import { NOWHERE, hasReached, type Position } from './model/position.ts';
+import type { RedisView } from './model/redis.ts';
+import type { Flaw, SavedData } from './model/saved-state.ts';
 
 /**
  * Notices when a replica's data stops being what its offset stands for. A replica skips a command that it cannot run,

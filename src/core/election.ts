@@ -1,14 +1,14 @@
 /** The rules of an election, as pure functions of the record and the members' reports. */
-import { comparePositions, hasReached, type Position } from './position.ts';
-import { quorumOf, votersOf, type ElectingRecord, type RosterEntry } from './record.ts';
-import type { Holding, Report } from './report.ts';
-import { countTooOld } from './server-versions.ts';
+import { comparePositions, hasReached, type Position } from './model/position.ts';
+import { quorumOf, votersOf, type ElectingRecord, type RosterEntry } from './model/record.ts';
+import type { DataState, Report } from './model/report.ts';
+import { countTooOld } from './model/server-versions.ts';
 import { isWilling } from './situation.ts';
 
 /** As much of a report as an election counts. */
 export type Ballot = Pick<
   Report,
-  'name' | 'priority' | 'unfit' | 'stopping' | 'redis' | 'sealed' | 'released' | 'testimony' | 'restoring'
+  'name' | 'priority' | 'unfit' | 'stopping' | 'redis' | 'sealed' | 'released' | 'finalOffset' | 'restoring'
 >;
 
 /** A sealed member. */
@@ -16,7 +16,7 @@ export interface Contender {
   readonly ballot: Ballot;
   readonly runId: string;
   readonly replId: string;
-  readonly holding: Holding;
+  readonly dataState: DataState;
   readonly complete: boolean;
 }
 
@@ -29,21 +29,22 @@ export function isExclusive(record: ElectingRecord, ballots: readonly Ballot[]):
 }
 
 /** Whether this data is sure to hold every confirmed write. */
-export function isComplete(record: ElectingRecord, ballots: readonly Ballot[], holding: Holding): boolean {
+export function isComplete(record: ElectingRecord, ballots: readonly Ballot[], dataState: DataState): boolean {
   const { primary, roster } = record;
   if (!primary) return true;
   // A standby has confirmed nothing, so it needs no witnesses.
-  if (record.standby) return hasReached(holding.position, record.floor);
+  if (record.standby) return hasReached(dataState.position, record.floor);
   // Blank data is complete only for a group that has never been anything but blank.
-  if (holding.kind !== 'proven' && holding.kind !== 'blank') return false;
-  if (!hasReached(holding.position, record.floor)) return false;
+  if (dataState.kind !== 'proven' && dataState.kind !== 'blank') return false;
+  if (!hasReached(dataState.position, record.floor)) return false;
   if (record.election.final) return true;
 
   // What a Redis acknowledged in earlier epochs is below the floor, or was never confirmed.
-  const covers = (reached: Position): boolean => reached.epoch < primary.epoch || hasReached(holding.position, reached);
+  const covers = (reached: Position): boolean =>
+    reached.epoch < primary.epoch || hasReached(dataState.position, reached);
   const vouches = ({ name, runId }: Pick<RosterEntry, 'name' | 'runId'>): boolean =>
     ballots.some(
-      (ballot) => ballot.name === name && ballot.testimony?.runId === runId && covers(ballot.testimony.reached),
+      (ballot) => ballot.name === name && ballot.finalOffset?.runId === runId && covers(ballot.finalOffset.reached),
     );
   // A confirmed write is on q of the roster, so it is on one of any set that leaves out fewer than q.
   return vouches(primary) || roster.filter(vouches).length > roster.length - quorumOf(record);
@@ -53,19 +54,19 @@ export function isComplete(record: ElectingRecord, ballots: readonly Ballot[], h
 export function rank(record: ElectingRecord, ballots: readonly Ballot[]): Contender[] {
   const contenders = ballots.flatMap((ballot): Contender[] => {
     if (!ballot.sealed || !ballot.redis) return [];
-    const { runId, replId, holding } = ballot.redis;
-    return [{ ballot, runId, replId, holding, complete: isComplete(record, ballots, holding) }];
+    const { runId, replId, dataState } = ballot.redis;
+    return [{ ballot, runId, replId, dataState, complete: isComplete(record, ballots, dataState) }];
   });
-  const histories = new Set(contenders.filter(({ holding }) => holding.keys > 0).map(({ replId }) => replId));
+  const histories = new Set(contenders.filter(({ dataState }) => dataState.keys > 0).map(({ replId }) => replId));
   const byData = (a: Contender, b: Contender): number => {
     if (record.primary) {
       // With a final floor, whatever lies beyond it is only pings.
       if (record.election.final && a.complete) return 0;
-      return worth(b.holding) - worth(a.holding) || comparePositions(b.holding.position, a.holding.position);
+      return worth(b.dataState) - worth(a.dataState) || comparePositions(b.dataState.position, a.dataState.position);
     }
     // Founders' offsets can be compared only within one history.
-    const byOffset = histories.size === 1 ? b.holding.position.offset - a.holding.position.offset : 0;
-    return byOffset || b.holding.keys - a.holding.keys;
+    const byOffset = histories.size === 1 ? b.dataState.position.offset - a.dataState.position.offset : 0;
+    return byOffset || b.dataState.keys - a.dataState.keys;
   };
   const prefer = (a: Contender, b: Contender, test: (contender: Contender) => boolean): number => {
     return Number(test(b)) - Number(test(a));
@@ -85,24 +86,24 @@ export function rank(record: ElectingRecord, ballots: readonly Ballot[]): Conten
       // Where nothing confirmed is at stake, a member that can stay primary goes before one with a little more.
       (a.complete && record.primary ? byFitness(a, b) : 0) ||
       byData(a, b) ||
-      prefer(a, b, ({ holding }) => holding.kind === 'proven') ||
+      prefer(a, b, ({ dataState }) => dataState.kind === 'proven') ||
       byFitness(a, b) ||
       b.ballot.priority - a.ballot.priority ||
       (a.ballot.name < b.ballot.name ? -1 : 1),
   );
 }
 
-function worth({ kind }: Holding): number {
+function worth({ kind }: DataState): number {
   return kind === 'blank' ? 0 : kind === 'foreign' ? 1 : 2;
 }
 
 /** The winner's roster. Those that can go on by partial resync are voters at once. */
 export function rosterFor(winner: Contender, contenders: readonly Contender[]): RosterEntry[] {
-  return contenders.flatMap(({ ballot, runId, replId, holding }): RosterEntry[] => {
-    const continues = replId === winner.replId && holding.position.offset <= winner.holding.position.offset;
-    if (ballot === winner.ballot || ballot.stopping || (holding.kind === 'foreign' && !continues)) return [];
+  return contenders.flatMap(({ ballot, runId, replId, dataState }): RosterEntry[] => {
+    const continues = replId === winner.replId && dataState.position.offset <= winner.dataState.position.offset;
+    if (ballot === winner.ballot || ballot.stopping || (dataState.kind === 'foreign' && !continues)) return [];
     // A hinted position can lie beyond what the winner really holds.
-    const contained = continues && holding.kind === 'proven' && winner.holding.kind !== 'hinted';
+    const contained = continues && dataState.kind === 'proven' && winner.dataState.kind !== 'hinted';
     return [{ name: ballot.name, runId, standing: contained ? 'voter' : 'learner' }];
   });
 }

@@ -1,8 +1,8 @@
 import { Attachment } from './attachment.ts';
-import { hasReached } from './position.ts';
+import { hasReached } from './model/position.ts';
 import { Progress } from './progress.ts';
-import type { ServingRecord } from './record.ts';
-import type { Heartbeat, Report } from './report.ts';
+import type { ServingRecord } from './model/record.ts';
+import type { Heartbeat, Report } from './model/report.ts';
 import type { Situation, Stance } from './situation.ts';
 import { Stall } from './stall.ts';
 import { Suspicion } from './suspicion.ts';
@@ -34,13 +34,13 @@ export class Follower {
     this.heard = { from: report.incarnation, heartbeat };
     this.self.data.learn(heartbeat.lineage);
     this.suspicion.onHeartbeat(report.incarnation, heartbeat, nowMs);
-    if (report.redis) this.progress.onMilestone(report.redis.holding.position.offset, nowMs);
+    if (report.redis) this.progress.onMilestone(report.redis.dataState.position.offset, nowMs);
   }
 
   decide(turn: Turn, record: ServingRecord): Stance {
     const { redis, data, ledger } = this.self;
-    const { posture, reason } = this.attachment.decide(turn, record, this.heard?.heartbeat);
-    const following = posture?.kind === 'replica';
+    const { desired, reason } = this.attachment.decide(turn, record, this.heard?.heartbeat);
+    const following = desired?.kind === 'replica';
     // An earlier agent may have sealed for an election that this one has yet to hear of. It would have parked Redis.
     if (this.heard && (ledger.confirmed || following) && this.heard.heartbeat.sentAtMs !== this.promise?.sentAtMs) {
       this.promise = { incarnation: this.heard.from, sentAtMs: this.heard.heartbeat.sentAtMs };
@@ -48,7 +48,7 @@ export class Follower {
     }
     const view = following ? redis.view : null;
     const synced =
-      view?.linked === true && view.user === this.attachment.user && data.holding.position.epoch === record.epoch;
+      view?.linked === true && view.user === this.attachment.user && data.dataState.position.epoch === record.epoch;
     const answers = view !== null && !redis.silentFor(turn, this.self.timing.timeoutMs);
     const stall = this.stall.follow(
       turn,
@@ -63,14 +63,14 @@ export class Follower {
     this.attachment.reportTroubles(turn, record);
 
     const awaits = linked ? (this.heard?.heartbeat.awaits ?? null) : null;
-    const arrived = awaits !== null && hasReached(data.holding.position, { epoch: record.epoch, offset: awaits });
+    const arrived = awaits !== null && hasReached(data.dataState.position, { epoch: record.epoch, offset: awaits });
     if (awaits !== null && !arrived) redis.watch(turn, this.awaitedSinceMs);
     const suspects = this.suspicion.decide(turn, record);
     const { options, unfit, stopping } = this.self;
     const { lag } = this.progress;
     const listensItself = view?.detour === undefined;
     return {
-      posture,
+      desired,
       reason,
       linked,
       promise: this.promise,

@@ -1,10 +1,10 @@
-import { hasReached, type Position } from './position.ts';
-import { memberOf, votersOf, type Cause, type ServingRecord } from './record.ts';
-import { FENCED } from './redis.ts';
-import type { Report } from './report.ts';
-import { countTooOld } from './server-versions.ts';
+import { hasReached, type Position } from './model/position.ts';
+import { memberOf, votersOf, type Cause, type ServingRecord } from './model/record.ts';
+import { FENCED } from './model/redis.ts';
+import type { Report } from './model/report.ts';
+import { countTooOld } from './model/server-versions.ts';
 import { isWilling, type Situation } from './situation.ts';
-import { answered } from './transitions.ts';
+import { answered } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 import { Workers } from './workers.ts';
 
@@ -100,8 +100,8 @@ export class Handover {
   }
 
   private get takesWrites(): boolean {
-    const { posture } = this.self.redis;
-    return posture?.kind === 'primary' && posture.minReplicas < FENCED;
+    const { desired } = this.self.redis;
+    return desired?.kind === 'primary' && desired.minReplicas < FENCED;
   }
 
   /** False in the ordinary run of things, which spares every turn the search for a successor. */
@@ -167,8 +167,8 @@ export class Handover {
     target: Report,
   ): Resignation | null {
     const { redis, data, timing } = this.self;
-    const holdsWrites = redis.posture?.kind === 'primary' && redis.posture.pauseMs > 0 && redis.refusal === null;
-    if (holdsWrites && redis.settled) stage.mark ??= { position: data.holding.position, atMs: turn.nowMs };
+    const holdsWrites = redis.desired?.kind === 'primary' && redis.desired.pauseMs > 0 && redis.refusal === null;
+    if (holdsWrites && redis.settled) stage.mark ??= { position: data.dataState.position, atMs: turn.nowMs };
     if (stage.mark && confirms(target, stage.mark)) {
       const paused = { position: stage.mark.position, untilMs: stage.sinceMs + 1.5 * timing.timeoutMs };
       return { ...motive, target: target.name, paused };
@@ -194,11 +194,11 @@ export class Handover {
   ): Resignation | null {
     const { options, redis, data, peers, timing, stoppingSinceMs } = this.self;
     const isFenced = !this.takesWrites && redis.settled?.minReplicas === FENCED;
-    if (isFenced) stage.mark ??= { position: data.holding.position, atMs: turn.nowMs };
+    if (isFenced) stage.mark ??= { position: data.dataState.position, atMs: turn.nowMs };
     const { mark } = stage;
     // A Redis that is silent may only be busy, and one that is down may be back in time.
     const reports = record.members.flatMap(({ name }) => peers.recent(name, record, turn.nowMs) ?? []);
-    const fed = reports.filter((report) => !report.stopping && report.redis?.holding.kind !== 'foreign');
+    const fed = reports.filter((report) => !report.stopping && report.redis?.dataState.kind !== 'foreign');
     // A member that may not be primary can still keep the writes.
     const takers = fed.some(isWilling) ? successors : fed;
     const taker = mark && takers.find((report) => confirms(report, mark));
@@ -255,5 +255,5 @@ export class Handover {
 /** In an idle group, the last report of a member that has since been cut off has the right offset too. */
 function confirms({ promise, redis }: Report, mark: Mark): boolean {
   const isAnswer = promise !== null && promise.sentAtMs >= mark.atMs;
-  return isAnswer && redis !== null && hasReached(redis.holding.position, mark.position);
+  return isAnswer && redis !== null && hasReached(redis.dataState.position, mark.position);
 }

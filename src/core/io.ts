@@ -1,8 +1,8 @@
 /** The core's whole contact with the world: observations go in, actions come out. */
-import type { Address, AgentAddress, GroupRecord, MemberEntry, Snapshot } from './record.ts';
-import type { Endpoint, FailureCause, Posture, RedisView } from './redis.ts';
-import type { Report } from './report.ts';
-import type { SavedState } from './saved-state.ts';
+import type { Address, AgentAddress, GroupRecord, MemberEntry, StoredRecord } from './model/record.ts';
+import type { Endpoint, FailureCause, DesiredRedisState, RedisView } from './model/redis.ts';
+import type { Report } from './model/report.ts';
+import type { SavedState } from './model/saved-state.ts';
 
 export interface MemberOptions {
   readonly name: string;
@@ -66,10 +66,10 @@ export interface CleanStop {
 
 export type Observation =
   /** The answer to `read`. */
-  | { readonly kind: 'read'; readonly snapshot: Snapshot }
+  | { readonly kind: 'read'; readonly snapshot: StoredRecord }
   | { readonly kind: 'readFailed'; readonly reason: string }
   /** From the store's watch. It may be late, repeated or missing. */
-  | { readonly kind: 'watched'; readonly snapshot: Snapshot }
+  | { readonly kind: 'watched'; readonly snapshot: StoredRecord }
   /** The watch has broken. The core reads, to learn whether the store has too. */
   | { readonly kind: 'watchFailed' }
   /** The answers to `write`. An error of any kind is `writeFailed`: the write may still land. */
@@ -118,10 +118,10 @@ export type Observation =
   | { readonly kind: 'stop'; readonly lingerMs?: number };
 
 /** Actions that only ask or tell. They change nothing, and are not logged. */
-export type Errand =
+export type RoutineAction =
   /** A consistent read. At most one is out at a time, and it must be answered. */
   | { readonly kind: 'read' }
-  | { readonly kind: 'look'; readonly seq: number }
+  | { readonly kind: 'poll'; readonly seq: number }
   /** Best effort, and in order. `to` is a member's name; its address is in the record. */
   | { readonly kind: 'send'; readonly to: string; readonly report: Report }
   /** Ask another member's Redis whether it is a primary that takes writes. Answer within `timeoutMs`. */
@@ -164,7 +164,7 @@ export type Decision = { readonly reason: string } & (
      * waiting for earlier replies: a fence must already be queued when a frozen Redis wakes.
      * Only the Redis with `runId` is steered. Any other has restarted unseen, and just gets a look.
      */
-  | { readonly kind: 'steer'; readonly seq: number; readonly runId: string; readonly posture: Posture }
+  | { readonly kind: 'steer'; readonly seq: number; readonly runId: string; readonly desired: DesiredRedisState }
   /** Close clients' connections, subscriptions too, then end a pause of ours. */
   | { readonly kind: 'disconnectClients' }
   /** End a script or a function. Redis obeys only if that has written nothing. */
@@ -193,7 +193,7 @@ export type Decision = { readonly reason: string } & (
   | { readonly kind: 'note'; readonly level: 'info' | 'warn' | 'error' }
 );
 
-export type Action = Errand | Decision;
+export type Action = RoutineAction | Decision;
 
 export interface Step {
   readonly actions: readonly Action[];

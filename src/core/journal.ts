@@ -1,7 +1,7 @@
-import { confirmationsOf, type GroupRecord } from './record.ts';
-import { STATE_FORMAT, type SavedData } from './saved-state.ts';
+import { confirmationsOf, type GroupRecord } from './model/record.ts';
+import { STATE_FORMAT, type SavedData } from './model/saved-state.ts';
 import type { Situation } from './situation.ts';
-import type { Trouble } from './status.ts';
+import type { Trouble } from './model/status.ts';
 import type { Turn } from './turn.ts';
 
 /** What a member puts on paper: its state file, and one line for each trouble and each change of primary. */

@@ -1,14 +1,14 @@
 import { backstopOf, maxLagSecondsOf, meetsBackstop } from './backstop.ts';
 import { Handover, type Resignation } from './handover.ts';
 import { Lease } from './lease.ts';
-import { entryOf, votersOf, type Cause, type GroupRecord, type ServingRecord } from './record.ts';
-import { FENCED, probeUser, type RedisView } from './redis.ts';
-import type { Report } from './report.ts';
+import { entryOf, votersOf, type Cause, type GroupRecord, type ServingRecord } from './model/record.ts';
+import { FENCED, probeUser, type RedisView } from './model/redis.ts';
+import type { Report } from './model/report.ts';
 import { withFlawNoted } from './resync.ts';
 import { Roster, type Amendment } from './roster.ts';
 import { FORCE, parked, type Situation, type Stance } from './situation.ts';
 import { SourceLink, cutOver, withStandbyEnded } from './standby.ts';
-import { answered, opened, renewed } from './transitions.ts';
+import { answered, opened, renewed } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 
 /** The part of the member that the record names primary, for one epoch. */
@@ -65,13 +65,13 @@ export class Leader {
     // Like an agent that has died, this one leaves Redis serving, and the others ask Redis itself.
     if (!this.resignation && redis.lockedOut && redis.silentFor(turn, timing.overdueMs)) {
       this.entitled = false;
-      return { posture: null, reason: 'Redis turns the agent away, and is left as it is' };
+      return { desired: null, reason: 'Redis turns the agent away, and is left as it is' };
     }
     if (!this.resignation && view) {
       const stance = this.serve(turn, record, view);
       if (!this.resignation) return stance;
     }
-    if (!this.resignation) return { posture: null, reason: 'waiting for Redis to answer' };
+    if (!this.resignation) return { desired: null, reason: 'waiting for Redis to answer' };
     this.leaseEndsAtMs = -Infinity;
     return this.resign(turn, record, this.resignation);
   }
@@ -91,7 +91,7 @@ export class Leader {
     const mayBeDemoted = view?.role === 'replica' && !record.standby;
     if (record.paused) return mayBeDemoted && this.self.stopping ? because('stop', 'is stopping') : null;
     if (mayBeDemoted && !this.entitled) return because('crash', 'was found demoted');
-    const resynced = data.reached.epoch === record.epoch && data.holding.position.epoch !== record.epoch;
+    const resynced = data.reached.epoch === record.epoch && data.dataState.position.epoch !== record.epoch;
     if (mayBeDemoted && resynced) return because('crash', 'was made to load other data');
     // A script gets stopped at the busy timeout, which spares the failover.
     const patienceMs = options.busyTimeoutMs + (redis.failure === 'busy' ? timing.overdueMs : 0);
@@ -111,9 +111,9 @@ export class Leader {
     }
     const demotedByHand = view.role === 'replica' && (!this.entitled || data.reached.epoch === record.epoch);
     if (record.paused && demotedByHand && !record.standby)
-      return { posture: null, reason: 'paused, so a change made by hand stays' };
+      return { desired: null, reason: 'paused, so a change made by hand stays' };
     const source = record.standby ? this.sourceLink.follow(turn, record, view) : undefined;
-    if (source && 'posture' in source) return source;
+    if (source && 'desired' in source) return source;
     if (!source) data.expect(record.primary, null);
     const lineage = source || view.role === 'primary' ? data.lineageOf(view.replId) : undefined;
     const promoted = lineage?.epoch === record.epoch;
@@ -134,7 +134,7 @@ export class Leader {
       users.push(user);
       if (view.users.includes(user)) admitted.push(entry.name);
     }
-    const posture = {
+    const desired = {
       kind: 'primary',
       groupId: record.groupId,
       users,
@@ -144,15 +144,15 @@ export class Leader {
       trial: this.handover.isTrial,
       source,
     } as const;
-    const serving = `primary of epoch ${record.epoch}, with ${users.length - 1} on the roster and a backstop of ${posture.minReplicas}`;
+    const serving = `primary of epoch ${record.epoch}, with ${users.length - 1} on the roster and a backstop of ${desired.minReplicas}`;
     const reason = fence
       ? `primary of epoch ${record.epoch}, fenced: ${fence}`
       : (this.handover.pauseReason ?? serving);
     if (lostLease) {
-      redis.steer(turn, posture, reason, true);
+      redis.steer(turn, desired, reason, true);
       turn.act({ kind: 'disconnectClients', reason: 'disconnecting clients, so that they look for another primary' });
     }
-    if (!lineage || !promoted) return { posture, reason };
+    if (!lineage || !promoted) return { desired, reason };
     this.checkMinReplicas(turn, view);
     const writable = this.unfenced && meetsBackstop(view, timing);
     const awaits = this.handover.awaits ?? this.roster.awaits;
@@ -160,7 +160,7 @@ export class Leader {
     const handingOver = this.handover.awaits !== null && this.handover.pauseMs > 0;
     const { fullSyncs } = view;
     const heartbeat = { sentAtMs: turn.nowMs, leased, writable, handingOver, lineage, admitted, awaits, fullSyncs };
-    return { posture, reason, heartbeat };
+    return { desired, reason, heartbeat };
   }
 
   private checkMinReplicas(turn: Turn, view: RedisView): void {
@@ -268,10 +268,10 @@ export class Leader {
     const planned = cause !== 'crash' && cause !== 'unresponsive';
     if (record.paused && !planned && !this.self.request) return stance;
 
-    const isWhole = data.holding.kind === 'proven' && data.holding.position.epoch === record.epoch;
+    const isWhole = data.dataState.kind === 'proven' && data.dataState.position.epoch === record.epoch;
     const final = intact && redis.parked && isWhole && cause !== 'unreachable';
     // Redis may have pinged its replicas since the pause began, but it has taken no write.
-    const lastWrite = paused && turn.nowMs < paused.untilMs ? paused.position : data.holding.position;
+    const lastWrite = paused && turn.nowMs < paused.untilMs ? paused.position : data.dataState.position;
     const election = { cause, reason, target, final, exclusive: true };
     const basis = cause === 'promote' && intact ? withStandbyEnded(record, this.self) : record;
     const next = opened({ ...withFlawNoted(basis, this.self), floor: final ? lastWrite : record.floor }, election);

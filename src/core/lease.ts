@@ -1,5 +1,5 @@
 import type { Ledger } from './ledger.ts';
-import { quorumOf, votersOf, type GroupRecord } from './record.ts';
+import { quorumOf, votersOf, type GroupRecord } from './model/record.ts';
 import type { Timing } from './timing.ts';
 
 /**

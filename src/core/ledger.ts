@@ -1,6 +1,6 @@
-import { compareStamps, stampOf, type GroupRecord, type Snapshot, type Stamp } from './record.ts';
+import { compareStamps, stampOf, type GroupRecord, type StoredRecord, type Stamp } from './model/record.ts';
 import type { Timing } from './timing.ts';
-import { restored } from './transitions.ts';
+import { restored } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 
 export interface Proposal {
@@ -32,7 +32,7 @@ export class Ledger {
   private renewal: Proposal | null = null;
   private lastWritten: GroupRecord | null = null;
   /** What a read found in place of the known record. */
-  private regression: Snapshot | null = null;
+  private regression: StoredRecord | null = null;
   private readFailure: string | null = null;
   private writeFailure: string | null = null;
   private failedAtMs = -Infinity;
@@ -71,7 +71,7 @@ export class Ledger {
     return this.confirmed && !this.writing && !this.mustRead && this.readFailure === null;
   }
 
-  onRead(snapshot: Snapshot): void {
+  onRead(snapshot: StoredRecord): void {
     const { reading, record: known } = this;
     if (!reading) return;
     this.reading = this.readFailure = null;
@@ -86,7 +86,7 @@ export class Ledger {
     else if (known) this.regression = snapshot;
   }
 
-  onWatched({ record, version }: Snapshot, nowMs: number): void {
+  onWatched({ record, version }: StoredRecord, nowMs: number): void {
     this.watchedAtMs = nowMs;
     this.offer(record, version);
     if (version !== this.version) this.mustRead = true;

@@ -10,13 +10,13 @@ import { Leader } from './leader.ts';
 import { Membership } from './membership.ts';
 import { sameNews } from './news.ts';
 import { overview, type Part } from './overview.ts';
-import { entryOf, memberOf, sameAgent, type AgentAddress, type GroupRecord } from './record.ts';
-import type { Report } from './report.ts';
+import { entryOf, memberOf, sameAgent, type AgentAddress, type GroupRecord } from './model/record.ts';
+import type { Report } from './model/report.ts';
 import { Reporter } from './reporter.ts';
 import { Requests } from './requests.ts';
-import type { SavedState } from './saved-state.ts';
+import type { SavedState } from './model/saved-state.ts';
 import { Situation, isSteady, parked, type Stance } from './situation.ts';
-import type { MemberStatus } from './status.ts';
+import type { MemberStatus } from './model/status.ts';
 import { timingOf } from './timing.ts';
 import { Turn } from './turn.ts';
 
@@ -80,7 +80,7 @@ export class Member {
     if (record) self.portChecks.upkeep(turn, record);
 
     const leading = cast?.part.kind === 'leader' && !cast.part.resigning;
-    const standing = outside?.posture ? 'outsider' : leading ? 'leading' : 'member';
+    const standing = outside?.desired ? 'outsider' : leading ? 'leading' : 'member';
     this.departure.leave(turn, ledger.record, standing, cast?.sinceMs ?? nowMs);
     const stance = this.departure.stance ?? this.play(turn);
     if (isAdvance(this.stance, stance)) this.beat.restart(nowMs);
@@ -88,8 +88,8 @@ export class Member {
     if (record) this.discards.upkeep(turn, record);
     if (record) self.cures.run(turn, record);
     const exit = this.departure.finish(turn);
-    this.releaseClients(turn, stance.posture?.kind !== 'parked' || exit !== null);
-    if (stance.posture) redis.steer(turn, stance.posture, stance.reason, !ledger.record?.paused);
+    this.releaseClients(turn, stance.desired?.kind !== 'parked' || exit !== null);
+    if (stance.desired) redis.steer(turn, stance.desired, stance.reason, !ledger.record?.paused);
 
     const beat = this.beat.falls(turn, self.timing, cast?.part.kind ?? 'leader');
     if (beat && (!isSteady(stance) || ++this.steadyBeats % 2 === 0)) redis.refresh(turn, self.timing.heartbeatMs / 2);

@@ -10,9 +10,9 @@ import {
   votersOf,
   type GroupRecord,
   type MemberEntry,
-} from './record.ts';
+} from './model/record.ts';
 import { parked, type Situation, type Stance } from './situation.ts';
-import { forked, founded } from './transitions.ts';
+import { forked, founded } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 
 function sameAddress(a: MemberEntry, b: MemberEntry): boolean {
@@ -138,7 +138,7 @@ export class Membership {
     const reason = listed ? `making sure that no other agent is ${options.name}` : 'joining the group';
     // A Redis that has yet to answer may turn out to be the recorded one.
     const mayBeMember = isHere || (!redis.view && !redis.down && !turn.passed(startedAtMs + timing.timeoutMs));
-    return listed && mayBeMember ? { posture: null, reason } : parked(reason);
+    return listed && mayBeMember ? { desired: null, reason } : parked(reason);
   }
 
   private keepEntry(turn: Turn, record: GroupRecord, listed: MemberEntry): void {

@@ -1,7 +1,7 @@
 import type { Presence } from './io.ts';
-import { memberOf, sameAgent, type GroupRecord, type MemberEntry } from './record.ts';
+import { memberOf, sameAgent, type GroupRecord, type MemberEntry } from './model/record.ts';
 import type { Situation } from './situation.ts';
-import type { Trouble } from './status.ts';
+import type { Trouble } from './model/status.ts';
 import type { Turn } from './turn.ts';
 
 /** An agent that has lost its name to one that it cannot reach tries again after this many timeouts. */

@@ -1,7 +1,7 @@
 /** What is worth waking a peer for. The rest reaches it on the beat. */
-import { compareStamps, entryOf, type GroupRecord } from './record.ts';
-import { sameUsers } from './redis.ts';
-import type { Heartbeat, Report } from './report.ts';
+import { compareStamps, entryOf, type GroupRecord } from './model/record.ts';
+import { sameUsers } from './model/redis.ts';
+import type { Heartbeat, Report } from './model/report.ts';
 
 function sameHeartbeat(a: Heartbeat | null, b: Heartbeat | null): boolean {
   if (!a || !b) return a === b;
@@ -18,8 +18,8 @@ export function sameNews(a: Report, b: Report): boolean {
     a.sealed === b.sealed &&
     a.restoring === b.restoring &&
     a.released === b.released &&
-    a.testimony?.runId === b.testimony?.runId &&
-    a.redis?.holding.kind === b.redis?.holding.kind &&
+    a.finalOffset?.runId === b.finalOffset?.runId &&
+    a.redis?.dataState.kind === b.redis?.dataState.kind &&
     sameHeartbeat(a.heartbeat, b.heartbeat)
   );
 }

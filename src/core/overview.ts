@@ -1,11 +1,11 @@
 import type { Candidate } from './candidate.ts';
 import type { Follower } from './follower.ts';
 import type { Leader } from './leader.ts';
-import { entryOf, memberOf, type GroupRecord, type MemberEntry } from './record.ts';
-import type { Report } from './report.ts';
+import { entryOf, memberOf, type GroupRecord, type MemberEntry } from './model/record.ts';
+import type { Report } from './model/report.ts';
 import { describeRedis } from './reporter.ts';
 import type { Situation, Stance } from './situation.ts';
-import type { MemberStatus, MemberSummary, Trouble } from './status.ts';
+import type { MemberStatus, MemberSummary, Trouble } from './model/status.ts';
 import { Turn } from './turn.ts';
 
 export type Part = Leader | Follower | Candidate;
@@ -34,7 +34,7 @@ function summarize(
     linked: redis?.linked ?? false,
     readable: reachable && word?.readable === true,
     announced: redis?.announced ?? true,
-    position: redis?.holding.position ?? null,
+    position: redis?.dataState.position ?? null,
     lagBytes: redis?.lagBytes ?? null,
     priority: word?.priority ?? null,
     unfit: word?.unfit ?? null,
@@ -71,7 +71,7 @@ export function overview(
   return {
     name: options.name,
     incarnation: options.incarnation,
-    role: leader ? 'primary' : stance.posture?.kind === 'replica' ? 'replica' : 'parked',
+    role: leader ? 'primary' : stance.desired?.kind === 'replica' ? 'replica' : 'parked',
     reason: stance.reason,
     epoch: record?.epoch ?? 0,
     writable,

@@ -2,17 +2,17 @@ import {
   isParked,
   sameEndpoint,
   sameUsers,
-  standsAs,
+  matchesDesired,
   type FailureCause,
-  type Posture,
+  type DesiredRedisState,
   type RedisView,
-} from './redis.ts';
+} from './model/redis.ts';
 import type { Turn } from './turn.ts';
 
 /** How soon a Redis that gave no view, or that did not take a command, is tried again. */
 const RETRY_MS = 50;
 
-function samePosture(a: Posture, b: Posture): boolean {
+function sameDesiredState(a: DesiredRedisState, b: DesiredRedisState): boolean {
   if (a.kind === 'replica' && b.kind === 'replica') return a.user === b.user && sameEndpoint(a.upstream, b.upstream);
   if (a.kind === 'primary' && b.kind === 'primary') {
     const sameSource = b.source ? sameEndpoint(a.source ?? null, b.source) : !a.source;
@@ -38,13 +38,13 @@ export class OwnRedis {
   private answeredSeq = 0;
   private viewSeq = 0;
   private askedAtMs = -Infinity;
-  private steered: { posture: Posture; seq: number; atMs: number; failed: boolean } | null = null;
+  private steered: { desired: DesiredRedisState; seq: number; atMs: number; failed: boolean } | null = null;
   /** Since when Redis has owed a view. */
   private owedSinceMs = Infinity;
 
-  /** The posture last asked for. */
-  get posture(): Posture | null {
-    return this.steered?.posture ?? null;
+  /** The desired state last asked for. */
+  get desired(): DesiredRedisState | null {
+    return this.steered?.desired ?? null;
   }
 
   /** The view, if it was taken after the last command. Only such a view says how Redis stands from now on. */
@@ -60,7 +60,7 @@ export class OwnRedis {
   /** Redis is parked and has loaded, so its data is final. */
   get parked(): boolean {
     const view = this.settled;
-    return view !== null && this.posture?.kind === 'parked' && isParked(view) && !view.loading;
+    return view !== null && this.desired?.kind === 'parked' && isParked(view) && !view.loading;
   }
 
   /** Redis runs and may serve its clients, but turns the agent away. */
@@ -104,30 +104,30 @@ export class OwnRedis {
   }
 
   /** Somebody else has been steering. */
-  forgetPosture(): void {
+  forgetDesiredState(): void {
     this.steered = null;
   }
 
   /** Steers when the wish has changed and, if `repair` is set, also when Redis has strayed from it. */
-  steer(turn: Turn, posture: Posture, reason: string, repair: boolean): void {
+  steer(turn: Turn, desired: DesiredRedisState, reason: string, repair: boolean): void {
     const { view, steered } = this;
     if (!view) return;
-    if (steered && samePosture(steered.posture, posture)) {
+    if (steered && sameDesiredState(steered.desired, desired)) {
       if (this.changing) return;
-      const strayed = repair && !standsAs(view, posture);
+      const strayed = repair && !matchesDesired(view, desired);
       // A loading Redis has taken all that it can.
       const due = steered.failed || (!view.loading && (strayed || this.refusal !== null));
       if (!due || !turn.passed(steered.atMs + RETRY_MS)) return;
       if (strayed && this.refusal === null) reason = `undoing a change made to Redis from outside; ${reason}`;
     }
     const seq = this.ask(turn);
-    this.steered = { posture, seq, atMs: turn.nowMs, failed: false };
-    turn.act({ kind: 'steer', seq, runId: view.runId, posture, reason });
+    this.steered = { desired, seq, atMs: turn.nowMs, failed: false };
+    turn.act({ kind: 'steer', seq, runId: view.runId, desired, reason });
   }
 
   /** Looks now, unless an answer is on its way. */
   look(turn: Turn): void {
-    if (this.answeredSeq >= this.seq) turn.act({ kind: 'look', seq: this.ask(turn) });
+    if (this.answeredSeq >= this.seq) turn.act({ kind: 'poll', seq: this.ask(turn) });
   }
 
   /** Looks now, unless Redis was asked just before. */

@@ -1,5 +1,5 @@
-import { memberOf, type GroupRecord } from './record.ts';
-import type { Report } from './report.ts';
+import { memberOf, type GroupRecord } from './model/record.ts';
+import type { Report } from './model/report.ts';
 
 export interface Heard {
   readonly report: Report;

@@ -1,9 +1,9 @@
 import { areVotersMute } from './backstop.ts';
 import type { Resignation } from './handover.ts';
-import { hasReached } from './position.ts';
-import { votersOf, type GroupRecord, type MemberEntry, type ServingRecord } from './record.ts';
-import type { RedisView } from './redis.ts';
-import type { Report } from './report.ts';
+import { hasReached } from './model/position.ts';
+import { votersOf, type GroupRecord, type MemberEntry, type ServingRecord } from './model/record.ts';
+import type { RedisView } from './model/redis.ts';
+import type { Report } from './model/report.ts';
 import { isWilling, type Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
 
@@ -104,5 +104,5 @@ export class PortChecks {
 
 function couldWin(report: Report | undefined, { floor }: ServingRecord): boolean {
   if (!report?.redis || report.unfit !== null || !isWilling(report)) return false;
-  return report.redis.holding.kind === 'proven' && hasReached(report.redis.holding.position, floor);
+  return report.redis.dataState.kind === 'proven' && hasReached(report.redis.dataState.position, floor);
 }

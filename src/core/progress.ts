@@ -1,4 +1,4 @@
-import type { RedisView } from './redis.ts';
+import type { RedisView } from './model/redis.ts';
 import type { Turn } from './turn.ts';
 
 /** The lag is told from at most this many heartbeats. */

@@ -1,22 +1,22 @@
 import { Divergence } from './divergence.ts';
-import { NOWHERE, comparePositions, hasReached, type Position } from './position.ts';
-import type { Primary } from './record.ts';
-import { isParked, sameEndpoint, type Endpoint, type RedisView } from './redis.ts';
-import type { Holding, Lineage, Testimony } from './report.ts';
-import type { Flaw, SavedData } from './saved-state.ts';
+import { NOWHERE, comparePositions, hasReached, type Position } from './model/position.ts';
+import type { PrimaryEntry } from './model/record.ts';
+import { isParked, sameEndpoint, type Endpoint, type RedisView } from './model/redis.ts';
+import type { DataState, Lineage, FinalOffset } from './model/report.ts';
+import type { Flaw, SavedData } from './model/saved-state.ts';
 
 const LINEAGE_LENGTH = 32;
-const BLANK: Holding = { kind: 'blank', position: NOWHERE, keys: 0 };
+const BLANK: DataState = { kind: 'blank', position: NOWHERE, keys: 0 };
 
 /** Where new data may come from: the primary of one epoch, which is this very Redis if there is no upstream. */
 interface Source {
-  readonly primary: Primary;
+  readonly primary: PrimaryEntry;
   readonly upstream: Endpoint | null;
 }
 
 /** Works out where in the group's history a member's data stands, from what Redis says and the state file remembers. */
 export class Provenance {
-  holding: Holding = BLANK;
+  dataState: DataState = BLANK;
   /** The data has keys that the group's history does not account for. */
   strayed = false;
   /** The furthest position that the present Redis process has had. A failed sync can leave it with less. */
@@ -48,7 +48,7 @@ export class Provenance {
   }
 
   /** Says that Redis is about to take this primary's writes. From then on, a clean stop proves nothing. */
-  expect(primary: Primary, upstream: Endpoint | null): void {
+  expect(primary: PrimaryEntry, upstream: Endpoint | null): void {
     if (this.source?.primary.epoch === primary.epoch && this.source.upstream?.host === upstream?.host) return;
     this.source = { primary, upstream };
     if (this.saved?.cleanStop) this.saved = { ...this.saved, cleanStop: false };
@@ -65,7 +65,7 @@ export class Provenance {
 
   /** Says that the data may differ from the primary's, though their histories agree. */
   distrust(why: string): void {
-    this.divergence.begin(this.holding.position, why);
+    this.divergence.begin(this.dataState.position, why);
     this.reassess();
   }
 
@@ -88,21 +88,23 @@ export class Provenance {
   /** Says that Redis is parked for good, with its data on disk. Gives the run id that the state file then vouches for. */
   stopCleanly(): string | null {
     const saved = this.remembered;
-    const whole = this.holding.kind === 'proven' && !this.strayed && hasReached(this.holding.position, this.reached);
+    const whole =
+      this.dataState.kind === 'proven' && !this.strayed && hasReached(this.dataState.position, this.reached);
     if (!saved || !whole) return null;
     this.saved = { ...saved, cleanStop: true, appendOnly: this.last?.appendOnly };
     return saved.runId;
   }
 
   /** How far the Redis with this run id came, if that is known for sure. `final` says that the present one is sealed. */
-  testify(runId: string, final: boolean): Testimony | null {
+  testify(runId: string, final: boolean): FinalOffset | null {
     if (this.last?.runId === runId) {
       // A Redis that has skipped a write has acknowledged it all the same.
       const flawedUpTo = this.flaw && this.place(this.last);
-      const accounted = this.holding.kind === 'proven' || this.holding.kind === 'blank' || flawedUpTo !== null;
+      const accounted = this.dataState.kind === 'proven' || this.dataState.kind === 'blank' || flawedUpTo !== null;
       // An earlier agent may have died before it noted whose writes these are.
       const { replId, offset, resumable } = this.last;
-      const unexplained = resumable && !this.lineageOf(replId) && offset > (flawedUpTo ?? this.holding.position).offset;
+      const unexplained =
+        resumable && !this.lineageOf(replId) && offset > (flawedUpTo ?? this.dataState.position).offset;
       return final && accounted && !unexplained ? { runId, reached: this.reached } : null;
     }
     const saved = this.remembered;
@@ -130,19 +132,19 @@ export class Provenance {
     const { flaw, remembered } = this.divergence;
     if (this.remembered && this.remembered.flaw !== remembered) this.saved = { ...this.remembered, flaw: remembered };
     if (view.loading) {
-      this.holding = BLANK;
+      this.dataState = BLANK;
       return;
     }
     // A full sync that fails while loading leaves the old id and offset on no data at all. A promotion by hand
     // would then make them look resumable again, as the previous id.
     const emptied = view.keys === 0 && !(view.resumable && this.lineageOf(view.replId));
-    this.holding = placed && !emptied ? { kind: 'proven', position: placed, keys: view.keys } : this.guess(view);
-    if (flaw && this.holding.kind !== 'blank' && this.holding.kind !== 'foreign') {
-      const { position, keys } = this.holding;
-      this.holding = { kind: 'hinted', position: hasReached(position, flaw.since) ? flaw.since : position, keys };
+    this.dataState = placed && !emptied ? { kind: 'proven', position: placed, keys: view.keys } : this.guess(view);
+    if (flaw && this.dataState.kind !== 'blank' && this.dataState.kind !== 'foreign') {
+      const { position, keys } = this.dataState;
+      this.dataState = { kind: 'hinted', position: hasReached(position, flaw.since) ? flaw.since : position, keys };
     }
     const wroteOnItsOwn = placed !== null && view.offset > placed.offset;
-    this.strayed = view.keys > 0 && (wroteOnItsOwn || this.holding.position.epoch === 0);
+    this.strayed = view.keys > 0 && (wroteOnItsOwn || this.dataState.position.epoch === 0);
     if (placed && !emptied) this.note(view, groupId, placed);
   }
 
@@ -180,7 +182,7 @@ export class Provenance {
   }
 
   /** What can be said of data whose replication id says nothing. */
-  private guess(view: RedisView): Holding {
+  private guess(view: RedisView): DataState {
     const { keys, offset, appendOnly, files } = view;
     const saved = this.remembered;
     if (!saved) return keys === 0 ? BLANK : { kind: 'foreign', position: { epoch: 0, offset }, keys };

@@ -1,6 +1,6 @@
 import { concerns } from './news.ts';
-import { compareStamps, entryOf, memberOf, stampOf, type GroupRecord } from './record.ts';
-import { REPORT_FORMAT, type Report } from './report.ts';
+import { compareStamps, entryOf, memberOf, stampOf, type GroupRecord } from './model/record.ts';
+import { REPORT_FORMAT, type Report } from './model/report.ts';
 import type { Situation, Stance } from './situation.ts';
 import type { Turn } from './turn.ts';
 
@@ -15,7 +15,7 @@ export function describeRedis(turn: Turn, self: Situation, stance?: Stance): Rep
     announced: view.announced,
     server: view.server,
     replId: view.replId,
-    holding: self.data.holding,
+    dataState: self.data.dataState,
     diverged: self.data.flaw ? true : undefined,
   };
 }
@@ -42,7 +42,7 @@ function reportOf(turn: Turn, self: Situation, record: GroupRecord, stance: Stan
     suspects: stance.suspects ?? false,
     sealed: stance.sealed ?? false,
     released: stance.released ?? false,
-    testimony: stance.testimony ?? null,
+    finalOffset: stance.finalOffset ?? null,
     restoring: stance.restoring,
   };
 }

@@ -1,6 +1,6 @@
-import type { GroupRecord } from './record.ts';
+import type { GroupRecord } from './model/record.ts';
 import type { Situation } from './situation.ts';
-import { answered } from './transitions.ts';
+import { answered } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 
 const EXPIRY_TIMEOUTS = 10;

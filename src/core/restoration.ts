@@ -1,8 +1,8 @@
 import type { Contender } from './election.ts';
-import type { ElectingRecord } from './record.ts';
+import type { ElectingRecord } from './model/record.ts';
 import type { Situation, Stance } from './situation.ts';
-import type { Trouble } from './status.ts';
-import { answered } from './transitions.ts';
+import type { Trouble } from './model/status.ts';
+import { answered } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 
 const RETRY_TIMEOUTS = 2;
@@ -41,7 +41,7 @@ export class Restoration {
     if (request?.kind !== 'restore') this.reportFailure(turn);
     const slow = turn.passed((this.attempt?.sinceMs ?? 0) + SLOW_TIMEOUTS * timing.timeoutMs);
     if (slow) turn.troubles.push(restoringTrouble(options.name));
-    return { posture: null, reason: 'loading a backup', restoring: true };
+    return { desired: null, reason: 'loading a backup', restoring: true };
   }
 
   hasLoadedFor(record: ElectingRecord): boolean {
@@ -60,7 +60,7 @@ export class Restoration {
     if (!this.attempt) return;
     this.attempt.stage = stage;
     this.failure = typeof stage === 'object' ? stage.failure : null;
-    this.self.redis.forgetPosture();
+    this.self.redis.forgetDesiredState();
     if (stage === 'loaded') this.self.data.disown(true);
   }
 
@@ -68,11 +68,11 @@ export class Restoration {
   isClear(turn: Turn, record: ElectingRecord, winner: Contender): boolean {
     const { options, request, setAside, ledger, data, timing } = this.self;
     const asked = request?.kind === 'restore' && request.to === options.name ? request : null;
-    if (!asked && !(options.restores && !record.standby && winner.holding.kind === 'blank')) return true;
+    if (!asked && !(options.restores && !record.standby && winner.dataState.kind === 'blank')) return true;
     const key = `${record.epoch} ${winner.runId} ${asked?.id}`;
     const stage = this.attempt?.key === key ? this.attempt.stage : null;
     if (stage === 'loaded' || (stage === 'none' && !asked)) return true;
-    const keeps = asked && !stage && winner.holding.keys > 0;
+    const keeps = asked && !stage && winner.dataState.keys > 0;
     const kept = keeps ? setAside.keep(turn, 'a backup is about to replace it') : 'kept';
     if (asked && (stage || kept === 'failed')) {
       const reason =

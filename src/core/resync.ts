@@ -1,5 +1,5 @@
 /** The steps by which data with a flaw comes to be synced in full. */
-import type { GroupRecord } from './record.ts';
+import type { GroupRecord } from './model/record.ts';
 import type { Situation, Stance } from './situation.ts';
 import type { SyncBackoff } from './sync-backoff.ts';
 import type { Turn } from './turn.ts';
@@ -18,9 +18,9 @@ export function checkTrust({ distrusted }: GroupRecord, { data, redis: { view } 
 /** The stance that gives Redis a new replication id. Null once it has one, or if its data has no flaw. */
 export function renewId(turn: Turn, { data, redis, timing }: Situation, backoff: SyncBackoff): Stance | null {
   if (!data.needsNewId) return null;
-  const isAsked = redis.posture?.kind === 'parked' && redis.posture.newId === true;
+  const isAsked = redis.desired?.kind === 'parked' && redis.desired.newId === true;
   if (!isAsked || !redis.parked || redis.refusal !== null) {
-    return { posture: { kind: 'parked', newId: true }, reason: 'taking a new replication id, so as to sync in full' };
+    return { desired: { kind: 'parked', newId: true }, reason: 'taking a new replication id, so as to sync in full' };
   }
   data.onNewId();
   backoff.onForcedSync(turn, timing);

@@ -1,8 +1,8 @@
 import type { Lease } from './lease.ts';
-import { hasReached, type Position } from './position.ts';
-import { entryOf, memberOf, quorumOf, votersOf, type RosterEntry, type ServingRecord } from './record.ts';
-import { replicationUser, sameEndpoint, type RedisView } from './redis.ts';
-import type { Report } from './report.ts';
+import { hasReached, type Position } from './model/position.ts';
+import { entryOf, memberOf, quorumOf, votersOf, type RosterEntry, type ServingRecord } from './model/record.ts';
+import { replicationUser, sameEndpoint, type RedisView } from './model/redis.ts';
+import type { Report } from './model/report.ts';
 import type { Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
 
@@ -98,7 +98,7 @@ export class Roster {
       if (name === record.primary.name || entryOf(record, name)) continue;
       const report = this.self.peers.current(name, record, turn.nowMs);
       const redis = report?.redis;
-      if (!redis || report.stopping || redis.loading || redis.holding.kind === 'foreign') continue;
+      if (!redis || report.stopping || redis.loading || redis.dataState.kind === 'foreign') continue;
       if (turn.nowMs - this.lease.promisedAtMs(name) >= this.self.timing.overdueMs) continue;
       const roster = [...record.roster, { name, runId: redis.runId, standing: 'learner' } as const];
       return { record: { ...record, roster }, reason: `admitting ${name} as a learner` };
@@ -161,7 +161,7 @@ export class Roster {
 
   private hasArrived(turn: Turn, record: ServingRecord, entry: RosterEntry, mark: Position): boolean {
     const redis = this.self.peers.current(entry.name, record, turn.nowMs)?.redis;
-    return redis?.runId === entry.runId && hasReached(redis.holding.position, mark);
+    return redis?.runId === entry.runId && hasReached(redis.dataState.position, mark);
   }
 }
 

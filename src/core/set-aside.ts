@@ -1,4 +1,4 @@
-import type { RosterEntry, ServingRecord } from './record.ts';
+import type { RosterEntry, ServingRecord } from './model/record.ts';
 import type { Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
 
@@ -53,7 +53,7 @@ export class SetAside {
       if (!turn.passed(attempt.atMs + RETRY_TIMEOUTS * timing.timeoutMs)) return 'failed';
     }
     this.attempt = { runId, replId, offset: viewOffset, atMs: turn.nowMs, result: 'pending' };
-    const { epoch, offset } = data.holding.position;
+    const { epoch, offset } = data.dataState.position;
     turn.act({ kind: 'setAside', label: `epoch-${epoch}-offset-${offset}`, reason: `setting data aside: ${why}` });
     return 'pending';
   }
@@ -64,9 +64,9 @@ export class SetAside {
   }
 
   private whyKeep(record: ServingRecord, entry: RosterEntry): string | null {
-    const { holding, strayed } = this.self.data;
-    const { epoch } = holding.position;
-    if (holding.keys === 0) return null;
+    const { dataState, strayed } = this.self.data;
+    const { epoch } = dataState.position;
+    if (dataState.keys === 0) return null;
     if (strayed || epoch > record.epoch) return "it has writes from outside the group's history";
     // The winner makes voters only of members whose data is a beginning of its own.
     if (epoch >= record.lossyEpoch || entry.standing === 'voter') return null;

@@ -5,11 +5,11 @@ import { OwnRedis } from './own-redis.ts';
 import { Peers } from './peers.ts';
 import { PortChecks } from './port-checks.ts';
 import { Provenance } from './provenance.ts';
-import type { Request } from './record.ts';
-import type { Endpoint, Posture } from './redis.ts';
-import type { Heartbeat, Report, Testimony } from './report.ts';
+import type { Request } from './model/record.ts';
+import type { Endpoint, DesiredRedisState } from './model/redis.ts';
+import type { Heartbeat, Report, FinalOffset } from './model/report.ts';
 import { Restoration } from './restoration.ts';
-import type { SavedState } from './saved-state.ts';
+import type { SavedState } from './model/saved-state.ts';
 import { SetAside } from './set-aside.ts';
 import { SyncBackoff } from './sync-backoff.ts';
 import { timingOf, type Timing } from './timing.ts';
@@ -68,7 +68,7 @@ export class Situation {
   awaitRecord(turn: Turn): Stance {
     const asking = !this.ledger.confirmed && !turn.passed(this.startedAtMs + this.timing.leaseMs);
     return asking
-      ? { posture: null, reason: 'reading the record' }
+      ? { desired: null, reason: 'reading the record' }
       : parked('no record of the group has been read yet');
   }
 
@@ -88,14 +88,14 @@ export class Situation {
 /** What a member's part asks of its Redis and tells its peers, in one turn. */
 export interface Stance {
   /** Null leaves Redis as it is. */
-  readonly posture: Posture | null;
+  readonly desired: DesiredRedisState | null;
   readonly reason: string;
   readonly heartbeat?: Heartbeat;
   readonly promise?: Report['promise'];
   readonly suspects?: boolean;
   readonly sealed?: boolean;
   readonly released?: boolean;
-  readonly testimony?: Testimony | null;
+  readonly finalOffset?: FinalOffset | null;
   readonly restoring?: boolean;
   readonly readable?: boolean;
   readonly linked?: boolean;
@@ -104,10 +104,10 @@ export interface Stance {
   readonly arrivedAt?: number | null;
 }
 
-export const PARKED: Posture = { kind: 'parked' };
+export const PARKED: DesiredRedisState = { kind: 'parked' };
 
 export function parked(reason: string): Stance {
-  return { posture: PARKED, reason };
+  return { desired: PARKED, reason };
 }
 
 /** The member serves, and waits for nobody's offset. It then looks at Redis only on every other beat. */

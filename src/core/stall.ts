@@ -1,5 +1,5 @@
-import type { ServingRecord } from './record.ts';
-import type { RedisView } from './redis.ts';
+import type { ServingRecord } from './model/record.ts';
+import type { RedisView } from './model/redis.ts';
 import type { Situation } from './situation.ts';
 import type { Turn } from './turn.ts';
 

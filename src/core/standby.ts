@@ -3,12 +3,12 @@
  * stream on, so replication ids and offsets are the source's, and nobody takes a write.
  */
 import type { Resignation } from './handover.ts';
-import { comparePositions } from './position.ts';
-import type { Request, ServingRecord } from './record.ts';
-import { PARKING, isParked, type Endpoint, type RedisView } from './redis.ts';
+import { comparePositions } from './model/position.ts';
+import type { Request, ServingRecord } from './model/record.ts';
+import { PARKING, isParked, type Endpoint, type RedisView } from './model/redis.ts';
 import { checkTrust, renewId, reportFlaw } from './resync.ts';
 import { FORCE, type Situation, type Stance } from './situation.ts';
-import { answered } from './transitions.ts';
+import { answered } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 
 /** How many replicas the source is taken to have. */
@@ -83,7 +83,9 @@ export function cutOver(turn: Turn, self: Situation, record: ServingRecord, view
   const ahead = record.members.find(({ name }) => {
     const theirs = peers.recent(name, record, turn.nowMs)?.redis;
     return (
-      theirs && theirs.replId !== view.replId && comparePositions(theirs.holding.position, data.holding.position) > 0
+      theirs &&
+      theirs.replId !== view.replId &&
+      comparePositions(theirs.dataState.position, data.dataState.position) > 0
     );
   });
   if (ahead && !view.linked && !view.loading) {

@@ -1,9 +1,9 @@
-import { comparePositions } from './position.ts';
-import { memberOf, quorumOf, votersOf, type Election, type ServingRecord } from './record.ts';
-import { probeUser } from './redis.ts';
-import type { Heartbeat } from './report.ts';
+import { comparePositions } from './model/position.ts';
+import { memberOf, quorumOf, votersOf, type Election, type ServingRecord } from './model/record.ts';
+import { probeUser } from './model/redis.ts';
+import type { Heartbeat } from './model/report.ts';
 import { FORCE, type Situation } from './situation.ts';
-import { electionFor, opened } from './transitions.ts';
+import { electionFor, opened } from './model/transitions.ts';
 import type { Turn } from './turn.ts';
 
 /** A follower's watch on the primary, which ends in opening an election. */
@@ -114,11 +114,11 @@ export class Suspicion {
   /** The member in touch with the most data, which is the one to force a failover to. */
   private richest(turn: Turn, record: ServingRecord): string {
     const { options, peers, data } = this.self;
-    let best = { name: options.name, position: data.holding.position };
+    let best = { name: options.name, position: data.dataState.position };
     for (const { name } of record.members) {
       const report = peers.recent(name, record, turn.nowMs);
       if (!report?.redis || report.stopping) continue;
-      const { position } = report.redis.holding;
+      const { position } = report.redis.dataState;
       const order = comparePositions(position, best.position);
       if (order > 0 || (order === 0 && name < best.name)) best = { name, position };
     }

@@ -1,5 +1,5 @@
 import type { Diagnosis } from './io.ts';
-import type { RedisView } from './redis.ts';
+import type { RedisView } from './model/redis.ts';
 import type { Timing } from './timing.ts';
 import type { Turn } from './turn.ts';
 

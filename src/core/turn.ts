@@ -1,5 +1,5 @@
 import type { Action } from './io.ts';
-import type { Trouble, TroubleCode } from './status.ts';
+import type { Trouble, TroubleCode } from './model/status.ts';
 
 /** One round of deciding: its time, and what comes of it. */
 export class Turn {

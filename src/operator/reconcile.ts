@@ -4,8 +4,8 @@
  */
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { describeError } from '../common/errors.ts';
-import type { Logger } from '../common/log.ts';
+import { describeError } from '../base/errors.ts';
+import type { Logger } from '../base/log.ts';
 import { ApiError, type Api } from './cluster/api.ts';
 import type { GroupKey } from './cluster/mirror.ts';
 import { belongingOf, MANAGER, ownerOf, type Kind, type Live } from './cluster/objects.ts';

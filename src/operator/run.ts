@@ -1,10 +1,10 @@
 /** The life of the operator's process. It holds nothing that matters, so it may end at any moment. */
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { describeError, UserError } from '../common/errors.ts';
-import { createLogger, flushLog } from '../common/log.ts';
-import { Repeats } from '../common/repeats.ts';
-import { findAccess } from '../store/kubernetes/access.ts';
+import { describeError, UserError } from '../base/errors.ts';
+import { createLogger, flushLog } from '../base/log.ts';
+import { Repeats } from '../base/repeats.ts';
+import { findAccess } from '../adapters/kubernetes/access.ts';
 import { Api } from './cluster/api.ts';
 import { Mirror, type OnChange } from './cluster/mirror.ts';
 import { WATCHED_KINDS } from './cluster/objects.ts';

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { requestMove, setPaused } from '../../src/agent/requests.ts';
-import { openStore } from '../../src/store/open.ts';
+import { requestMove, setPaused } from '../../src/client/requests.ts';
+import { openStore } from '../../src/adapters/store/open.ts';
 import { recordOf } from '../peers/fixtures.ts';
 import { tempDir } from '../redis/bare-redis.ts';
 

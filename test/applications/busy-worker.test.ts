@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { connectTo } from '../../src/lab/client.ts';
+import { connectTo } from '../../src/tools/lab/client.ts';
 import { failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
 
 const env = { AUTOPILOT_FAILURE_TIMEOUT: undefined };

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 import { ClientHost, writableMember } from './client-host.ts';
 import { expectForAll, UNHARMED } from './expectations.ts';

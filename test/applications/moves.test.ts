@@ -1,7 +1,7 @@
 // Stock libraries at their defaults, on a group at its defaults. README.md beside this file has the method.
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 import { ClientHost, writableMember } from './client-host.ts';
 import { expectForAll, UNHARMED } from './expectations.ts';

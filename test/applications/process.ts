@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
-import { signalProcess } from '../../src/lab/child.ts';
-import { leaveChore } from '../../src/lab/janitor.ts';
+import { signalProcess } from '../../src/tools/lab/child.ts';
+import { leaveChore } from '../../src/tools/lab/janitor.ts';
 
 const RESTART_DELAY_MS = 1000;
 

@@ -1,7 +1,7 @@
 // Debian's Python, Ruby, PHP and Perl with their Redis libraries, unpacked into the cache and never installed.
 import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { fetchProgram } from '../../src/lab/programs.ts';
+import { fetchProgram } from '../../src/tools/lab/programs.ts';
 
 const PACKAGE = {
   name: 'redis-libraries',

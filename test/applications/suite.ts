@@ -1,5 +1,5 @@
-import { connectTo } from '../../src/lab/client.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { connectTo } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { Application } from './application.ts';
 import { ADDRESSES, APPLICATIONS } from './catalog.ts';
 

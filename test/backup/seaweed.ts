@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import { freePort } from '../../src/lab/ports.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { Daemon } from '../../src/lab/servers/daemon.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { Daemon } from '../../src/tools/lab/servers/daemon.ts';
 
 const HOST = '127.0.0.1';
 const credentials = { accessKeyId: 'backup', secretAccessKey: 'a-secret-for-tests' };

@@ -1,5 +1,5 @@
-import { Group } from '../../src/lab/group.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { Group } from '../../src/tools/lab/group.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { writableMember } from '../applications/client-host.ts';
 
 /** Three members with agents. It heals by itself, so one group serves all trials of a case. */

@@ -1,6 +1,6 @@
 // The application suite through one event. Jobs keep coming throughout, so a worker may be busy at that instant.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Writer } from '../../src/lab/writer.ts';
+import { Writer } from '../../src/tools/lab/writer.ts';
 import { ClientHost } from '../applications/client-host.ts';
 import { anyMoment } from './failover-trials.ts';
 

@@ -2,11 +2,11 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Child } from '../../src/lab/child.ts';
-import { ask, infoField } from '../../src/lab/client.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { waitFor } from '../../src/lab/wait.ts';
-import { Writer } from '../../src/lab/writer.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { ask, infoField } from '../../src/tools/lab/client.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
+import { Writer } from '../../src/tools/lab/writer.ts';
 import { SentinelClient } from './sentinel-client.ts';
 
 export const TIMEOUT_MS = 1_000;

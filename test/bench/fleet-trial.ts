@@ -1,7 +1,7 @@
 // Many failovers at once. The processors are what is short, so the instrument takes as little of them as it can.
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ask } from '../../src/lab/client.ts';
+import { ask } from '../../src/tools/lab/client.ts';
 import { anyMoment } from './failover-trials.ts';
 import { median, processorMs, watchProcessors } from './figures.ts';
 import { favour } from './precedence.ts';

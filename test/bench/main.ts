@@ -1,8 +1,8 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
-import { describeError } from '../../src/common/errors.ts';
-import { Child } from '../../src/lab/child.ts';
+import { describeError } from '../../src/base/errors.ts';
+import { Child } from '../../src/tools/lab/child.ts';
 import { CASES } from './cases.ts';
 import { openContender, STORES, TITLES } from './contenders.ts';
 import { number } from './figures.ts';

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../../src/common/errors.ts';
+import { UserError } from '../../src/base/errors.ts';
 import { chart } from './chart.ts';
 import { resultsSection } from './tables.ts';
 

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
-import { ask } from '../../src/lab/client.ts';
-import { judge } from '../../src/lab/judge.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { ask } from '../../src/tools/lab/client.ts';
+import { judge } from '../../src/tools/lab/judge.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 
 /** An application: ioredis in Sentinel mode. Its default delays would outweigh a failover, so they are short. */
 export class SentinelClient {

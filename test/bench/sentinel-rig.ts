@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Child } from '../../src/lab/child.ts';
-import { ask } from '../../src/lab/client.ts';
-import { Journal } from '../../src/lab/journal.ts';
-import { Network } from '../../src/lab/network.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { ask } from '../../src/tools/lab/client.ts';
+import { Journal } from '../../src/tools/lab/journal.ts';
+import { Network } from '../../src/tools/lab/network.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 
 /** What the agent gives its Redis, so that both sides run the same. */
 const REPLICATION = [

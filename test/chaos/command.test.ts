@@ -2,9 +2,9 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { Child } from '../../src/lab/child.ts';
-import { ask } from '../../src/lab/client.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { ask } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { bundle } from '../support/shared.ts';
 
 /** With a temporary folder of its own, so that what it leaves behind can be seen. */

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { missing } from '../../src/chaos/census.ts';
-import { findingsOf } from '../../src/chaos/findings.ts';
-import { renderHtml } from '../../src/chaos/html.ts';
-import { FAULTS } from '../../src/chaos/local/faults.ts';
-import { FAULT_KINDS } from '../../src/chaos/options.ts';
-import { planRound } from '../../src/chaos/local/plan.ts';
-import { reportOf } from '../../src/chaos/report.ts';
-import { renderText } from '../../src/chaos/text.ts';
+import { missing } from '../../src/tools/chaos/census.ts';
+import { findingsOf } from '../../src/tools/chaos/findings.ts';
+import { renderHtml } from '../../src/tools/chaos/html.ts';
+import { FAULTS } from '../../src/tools/chaos/local/faults.ts';
+import { FAULT_KINDS } from '../../src/tools/chaos/options.ts';
+import { planRound } from '../../src/tools/chaos/local/plan.ts';
+import { reportOf } from '../../src/tools/chaos/report.ts';
+import { renderText } from '../../src/tools/chaos/text.ts';
 
 const struck = (...faults) => faults.map((fault) => ({ fault, member: 'a', fromMs: 1_000, toMs: 5_000 }));
 const [KILL, OUTAGE] = [{ kind: 'kill' }, { kind: 'store-outage' }];

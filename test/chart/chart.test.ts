@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { hookSettings } from '../../src/settings/hooks.ts';
-import { allSettings } from '../../src/settings/schema.ts';
+import { hookSettings } from '../../src/config/sections/hooks.ts';
+import { allSettings } from '../../src/config/schema.ts';
 import { objectsOf, render, ROOT } from './render.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');

@@ -1,4 +1,4 @@
-import { KubernetesClient } from '../../src/store/kubernetes/client.ts';
+import { KubernetesClient } from '../../src/adapters/kubernetes/client.ts';
 import { sharedStore } from '../support/shared.ts';
 
 const NAMESPACES = '/api/v1/namespaces';

@@ -1,10 +1,10 @@
 import { Resolver } from 'node:dns/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { RECHECK_MS } from '../../src/discovery/keeper.ts';
-import { Group } from '../../src/lab/group.ts';
-import { adminOf } from '../../src/lab/servers/admin.ts';
-import { startStoreServer } from '../../src/lab/servers/start.ts';
+import { RECHECK_MS } from '../../src/features/discovery/keeper.ts';
+import { Group } from '../../src/tools/lab/group.ts';
+import { adminOf } from '../../src/tools/lab/servers/admin.ts';
+import { startStoreServer } from '../../src/tools/lab/servers/start.ts';
 import { following, move, standbyOf } from '../standby/outside.ts';
 import { failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
 import { scratchDir } from '../support/scratch.ts';

@@ -1,14 +1,14 @@
 // Plays the moments that a real group passes through too fast to aim at: a member that stalls in the middle of a pass.
 import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
-import { Catalog } from '../../src/discovery/consul/catalog.ts';
-import { PrimaryService } from '../../src/discovery/consul/services.ts';
-import { Addresses } from '../../src/discovery/kubernetes/address.ts';
-import { Pods } from '../../src/discovery/kubernetes/pods.ts';
-import { PrimarySlice } from '../../src/discovery/kubernetes/slice.ts';
-import { Outlook } from '../../src/discovery/outlook.ts';
-import { ConsulClient } from '../../src/store/consul/client.ts';
-import { openStore } from '../../src/store/open.ts';
+import { Catalog } from '../../src/features/discovery/consul/catalog.ts';
+import { PrimaryService } from '../../src/features/discovery/consul/services.ts';
+import { Addresses } from '../../src/features/discovery/kubernetes/address.ts';
+import { Pods } from '../../src/features/discovery/kubernetes/pods.ts';
+import { PrimarySlice } from '../../src/features/discovery/kubernetes/slice.ts';
+import { Outlook } from '../../src/features/discovery/outlook.ts';
+import { ConsulClient } from '../../src/adapters/consul/client.ts';
+import { openStore } from '../../src/adapters/store/open.ts';
 import { recordAt } from '../store/support.ts';
 import { refusal } from '../support/scratch.ts';
 import { sharedStore } from '../support/shared.ts';

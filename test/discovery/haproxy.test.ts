@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
-import { Child } from '../../src/lab/child.ts';
-import { ask, infoField } from '../../src/lab/client.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { findProgram } from '../../src/lab/programs.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { ask, infoField } from '../../src/tools/lab/client.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 import { until } from './until.ts';
 

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { roleRules } from '../../src/lab/servers/kubernetes.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { roleRules } from '../../src/tools/lab/servers/kubernetes.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
 import { clusterOf } from './cluster.ts';
 import { until } from './until.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 
 /** Waits until `read` gives `wanted`. Unlike `expect.poll`, it needs no context in a concurrent test. */
 export function until(read, wanted) {

@@ -1,8 +1,8 @@
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { describeError } from '../../src/common/errors.ts';
-import { watchService } from '../../src/discovery/watch.ts';
-import { adminOf } from '../../src/lab/servers/admin.ts';
-import { StoreProxy } from '../../src/lab/store-proxy.ts';
+import { describeError } from '../../src/base/errors.ts';
+import { watchService } from '../../src/adapters/service-watch/watch.ts';
+import { adminOf } from '../../src/tools/lab/servers/admin.ts';
+import { StoreProxy } from '../../src/tools/lab/store-proxy.ts';
 import { refusal } from '../support/scratch.ts';
 import { sharedStore } from '../support/shared.ts';
 import { clusterOf } from './cluster.ts';

@@ -1,11 +1,11 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { judgeSpace } from '../../src/doctor/data-dir.ts';
-import { judgeRoundTrip } from '../../src/doctor/members.ts';
-import { Child } from '../../src/lab/child.ts';
-import { neutralEnv } from '../../src/lab/group-options.ts';
-import { freePort } from '../../src/lab/ports.ts';
+import { judgeSpace } from '../../src/tools/doctor/data-dir.ts';
+import { judgeRoundTrip } from '../../src/tools/doctor/members.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { neutralEnv } from '../../src/tools/lab/group-options.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
 import { scenario, succeed, troubleOf } from '../support/scenario.ts';
 import { scratchDir, scratchFile } from '../support/scratch.ts';
 import { bundle, sharedStore } from '../support/shared.ts';

@@ -1,7 +1,7 @@
 /** A command or an exit code says what was done, and not what was meant. */
 import { describe, expect } from 'vitest';
-import { connectTo } from '../../src/lab/client.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { connectTo } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { backupNow, useBackups } from '../backup/support.ts';
 import { MODES, outlast, scenario } from '../support/scenario.ts';
 import { fill, holds, says, spread } from './support.ts';

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { eventually, failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
 import { spread } from './support.ts';
 

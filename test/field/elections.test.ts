@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { expectPromisesKept, failedOver, outlast, scenario, succeed, troubleOf } from '../support/scenario.ts';
 import { holds, promotionsOf, spread } from './support.ts';
 

@@ -1,9 +1,9 @@
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { readState } from '../../src/data/state.ts';
-import { connectTo } from '../../src/lab/client.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { readState } from '../../src/adapters/data-dir/state.ts';
+import { connectTo } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { AOF, backupNow, useBackups } from '../backup/support.ts';
 import { failedOver, MODES, scenario } from '../support/scenario.ts';
 import { becomes, holds, spread } from './support.ts';

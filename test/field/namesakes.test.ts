@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { expectPromisesKept, outlast, scenario, troubleOf } from '../support/scenario.ts';
 import { holds, spread } from './support.ts';
 import { copyDisk, twinOf, watchForHarm } from './twins.ts';

@@ -1,7 +1,7 @@
 /** A Redis that runs, and does not work. */
 import { describe, expect } from 'vitest';
-import { connectTo } from '../../src/lab/client.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { connectTo } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { eventually, expectPromisesKept, failedOver, outlast, scenario, troubleOf } from '../support/scenario.ts';
 import { holds, occupy, says, spread, troubleCodesOf } from './support.ts';
 import { mountVolume } from './volume.ts';

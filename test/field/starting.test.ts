@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
-import { Writer } from '../../src/lab/writer.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
+import { Writer } from '../../src/tools/lab/writer.ts';
 import { expectPromisesKept, failedOver, outlast, save, scenario, troubleOf } from '../support/scenario.ts';
 import { sharedStore } from '../support/shared.ts';
 import { fill, holds, NO_PERSISTENCE, spread } from './support.ts';

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { Child } from '../../src/lab/child.ts';
-import { ask } from '../../src/lab/client.ts';
-import { Host } from '../../src/lab/host.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { ask } from '../../src/tools/lab/client.ts';
+import { Host } from '../../src/tools/lab/host.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failedOver, outlast, scenario } from '../support/scenario.ts';
 import { holds, spread } from './support.ts';
 

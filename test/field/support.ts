@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { connectTo } from '../../src/lab/client.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { connectTo } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 
 export const NO_PERSISTENCE = ['--save', '', '--repl-diskless-load', 'swapdb'];
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { expectPromisesKept, failedOver, outlast, scenario, succeed, troubleOf } from '../support/scenario.ts';
 import { startFlakyProxy } from './flaky-proxy.ts';
 import { startNameServer } from './name-server.ts';

@@ -2,10 +2,10 @@
 import { cpSync, mkdtempSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { readState } from '../../src/data/state.ts';
-import { Host } from '../../src/lab/host.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { readState } from '../../src/adapters/data-dir/state.ts';
+import { Host } from '../../src/tools/lab/host.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 
 /** A host with the name and settings of `original`, and addresses of its own. It is not started. */
 export async function twinOf(group, original, atEnd, { env = {}, copiesDisk = false, password } = {}) {

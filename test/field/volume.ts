@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { leaveChore, shellWord } from '../../src/lab/janitor.ts';
+import { leaveChore, shellWord } from '../../src/tools/lab/janitor.ts';
 
 const run = (program, ...args) =>
   promisify(execFile)(program, args, { env: { PATH: `${process.env.PATH}:/usr/sbin:/sbin` } });

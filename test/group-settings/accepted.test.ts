@@ -1,10 +1,10 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { agentDir, agentPath } from '../../src/data/paths.ts';
-import { readAccepted, withGroupSettings, writeAccepted } from '../../src/group-settings/accepted.ts';
-import { objectionTo } from '../../src/group-settings/rules.ts';
-import { sharedSettingsOf, withValue } from '../../src/group-settings/shared.ts';
-import { splitWords } from '../../src/supervisor/conf-syntax.ts';
+import { agentDir, agentPath } from '../../src/adapters/data-dir/paths.ts';
+import { readAccepted, withGroupSettings, writeAccepted } from '../../src/adapters/redis-conf/group-settings-file.ts';
+import { objectionTo } from '../../src/config/group-setting-rules.ts';
+import { sharedSettingsOf, withValue } from '../../src/adapters/formats/group-settings.ts';
+import { splitWords } from '../../src/adapters/redis-conf/conf-syntax.ts';
 import { refusal, scratchDir } from '../support/scratch.ts';
 
 function dataDirWith(content) {

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failOn, PATIENT } from '../jobs/support.ts';
 import { expectPromisesKept, MODES, scenario, succeed } from '../support/scenario.ts';
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { rollGroup } from '../../src/group-settings/rolling.ts';
-import { FileStore } from '../../src/store/file/store.ts';
+import { rollGroup } from '../../src/client/rolling-restart.ts';
+import { FileStore } from '../../src/adapters/store/file/store.ts';
 import { recordAt } from '../store/support.ts';
 import { refusal, scratchDir } from '../support/scratch.ts';
 

@@ -4,8 +4,8 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { freePort } from '../../src/lab/ports.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { scenario, troubleOf } from '../support/scenario.ts';
 import { sharedStore } from '../support/shared.ts';
 

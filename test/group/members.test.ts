@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { expectPromisesKept, failedOver, MODES, outlast, scenario, troubleOf } from '../support/scenario.ts';
 
 describe.concurrent('groups of each size', () => {

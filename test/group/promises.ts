@@ -1,6 +1,6 @@
 // The faults that every store and mode must come through, under a client that records each acknowledged write.
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import {
   expectPromisesKept,
   failedOver,

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { ask } from '../../src/lab/client.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { ask } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { expectPromisesKept, failedOver, scenario, succeed } from '../support/scenario.ts';
 
 describe.concurrent('a password', () => {

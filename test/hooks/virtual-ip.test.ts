@@ -3,9 +3,9 @@ import { writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { Redis } from 'ioredis';
 import { expect } from 'vitest';
-import { Child } from '../../src/lab/child.ts';
-import { infoField } from '../../src/lab/client.ts';
-import { findProgram } from '../../src/lab/programs.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { infoField } from '../../src/tools/lab/client.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
 import { until } from '../discovery/until.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 

@@ -1,6 +1,6 @@
 // What a member tells its hooks and jobs when it ceases to take writes.
 import { expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { until } from '../discovery/until.ts';
 import { configure, linesOf } from '../jobs/support.ts';
 import { outlast, scenario } from '../support/scenario.ts';

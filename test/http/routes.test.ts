@@ -3,9 +3,9 @@ import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { addRoutes } from '../../src/http/routes.ts';
-import { HttpServer } from '../../src/http/server.ts';
-import { freePort } from '../../src/lab/ports.ts';
+import { addRoutes } from '../../src/adapters/http/routes.ts';
+import { HttpServer } from '../../src/adapters/http/server.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
 
 async function serve(status) {
   const [server, port] = [new HttpServer(), await freePort()];

@@ -1,9 +1,9 @@
 // Jobs by themselves, with a role that the test sets.
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { Jobs } from '../../src/jobs/jobs.ts';
-import { published } from '../../src/metrics/gauges.ts';
-import { loadSettings } from '../../src/settings/load.ts';
+import { Jobs } from '../../src/features/user-commands/jobs/jobs.ts';
+import { published } from '../../src/base/metrics.ts';
+import { loadSettings } from '../../src/config/load.ts';
 import { recordingLog } from '../support/scratch.ts';
 
 function start(kind, definition, role = () => 'primary') {

@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { loadSettings } from '../../src/settings/load.ts';
-import { mergeSettings } from '../../src/settings/merge.ts';
-import { showSettings } from '../../src/settings/show.ts';
+import { loadSettings } from '../../src/config/load.ts';
+import { mergeSettings } from '../../src/config/merge.ts';
+import { showSettings } from '../../src/config/show.ts';
 import { refusal, scratchFile } from '../support/scratch.ts';
 
 const fromFile = (content, env = {}) => loadSettings({ config: scratchFile('app.yaml', content) }, env);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { judge } from '../../src/lab/judge.ts';
+import { judge } from '../../src/tools/lab/judge.ts';
 
 /** Each write is [member, term, sentAtMs, ackedAtMs, ...marks]. */
 function verdictOf(rows, toMs = rows.at(-1)[3]) {

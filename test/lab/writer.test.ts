@@ -3,13 +3,13 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Child } from '../../src/lab/child.ts';
-import { ask, infoField } from '../../src/lab/client.ts';
-import { Network } from '../../src/lab/network.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { waitFor } from '../../src/lab/wait.ts';
-import { Writer } from '../../src/lab/writer.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { ask, infoField } from '../../src/tools/lab/client.ts';
+import { Network } from '../../src/tools/lab/network.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
+import { Writer } from '../../src/tools/lab/writer.ts';
 import { hasNamespaces } from '../support/scenario.ts';
 
 async function startRedis(name, { address, launcher } = { address: '127.0.0.1', launcher: [] }) {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { FAILOVER_CAUSES } from '../../src/core/record.ts';
-import { expose } from '../../src/metrics/expose.ts';
-import { Failovers } from '../../src/metrics/failovers.ts';
+import { FAILOVER_CAUSES } from '../../src/core/model/record.ts';
+import { expose } from '../../src/features/metrics/expose.ts';
+import { Failovers } from '../../src/features/metrics/failovers.ts';
 import { read } from './examples.ts';
 
 const change = (epoch, cause, lossy = false) => ({ epoch, cause, lossy, durationMs: 250, atMs: epoch * 1000 });

@@ -2,10 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { Child } from '../../src/lab/child.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 import { alerts, dashboard, metricsIn, read } from './examples.ts';
 

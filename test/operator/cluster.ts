@@ -9,11 +9,11 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { onTestFinished } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { neutralEnv } from '../../src/lab/group-options.ts';
-import { adminOf } from '../../src/lab/servers/admin.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { neutralEnv } from '../../src/tools/lab/group-options.ts';
+import { adminOf } from '../../src/tools/lab/servers/admin.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { KINDS } from '../../src/operator/cluster/objects.ts';
-import { findAccess } from '../../src/store/kubernetes/access.ts';
+import { findAccess } from '../../src/adapters/kubernetes/access.ts';
 import { bundle } from '../support/shared.ts';
 
 const APPLY = 'application/apply-patch+yaml';

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { statefulSetOf, surroundingsOf } from '../../src/operator/render/objects.ts';
 import { specSchema } from '../../src/operator/resource/spec.ts';
-import { hookSettings } from '../../src/settings/hooks.ts';
+import { hookSettings } from '../../src/config/sections/hooks.ts';
 import { render, ROOT } from '../chart/render.ts';
 
 function ofOperator(given) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { startKubernetes } from '../../src/lab/servers/kubernetes.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { startKubernetes } from '../../src/tools/lab/servers/kubernetes.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { openCluster } from './cluster.ts';
 

@@ -1,10 +1,10 @@
 // Plays Kubernetes's controllers and the agents for one group on a bare API server, slowly enough that an operator
 // which does not wait is caught. It keeps a transcript of what the operator had them do. test/e2e has the real ones.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { claimed, electionFor, founded, opened, answered } from '../../src/core/transitions.ts';
-import { sharedSettingsOf, withValue } from '../../src/group-settings/shared.ts';
+import { claimed, electionFor, founded, opened, answered } from '../../src/core/model/transitions.ts';
+import { sharedSettingsOf, withValue } from '../../src/adapters/formats/group-settings.ts';
 import { checksumOf } from '../../src/operator/cluster/writes.ts';
-import { leaseOf, snapshotOf } from '../../src/store/kubernetes/lease.ts';
+import { leaseOf, snapshotOf } from '../../src/adapters/store/kubernetes/lease.ts';
 import { conditionOf } from './cluster.ts';
 
 const BEAT_MS = 80;

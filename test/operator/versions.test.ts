@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { canRead, newestOf, serverIn } from '../../src/core/server-versions.ts';
+import { canRead, newestOf, serverIn } from '../../src/core/model/server-versions.ts';
 
 test.each([
   ['Redis 7.2.11', 'Redis 8.8.0', true],

@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import { HttpServer } from '../../src/http/server.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { Peers } from '../../src/peers/peers.ts';
-import { Resolver } from '../../src/peers/resolver.ts';
+import { HttpServer } from '../../src/adapters/http/server.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { PeerLinks } from '../../src/adapters/peers/peers.ts';
+import { DnsCache } from '../../src/base/dns-cache.ts';
 
 export function recordOf(members, changes = {}) {
   return {
@@ -25,7 +25,7 @@ export function reportOf(name, changes = {}) {
   return {
     ...{ format: 1, groupId: 'g', name, incarnation: 'i', stamp: [1, 1, 1, 1], relay: null, priority: 100 },
     ...{ unfit: null, stopping: false, redis: null, heartbeat: null, promise: null },
-    ...{ suspects: false, sealed: false, released: false, testimony: null },
+    ...{ suspects: false, sealed: false, released: false, finalOffset: null },
     ...changes,
   };
 }
@@ -38,10 +38,10 @@ export async function startPeer(
   const [reports, connected, warnings] = [[], [], []];
   const keyring = { current: { secrets, tls } };
   const address = givesAddress ? { host: '127.0.0.1', httpPort: port } : undefined;
-  const peers = new Peers({
+  const peers = new PeerLinks({
     self: { group, name, incarnation: randomUUID(), address, keyring },
     timeoutMs: 2000,
-    resolver: new Resolver(lookUp),
+    resolver: new DnsCache(lookUp),
     log: pino({}, { write: (line) => warnings.push(JSON.parse(line).msg) }),
     observe: (seen) => (seen.kind === 'report' ? reports.push(seen.report) : connected.push(seen.name)),
   });

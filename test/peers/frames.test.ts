@@ -2,7 +2,7 @@
 import { createHmac } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { FrameReader, FrameWriter } from '../../src/peers/frames.ts';
+import { FrameReader, FrameWriter } from '../../src/adapters/peers/frames.ts';
 
 function frameOf(key, number, text) {
   const body = Buffer.from(text);

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../../src/lab/ports.ts';
-import { MAX_HANDSHAKES } from '../../src/peers/peers.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { MAX_HANDSHAKES } from '../../src/adapters/peers/peers.ts';
 import { recordOf, reportOf, startPeer, startRelay } from './fixtures.ts';
 
 /** `a` dials `b` through a relay. */

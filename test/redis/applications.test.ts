@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { FENCED } from '../../src/core/redis.ts';
+import { FENCED } from '../../src/core/model/redis.ts';
 import { PARKED, startRedis, steer } from './bare-redis.ts';
 
 const parked = { kind: 'parked' };
@@ -21,7 +21,7 @@ describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
     const redis = await startRedis(PARKED, undefined, undefined, version);
     const agent = steer(redis.endpoint);
     await agent.look();
-    const beat = setInterval(() => agent.steering.look(0), 200);
+    const beat = setInterval(() => agent.steering.poll(0), 200);
     onTestFinished(() => clearInterval(beat));
 
     /** A client that does one thing again and again, whatever the answer, and never reconnects. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { backlogFor, parseBytes } from '../../src/redis/backlog.ts';
+import { backlogFor, parseBytes } from '../../src/adapters/redis/backlog.ts';
 
 test.each([
   ['0', 64],

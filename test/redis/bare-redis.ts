@@ -5,9 +5,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { expect, onTestFinished } from 'vitest';
-import { freePort } from '../../src/lab/ports.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { Steering } from '../../src/redis/steering.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { Steering } from '../../src/adapters/redis/steering.ts';
 
 export const PARKED = ['--replicaof', '127.0.0.1', '0'];
 
@@ -71,10 +71,10 @@ export function steer(endpoint, { password = undefined, secrets = ['secret'], ..
     await expect.poll(answer, { interval: 2 }).toBeDefined();
     return answer();
   };
-  const look = () => ask((seq) => steering.look(seq));
-  const to = async (posture, runId = seen.findLast(({ view }) => view)?.view.runId) => {
+  const look = () => ask((seq) => steering.poll(seq));
+  const to = async (desired, runId = seen.findLast(({ view }) => view)?.view.runId) => {
     runId ??= (await look()).view.runId;
-    return ask((seq) => steering.steer(seq, runId, posture));
+    return ask((seq) => steering.steer(seq, runId, desired));
   };
   return { steering, seen, refusals, look, to, view: async () => (await look()).view };
 }

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { Redis } from 'ioredis';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../../src/lab/ports.ts';
-import { Forwarder } from '../../src/redis/forwarder.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { Forwarder } from '../../src/adapters/redis/forwarder.ts';
 import { startRedis } from './bare-redis.ts';
 
 async function forwarding() {

@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { FENCED, isParked, standsAs } from '../../src/core/redis.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { probe } from '../../src/redis/probe.ts';
-import { saveSnapshot } from '../../src/redis/save.ts';
-import { passwordOf } from '../../src/redis/users.ts';
+import { FENCED, isParked, matchesDesired } from '../../src/core/model/redis.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { probe } from '../../src/adapters/redis/probe.ts';
+import { saveSnapshot } from '../../src/adapters/redis/save.ts';
+import { passwordOf } from '../../src/adapters/redis/users.ts';
 import { PARKED, startRedis, steer } from './bare-redis.ts';
 
 const USER = 'autopilot:replica:1:b:0123456789ab';
@@ -41,10 +41,10 @@ describe('postures', () => {
   test('each is reached from each other in one batch', async () => {
     const a = await member([...PARKED, '--requirepass', 'p w"d'], { password: 'p w"d' });
     const replica = replicaOf({ host: '127.0.0.1', port: a.endpoint.port });
-    for (const posture of [primary(), parked, replica, primary({ minReplicas: FENCED }), replica, parked, primary()]) {
-      const { view, refused } = await a.to(posture);
+    for (const desired of [primary(), parked, replica, primary({ minReplicas: FENCED }), replica, parked, primary()]) {
+      const { view, refused } = await a.to(desired);
       expect(refused).toBeNull();
-      expect(standsAs(view, posture)).toBe(true);
+      expect(matchesDesired(view, desired)).toBe(true);
     }
   });
 
@@ -165,7 +165,7 @@ describe('the connection', () => {
   test('an answer that is under way is not delivered after an exit', async () => {
     const a = await member();
     await a.look();
-    a.steering.look(100);
+    a.steering.poll(100);
     a.steering.connection.exited('it was killed');
     a.steering.connection.open();
     await expect.poll(async () => (await a.look()).kind).toBe('redis');

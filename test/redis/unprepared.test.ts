@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
-import { tuneUnprepared } from '../../src/redis/unprepared.ts';
+import { tuneUnprepared } from '../../src/adapters/redis/unprepared.ts';
 import { PARKED, startRedis, steer } from './bare-redis.ts';
 
 test.each([

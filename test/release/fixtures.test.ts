@@ -2,11 +2,11 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { parseRecord, serializeRecord } from '../../src/formats/record.ts';
-import { parseReport } from '../../src/formats/report.ts';
-import { parseState, serializeState } from '../../src/formats/state-file.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { openStore } from '../../src/store/open.ts';
+import { parseRecord, serializeRecord } from '../../src/adapters/formats/record.ts';
+import { parseReport, serializeReport } from '../../src/adapters/formats/report.ts';
+import { parseState, serializeState } from '../../src/adapters/formats/state-file.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { openStore } from '../../src/adapters/store/open.ts';
 import { useBackups } from '../backup/support.ts';
 import { holds } from '../field/support.ts';
 import { scenario } from '../support/scenario.ts';
@@ -25,7 +25,7 @@ test.each(['redis-0', 'redis-1'])('the state file of %s opens whole', (name) => 
 
 test("a primary's and a replica's reports open whole", () => {
   const reports = JSON.parse(read('reports.json'));
-  expect(reports.map(parseReport)).toEqual(reports);
+  expect(reports.map(parseReport).map(serializeReport)).toEqual(reports);
 });
 
 describe.concurrent('a group of this release', () => {

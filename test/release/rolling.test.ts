@@ -1,6 +1,6 @@
 // The two standing promises, against the released agent itself.
 import { afterAll, beforeAll, describe, expect } from 'vitest';
-import { Child } from '../../src/lab/child.ts';
+import { Child } from '../../src/tools/lab/child.ts';
 import { loseEverything, useBackups } from '../backup/support.ts';
 import { holds, spread } from '../field/support.ts';
 import { expectPromisesKept, failedOver, MODES, scenario, succeed } from '../support/scenario.ts';

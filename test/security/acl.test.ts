@@ -1,7 +1,8 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { AGENT_RIGHTS, checkAclFile } from '../../src/security/acl.ts';
+import { checkAclFile } from '../../src/adapters/redis-conf/acl.ts';
+import { AGENT_RIGHTS } from '../../src/adapters/redis/users.ts';
 import { expectPromisesKept, failedOver, MODES, scenario, succeed } from '../support/scenario.ts';
 import { refusal, scratchFile } from '../support/scratch.ts';
 import { attempt, PATIENT } from './support.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { expectPromisesKept, failedOver, MODES, scenario, succeed } from '../support/scenario.ts';
 import { attempt, mount, PATIENT } from './support.ts';
 

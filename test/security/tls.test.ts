@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { connect } from 'node:tls';
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { expectPromisesKept, failedOver, MODES, outlast, scenario } from '../support/scenario.ts';
 import { attempt, authority, clientTls, mount, PATIENT } from './support.ts';
 

@@ -1,9 +1,9 @@
 // Holds the commands that need no group against a Sentinel of the version that we give, and against Valkey's.
 import { expect, onTestFinished, test } from 'vitest';
-import { Child } from '../../src/lab/child.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { Child } from '../../src/tools/lab/child.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { scratchFile } from '../support/scratch.ts';
 import { serve } from './served.ts';
 import { fieldsOf, plain, request, Wire } from './wire.ts';

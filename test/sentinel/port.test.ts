@@ -2,8 +2,8 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { MAX_LIST_BYTES } from '../../src/sentinel/client-list.ts';
-import { MAX_SUBSCRIPTIONS } from '../../src/sentinel/subscriptions.ts';
+import { MAX_LIST_BYTES } from '../../src/features/sentinel/client-list.ts';
+import { MAX_SUBSCRIPTIONS } from '../../src/features/sentinel/subscriptions.ts';
 import { refusal, scratchFile } from '../support/scratch.ts';
 import { serve, view } from './served.ts';
 import { fieldsOf, plain, request } from './wire.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { matchesGlob } from '../../src/sentinel/glob.ts';
-import { MAX_REQUEST_BYTES, MAX_WORDS, parseRequest } from '../../src/sentinel/request.ts';
+import { matchesGlob } from '../../src/features/sentinel/glob.ts';
+import { MAX_REQUEST_BYTES, MAX_WORDS, parseRequest } from '../../src/features/sentinel/request.ts';
 import { request } from './wire.ts';
 
 const seeded = { seed: 26379, numRuns: 1000 };

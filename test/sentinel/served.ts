@@ -1,10 +1,10 @@
 // The port by itself, with a status that the test sets.
 import { pathToFileURL } from 'node:url';
 import { onTestFinished } from 'vitest';
-import { storeOf } from '../../src/agent/store.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { serveSentinel } from '../../src/sentinel/server.ts';
-import { loadSettings } from '../../src/settings/load.ts';
+import { storeOf } from '../../src/client/store.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { serveSentinel } from '../../src/features/sentinel/server.ts';
+import { loadSettings } from '../../src/config/load.ts';
 import { recordingLog, scratchDir } from '../support/scratch.ts';
 import { Wire } from './wire.ts';
 

@@ -1,7 +1,7 @@
 // A bare client that keeps the types on the wire, which client libraries hide.
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 
 export function request(...words) {
   return `*${words.length}\r\n${words.map((word) => `$${word.length}\r\n${word}\r\n`).join('')}`;

@@ -1,7 +1,7 @@
 import type { Action, Observation, Presence } from '../../src/core/io.ts';
 import { Member } from '../../src/core/member.ts';
-import { memberOf, type GroupRecord } from '../../src/core/record.ts';
-import type { Report } from '../../src/core/report.ts';
+import { memberOf, type GroupRecord } from '../../src/core/model/record.ts';
+import type { Report } from '../../src/core/model/report.ts';
 import { Pipe } from './clock.ts';
 import type { Host } from './host.ts';
 import type { ModelRedis } from './redis.ts';
@@ -82,7 +82,7 @@ export class Agent {
     switch (action.kind) {
       case 'send':
         return this.send(action.to, action.report);
-      case 'look':
+      case 'poll':
         return this.command(action.seq, (redis) => ({
           kind: 'redis',
           seq: action.seq,
@@ -91,7 +91,7 @@ export class Agent {
         }));
       case 'steer':
         return this.command(action.seq, (redis) => {
-          const refused = redis.runId === action.runId ? redis.steer(action.posture) : null;
+          const refused = redis.runId === action.runId ? redis.steer(action.desired) : null;
           world.onSteered(redis);
           return { kind: 'redis', seq: action.seq, view: redis.view(), refused };
         });

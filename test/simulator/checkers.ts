@@ -1,5 +1,5 @@
 /** Judges P1 to P4 from what clients, Redis and the store see. It takes nothing from the core's own reasoning. */
-import type { GroupRecord } from '../../src/core/record.ts';
+import type { GroupRecord } from '../../src/core/model/record.ts';
 import { contains, type Content, type Write } from './data.ts';
 import type { Host } from './host.ts';
 import type { ModelRedis } from './redis.ts';

@@ -1,4 +1,4 @@
-import { confirmationsOf } from '../../src/core/record.ts';
+import { confirmationsOf } from '../../src/core/model/record.ts';
 import type { Write } from './data.ts';
 import type { ModelRedis } from './redis.ts';
 import { T, type World } from './world.ts';

@@ -1,4 +1,4 @@
-import { compareStamps, stampOf, type Request } from '../../src/core/record.ts';
+import { compareStamps, stampOf, type Request } from '../../src/core/model/record.ts';
 import type { Host } from './host.ts';
 import { askForPromotion, startCopy, startNamesake } from './strangers.ts';
 import { T, type World } from './world.ts';

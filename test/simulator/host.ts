@@ -1,5 +1,5 @@
 import type { MemberOptions } from '../../src/core/io.ts';
-import type { SavedState } from '../../src/core/saved-state.ts';
+import type { SavedState } from '../../src/core/model/saved-state.ts';
 import { Agent } from './agent.ts';
 import type { Disk } from './data.ts';
 import { ModelRedis } from './redis.ts';

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { Membership } from '../../src/core/membership.ts';
 import { Peers } from '../../src/core/peers.ts';
-import { founded } from '../../src/core/transitions.ts';
+import { founded } from '../../src/core/model/transitions.ts';
 
 /** m0 is stopping, and m1 is the primary of epoch 2. */
 function leaves(size, { roster = [], heardIn = {} }) {

@@ -1,6 +1,6 @@
 // The simulator's verdicts are worth only as much as its Redis, so the same cases run against the model and the real thing.
 import { describe, expect, test } from 'vitest';
-import { FENCED, NO_USER, PARKING } from '../../src/core/redis.ts';
+import { FENCED, NO_USER, PARKING } from '../../src/core/model/redis.ts';
 import { modelRig, realRig } from './rigs.ts';
 
 const USER = 'autopilot:replica:1:m:1';

@@ -16,7 +16,7 @@ test.each(SEEDS)('a pause does not begin just after a worker has been given a jo
   world.runFor(T);
   ask(world, 'switchover', null);
   world.runFor(T);
-  const pause = all('steer').findLast(({ posture }) => posture.trial);
+  const pause = all('steer').findLast(({ desired }) => desired.trial);
   expect(pause.atMs % jobEveryMs).toBeGreaterThan(20);
 });
 

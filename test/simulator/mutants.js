@@ -5,12 +5,12 @@ export const MUTANTS = {
     only: /until the election/,
     edits: [
       ['src/core/candidate.ts', 'const sealed = redis.parked;', 'const sealed = redis.view?.loading === false;'],
-      ['src/core/candidate.ts', 'return { posture: PARKED,', 'return { posture: redis.view?.upstream ? null : PARKED,'],
+      ['src/core/candidate.ts', 'return { desired: PARKED,', 'return { desired: redis.view?.upstream ? null : PARKED,'],
     ],
   },
   floor: {
     only: /./,
-    edits: [['src/core/election.ts', 'if (!hasReached(holding.position, record.floor)) return false;', '']],
+    edits: [['src/core/election.ts', 'if (!hasReached(dataState.position, record.floor)) return false;', '']],
   },
   'run id': {
     only: /blank|wiped/,

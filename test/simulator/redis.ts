@@ -1,4 +1,11 @@
-import { FENCED, NO_USER, PARKING, type Endpoint, type Posture, type RedisView } from '../../src/core/redis.ts';
+import {
+  FENCED,
+  NO_USER,
+  PARKING,
+  type Endpoint,
+  type DesiredRedisState,
+  type RedisView,
+} from '../../src/core/model/redis.ts';
 import type { Clock } from './clock.ts';
 import type { Content, Disk, Write } from './data.ts';
 import { Link } from './link.ts';
@@ -136,21 +143,21 @@ export class ModelRedis {
   }
 
   /** Gives the refusal, if any. */
-  steer(posture: Posture): string | null {
-    const primary = posture.kind === 'primary' ? posture : null;
+  steer(desired: DesiredRedisState): string | null {
+    const primary = desired.kind === 'primary' ? desired : null;
     this.minReplicas = primary?.minReplicas ?? FENCED;
-    this.user = posture.kind === 'replica' ? posture.user : NO_USER;
+    this.user = desired.kind === 'replica' ? desired.user : NO_USER;
     this.users = primary?.users ?? NONE;
     for (const link of this.links) if (!this.users.includes(link.user)) link.close(this);
     if (primary) {
       this.maxLagMs = primary.maxLagSeconds * 1000 + 500;
       this.epoch = Number(primary.users[0]?.split(':')[2] ?? 0);
     }
-    if (posture.kind !== 'parked') this.pausedUntilMs = this.world.clock.nowMs + (primary?.pauseMs ?? 0);
+    if (desired.kind !== 'parked') this.pausedUntilMs = this.world.clock.nowMs + (primary?.pauseMs ?? 0);
     if (this.loading) return 'REPLICAOF: LOADING';
-    if (posture.kind === 'parked' && posture.newId) this.replicaOf(null);
+    if (desired.kind === 'parked' && desired.newId) this.replicaOf(null);
     this.replicaOf(
-      posture.kind === 'primary' ? (posture.source ?? null) : posture.kind === 'replica' ? posture.upstream : PARKING,
+      desired.kind === 'primary' ? (desired.source ?? null) : desired.kind === 'replica' ? desired.upstream : PARKING,
     );
     return null;
   }

@@ -15,7 +15,7 @@ export function modelRig() {
     return {
       endpoint: redis.endpoint,
       view: async () => redis.view(),
-      to: async (posture) => void redis.steer(posture),
+      to: async (desired) => void redis.steer(desired),
       write: async () => redis.takesWrites && redis.write() !== null,
       confirmations: async () => {
         world.runFor(20);
@@ -53,7 +53,7 @@ export function realRig() {
     return {
       endpoint: server.endpoint,
       view: agent.view,
-      to: async (posture) => void (await agent.to(posture)),
+      to: async (desired) => void (await agent.to(desired)),
       write: () =>
         client.set(`${server.endpoint.port}:${++keys}`, 1).then(
           () => true,

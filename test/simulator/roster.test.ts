@@ -6,7 +6,7 @@ const contender = (name, kind, offset) => ({
   ballot: { name, stopping: false },
   runId: name,
   replId: 'shared',
-  holding: { kind, position: { epoch: 1, offset }, keys: 1 },
+  dataState: { kind, position: { epoch: 1, offset }, keys: 1 },
 });
 
 // A voter resyncs without setting its data aside.

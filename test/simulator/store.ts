@@ -1,15 +1,15 @@
 import type { Observation } from '../../src/core/io.ts';
-import type { GroupRecord, Snapshot } from '../../src/core/record.ts';
+import type { GroupRecord, StoredRecord } from '../../src/core/model/record.ts';
 import type { Agent } from './agent.ts';
 import type { World } from './world.ts';
 
 const TIMEOUT_MS = 2000;
-const MISSING: Snapshot = { record: null, version: null };
+const MISSING: StoredRecord = { record: null, version: null };
 
 /** A linearizable compare-and-set store, behind a network that loses and delays requests, replies and events. */
 export class ModelStore {
-  snapshot: Snapshot = MISSING;
-  readonly past: Snapshot[] = [];
+  snapshot: StoredRecord = MISSING;
+  readonly past: StoredRecord[] = [];
   down = false;
   /** The chance that a message is lost or very late. */
   flakiness = 0;
@@ -48,7 +48,7 @@ export class ModelStore {
   }
 
   /** As a deletion does, or a restore of the store from its backup. */
-  forget(to: Snapshot = MISSING): void {
+  forget(to: StoredRecord = MISSING): void {
     this.become(to);
   }
 
@@ -59,7 +59,7 @@ export class ModelStore {
     agent.watch.send(this.latencyMs(), () => agent.observe({ kind: 'watched', snapshot }));
   }
 
-  private become(snapshot: Snapshot): void {
+  private become(snapshot: StoredRecord): void {
     this.snapshot = snapshot;
     for (const { agent, store } of this.world.everyHost) if (agent && store === this) this.notify(agent);
   }

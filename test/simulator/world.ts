@@ -1,6 +1,6 @@
 import type { Decision } from '../../src/core/io.ts';
-import type { GroupRecord } from '../../src/core/record.ts';
-import type { Endpoint } from '../../src/core/redis.ts';
+import type { GroupRecord } from '../../src/core/model/record.ts';
+import type { Endpoint } from '../../src/core/model/redis.ts';
 import { Checkers } from './checkers.ts';
 import { Clients } from './clients.ts';
 import { Clock } from './clock.ts';
@@ -49,7 +49,7 @@ export class World implements Surroundings {
   /** Hears each decision of each agent. */
   onDecision: ((host: Host, decision: Decision) => void) | null = null;
   onStopped: (host: Host) => void = () => undefined;
-  /** Called once, at the next write to Redis's posture: a way to strike in the middle of a change. */
+  /** Called once, at the next write to Redis's desired: a way to strike in the middle of a change. */
   ambush: (() => void) | null = null;
   /** Called as a Redis is told to take writes. */
   onWritable: (() => void) | null = null;

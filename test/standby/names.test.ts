@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import { ask } from '../../src/lab/client.ts';
+import { ask } from '../../src/tools/lab/client.ts';
 import { startNameServer } from '../field/name-server.ts';
 import { hasNamespaces, succeed, troubleOf } from '../support/scenario.ts';
 import { following, move, standbyOf } from './outside.ts';

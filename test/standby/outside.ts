@@ -2,13 +2,13 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'vitest';
-import { ask, infoField } from '../../src/lab/client.ts';
-import { Group } from '../../src/lab/group.ts';
-import { freePort } from '../../src/lab/ports.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { Daemon } from '../../src/lab/servers/daemon.ts';
-import { waitFor } from '../../src/lab/wait.ts';
-import { Writer } from '../../src/lab/writer.ts';
+import { ask, infoField } from '../../src/tools/lab/client.ts';
+import { Group } from '../../src/tools/lab/group.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { Daemon } from '../../src/tools/lab/servers/daemon.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
+import { Writer } from '../../src/tools/lab/writer.ts';
 import { T } from '../support/scenario.ts';
 import { bundle } from '../support/shared.ts';
 

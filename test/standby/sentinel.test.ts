@@ -1,5 +1,5 @@
-import { ask } from '../../src/lab/client.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { ask } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { succeed } from '../support/scenario.ts';
 import { field, following, move, PASSWORD } from './outside.ts';
 

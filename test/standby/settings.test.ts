@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { loadSettings } from '../../src/settings/load.ts';
-import { parseSourceUrl } from '../../src/standby/settings.ts';
-import { sourceOf } from '../../src/standby/source.ts';
+import { loadSettings } from '../../src/config/load.ts';
+import { parseSourceUrl } from '../../src/config/sections/standby.ts';
+import { sourceOf } from '../../src/features/standby/source.ts';
 import { refusal } from '../support/scratch.ts';
 
 test('a source is one Redis or some Sentinels, with the usual ports as defaults', () => {

@@ -1,9 +1,9 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { makeCertificate } from '../../src/lab/servers/certificate.ts';
-import { consulPolicy } from '../../src/lab/servers/consul.ts';
-import { consulUrl } from '../../src/store/consul/access.ts';
+import { makeCertificate } from '../../src/tools/lab/servers/certificate.ts';
+import { consulPolicy } from '../../src/tools/lab/servers/consul.ts';
+import { consulUrl } from '../../src/adapters/consul/access.ts';
 import { serverContract, storeContract } from './contract.ts';
 import { failureOf, GROUP, NO_RECORD, open, recordAt, scratchDir, useServer, watch } from './support.ts';
 

@@ -4,7 +4,7 @@ import { createServer as createTlsServer } from 'node:https';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../../src/lab/ports.ts';
+import { freePort } from '../../src/tools/lab/ports.ts';
 import { failureOf, GROUP, listen, NO_RECORD, open, proxyTo, recordAt, watch } from './support.ts';
 
 /** What every store promises. */

@@ -17,7 +17,7 @@ const openIn = (dir) => open({ AUTOPILOT_STORE: pathToFileURL(dir).href });
 /** Adds one to the revision for ever, and prints each revision that it won. */
 const WRITER = `
   import { writeSync } from 'node:fs';
-  import { readFolder, writeFolder } from '../../src/store/file/folder.ts';
+  import { readFolder, writeFolder } from '../../src/adapters/store/file/folder.ts';
   for (;;) {
     const { text, version } = await readFolder(process.argv[2]);
     const record = JSON.parse(text);

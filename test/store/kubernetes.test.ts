@@ -2,10 +2,10 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parseAllDocuments, stringify } from 'yaml';
-import { roleRules } from '../../src/lab/servers/kubernetes.ts';
-import { findAccess } from '../../src/store/kubernetes/access.ts';
-import { KubernetesClient } from '../../src/store/kubernetes/client.ts';
-import { KubernetesStore } from '../../src/store/kubernetes/store.ts';
+import { roleRules } from '../../src/tools/lab/servers/kubernetes.ts';
+import { findAccess } from '../../src/adapters/kubernetes/access.ts';
+import { KubernetesClient } from '../../src/adapters/kubernetes/client.ts';
+import { KubernetesStore } from '../../src/adapters/store/kubernetes/store.ts';
 import { serverContract, storeContract } from './contract.ts';
 import { failureOf, GROUP, NO_RECORD, open, recordAt, scratchDir, useServer, watch } from './support.ts';
 

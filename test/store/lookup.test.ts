@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { patientLookup } from '../../src/store/lookup.ts';
+import { patientLookup } from '../../src/base/lookup.ts';
 
 const at = (address) => [{ address, family: 4 }];
 

@@ -3,9 +3,9 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from 'vitest';
-import { describeError, UserError } from '../../src/common/errors.ts';
-import { startStoreServer } from '../../src/lab/servers/start.ts';
-import { openStore } from '../../src/store/open.ts';
+import { describeError, UserError } from '../../src/base/errors.ts';
+import { startStoreServer } from '../../src/tools/lab/servers/start.ts';
+import { openStore } from '../../src/adapters/store/open.ts';
 
 export const GROUP = 'orders';
 export const NO_RECORD = { record: null, version: null };

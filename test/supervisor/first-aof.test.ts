@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { waitFor } from '../../src/lab/wait.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { MODES, scenario, succeed } from '../support/scenario.ts';
 
 const SAVE_DELAY_US = 2_000_000;

@@ -2,11 +2,11 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { loadSettings } from '../../src/settings/load.ts';
-import { quoteWord, splitWords } from '../../src/supervisor/conf-syntax.ts';
-import { confWarnings, generateConf } from '../../src/supervisor/generated-conf.ts';
-import { parkingNoiseFilter } from '../../src/supervisor/output.ts';
-import { planRedis } from '../../src/supervisor/plan.ts';
+import { loadSettings } from '../../src/config/load.ts';
+import { quoteWord, splitWords } from '../../src/adapters/redis-conf/conf-syntax.ts';
+import { confWarnings, generateConf } from '../../src/adapters/redis-conf/generated-conf.ts';
+import { parkingNoiseFilter } from '../../src/adapters/supervisor/output.ts';
+import { planRedis } from '../../src/adapters/redis-conf/plan.ts';
 import { refusal, scratchFile } from '../support/scratch.ts';
 
 const plan = (conf, flags = {}, args = []) =>

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { agentPath } from '../../src/data/paths.ts';
-import { findProgram } from '../../src/lab/programs.ts';
-import { waitFor } from '../../src/lab/wait.ts';
-import { inspect } from '../../src/supervisor/inspection.ts';
+import { agentPath } from '../../src/adapters/data-dir/paths.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
+import { inspect } from '../../src/adapters/supervisor/inspection.ts';
 import { startRedis } from '../redis/bare-redis.ts';
 import { scenario } from '../support/scenario.ts';
 

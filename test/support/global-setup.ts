@@ -8,8 +8,8 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { promisify } from 'node:util';
-import { describeError } from '../../src/common/errors.ts';
-import { findProgram } from '../../src/lab/programs.ts';
+import { describeError } from '../../src/base/errors.ts';
+import { findProgram } from '../../src/tools/lab/programs.ts';
 
 async function build(dir) {
   writeFileSync(join(dir, 'package.json'), '{ "type": "module" }');
@@ -18,7 +18,7 @@ async function build(dir) {
 }
 
 async function startStore(kind, dir) {
-  const { startStoreServer } = await import('../../src/lab/servers/start.ts');
+  const { startStoreServer } = await import('../../src/tools/lab/servers/start.ts');
   mkdirSync(dir);
   return startStoreServer(kind, { dir });
 }

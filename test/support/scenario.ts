@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Group } from '../../src/lab/group.ts';
-import { waitFor } from '../../src/lab/wait.ts';
+import { Group } from '../../src/tools/lab/group.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { bundle, sharedStore } from './shared.ts';
 
 /** The failure timeout of every scenario. */

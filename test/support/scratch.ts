@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import { describeError, UserError } from '../../src/common/errors.ts';
+import { describeError, UserError } from '../../src/base/errors.ts';
 
 /** A folder that is removed after the test. */
 export function scratchDir() {

@@ -1,5 +1,5 @@
 /** What a transcript can say. Each of the simulator's faults is an event too, written as `m0: Redis crashes`. */
-import { forked } from '../../src/core/transitions.ts';
+import { forked } from '../../src/core/model/transitions.ts';
 import { PLANNED, UNPLANNED, ask, runScript } from '../simulator/faults.ts';
 import { askForPromotion, startCopy, startNamesake, startSource } from '../simulator/strangers.ts';
 import { T, type World } from '../simulator/world.ts';

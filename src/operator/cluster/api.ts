@@ -2,10 +2,10 @@ import http from 'node:http';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
-import { describeError } from '../../common/errors.ts';
-import { withDeadline } from '../../store/deadline.ts';
-import type { Access } from '../../store/kubernetes/access.ts';
-import { sendRequest } from '../../store/kubernetes/request.ts';
+import { describeError } from '../../base/errors.ts';
+import { withDeadline } from '../../base/deadline.ts';
+import type { KubernetesAccess } from '../../adapters/kubernetes/access.ts';
+import { sendRequest } from '../../adapters/kubernetes/request.ts';
 import { KINDS, MANAGER, type Kind, type Live } from './objects.ts';
 import type { Write } from './writes.ts';
 
@@ -59,7 +59,7 @@ export class ApiError extends Error {
 export class Api {
   private readonly agent: http.Agent;
 
-  constructor(private readonly access: Access) {
+  constructor(private readonly access: KubernetesAccess) {
     const { Agent } = access.url.protocol === 'https:' ? https : http;
     this.agent = new Agent({ keepAlive: true, keepAliveMsecs: 30_000, timeout: 60_000 });
   }

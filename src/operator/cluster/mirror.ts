@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeError } from '../../common/errors.ts';
-import type { Logger } from '../../common/log.ts';
-import { Repeats } from '../../common/repeats.ts';
+import { describeError } from '../../base/errors.ts';
+import type { Logger } from '../../base/log.ts';
+import { Repeats } from '../../base/repeats.ts';
 import { ApiError, type Api, type Collection } from './api.ts';
 import { belongingOf, type Kind, type Live } from './objects.ts';
 

@@ -1,5 +1,5 @@
 /** The kinds of object that the operator deals in, and the fields that it reads. The API server vouches for their shape. */
-import { GROUP_LABEL } from '../../discovery/kubernetes/pods.ts';
+import { GROUP_LABEL } from '../../adapters/kubernetes/labels.ts';
 
 export const API_GROUP = 'redis-autopilot.io';
 export const MANAGER = 'redis-autopilot-operator';

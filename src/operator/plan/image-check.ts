@@ -8,7 +8,7 @@ import { obstacleOf } from './members.ts';
 import { stalled, step, waiting, type Outcome } from './outcome.ts';
 import { provideAccount } from './owned.ts';
 import type { Situation } from './situation.ts';
-import { canRead, serverIn } from '../../core/server-versions.ts';
+import { canRead, serverIn } from '../../core/model/server-versions.ts';
 
 const INFIX = '-check-';
 const UNCHANGED = 'Nothing has been changed.';

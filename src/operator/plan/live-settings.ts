@@ -1,6 +1,6 @@
 /** Brings the record's Redis settings in line with the spec, by the path of `config set`: a member tries each first. */
-import { votersOf } from '../../core/record.ts';
-import { sharedSettingsOf, withValue } from '../../group-settings/shared.ts';
+import { votersOf } from '../../core/model/record.ts';
+import { sharedSettingsOf, withValue } from '../../adapters/formats/group-settings.ts';
 import { checksumOf } from '../cluster/writes.ts';
 import { liveRedisSettingsOf } from '../render/files.ts';
 import { stalled, step, waiting, type Outcome } from './outcome.ts';

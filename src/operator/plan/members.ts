@@ -1,6 +1,6 @@
 /** Each member, by its pod and the record. */
-import { entryOf, type GroupRecord } from '../../core/record.ts';
-import { SERVER_ANNOTATION } from '../../discovery/kubernetes/annotations.ts';
+import { entryOf, type GroupRecord } from '../../core/model/record.ts';
+import { SERVER_ANNOTATION } from '../../adapters/kubernetes/labels.ts';
 import type { ContainerStatus, Pod, StatefulSet } from '../cluster/objects.ts';
 
 /** A member that shows no fault may be loading or syncing for this long before that is reported. */

@@ -1,9 +1,9 @@
 /** The mistakes that the API server cannot see. They are found before anything is written. */
 import { Cron } from 'croner';
-import { describeError } from '../../common/errors.ts';
-import { objectionTo } from '../../group-settings/rules.ts';
-import { loadSettings } from '../../settings/load.ts';
-import { allSettings } from '../../settings/schema.ts';
+import { describeError } from '../../base/errors.ts';
+import { objectionTo } from '../../config/group-setting-rules.ts';
+import { loadSettings } from '../../config/load.ts';
+import { allSettings } from '../../config/schema.ts';
 import type { Secret } from '../cluster/objects.ts';
 import { agentSettingsOf } from '../render/files.ts';
 import type { Spec } from '../resource/spec.ts';

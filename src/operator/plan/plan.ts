@@ -1,7 +1,7 @@
 /** From what was seen of a group to what is to be written. It does no I/O and remembers nothing. */
 import * as z from 'zod';
-import { describeError, UserError } from '../../common/errors.ts';
-import { GROUP_LABEL } from '../../discovery/kubernetes/pods.ts';
+import { describeError, UserError } from '../../base/errors.ts';
+import { GROUP_LABEL } from '../../adapters/kubernetes/labels.ts';
 import type { Write } from '../cluster/writes.ts';
 import { redisImageOf, specSchema } from '../resource/spec.ts';
 import type { Status } from '../resource/status.ts';

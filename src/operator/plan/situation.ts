@@ -1,6 +1,6 @@
 /** What was seen of one group, sorted out. */
-import type { GroupRecord } from '../../core/record.ts';
-import { leaseOf, snapshotOf } from '../../store/kubernetes/lease.ts';
+import type { GroupRecord } from '../../core/model/record.ts';
+import { leaseOf, snapshotOf } from '../../adapters/store/kubernetes/lease.ts';
 import { isManaged, type Claim, type Kind, type Live, type Pod, type StatefulSet } from '../cluster/objects.ts';
 import { patch, type Write } from '../cluster/writes.ts';
 import type { Declared } from '../resource/spec.ts';

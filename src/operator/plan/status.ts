@@ -1,10 +1,10 @@
 import packageJson from '../../../package.json' with { type: 'json' };
-import { LAST_BACKUP_ANNOTATION } from '../../discovery/kubernetes/annotations.ts';
+import { LAST_BACKUP_ANNOTATION } from '../../adapters/kubernetes/labels.ts';
 import type { News } from '../cluster/writes.ts';
 import type { RedisGroup, Status } from '../resource/status.ts';
 import type { Plan } from './plan.ts';
 import type { Situation } from './situation.ts';
-import { newestOf } from '../../core/server-versions.ts';
+import { newestOf } from '../../core/model/server-versions.ts';
 
 type Condition = NonNullable<Status['conditions']>[number];
 

@@ -1,7 +1,7 @@
 /** The members' configuration files, and which changes to them need a restart. */
 import { stringify } from 'yaml';
-import { isReadAtStart } from '../../group-settings/rules.ts';
-import { fields } from '../../settings/schema.ts';
+import { isReadAtStart } from '../../config/group-setting-rules.ts';
+import { fields } from '../../config/schema.ts';
 import { checksumOf } from '../cluster/writes.ts';
 import type { Texts } from '../cluster/objects.ts';
 import type { Spec } from '../resource/spec.ts';

@@ -1,4 +1,4 @@
-import { GROUP_LABEL } from '../../discovery/kubernetes/pods.ts';
+import { GROUP_LABEL } from '../../adapters/kubernetes/labels.ts';
 import {
   INSTANCE_LABEL,
   KINDS,

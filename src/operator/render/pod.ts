@@ -1,6 +1,6 @@
 /** A member's pod, as the chart makes it. */
-import { CONFIG_VARIABLE } from '../../settings/flags.ts';
-import { hookSettings } from '../../settings/hooks.ts';
+import { CONFIG_VARIABLE } from '../../config/flags.ts';
+import { hookSettings } from '../../config/sections/hooks.ts';
 import type { Declared, Spec } from '../resource/spec.ts';
 import { BACKUP_DIR, restartChecksumOf, RESTORE_DIR, restoreClaimOf, TLS_DIR } from './files.ts';
 import { labelsOf, selectorOf } from './metadata.ts';

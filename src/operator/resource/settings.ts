@@ -1,8 +1,8 @@
 /** `spec.settings` and `spec.redis.settings`, from the same tables that the agent goes by. */
 import * as z from 'zod';
-import { NAME, REFUSED, VALUE } from '../../group-settings/rules.ts';
-import { fields } from '../../settings/schema.ts';
-import type { Setting } from '../../settings/setting.ts';
+import { NAME, REFUSED, VALUE } from '../../config/group-setting-rules.ts';
+import { fields } from '../../config/schema.ts';
+import type { Setting } from '../../config/setting.ts';
 import { pattern, rules, type Rule } from './rules.ts';
 
 export const intOrString = z.union([z.int(), z.string()]);

@@ -1,7 +1,7 @@
 /** The RedisGroup's spec. The definition that the API server enforces is made from this. Defaults are the chart's. */
 import * as z from 'zod';
-import { backupSettings as backup } from '../../backup/settings.ts';
-import { hookSettings } from '../../settings/hooks.ts';
+import { backupSettings as backup } from '../../config/sections/backup.ts';
+import { hookSettings } from '../../config/sections/hooks.ts';
 import { rules } from './rules.ts';
 import { agentSettings, fieldFor, intOrString, redisSettings } from './settings.ts';
 

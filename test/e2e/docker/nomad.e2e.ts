@@ -6,8 +6,8 @@ import { chmodSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writ
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { ask } from '../../../src/lab/client.ts';
-import { freePort } from '../../../src/lab/ports.ts';
+import { ask } from '../../../src/tools/lab/client.ts';
+import { freePort } from '../../../src/tools/lab/ports.ts';
 import { IMAGES, isWhole, run, until } from '../support/shell.ts';
 
 const consul = `autopilot-e2e-${randomBytes(3).toString('hex')}`;

@@ -1,6 +1,6 @@
 // The chart with mutual TLS and continuous backup, through the loss of every pod and every volume.
 import { expect, test } from 'vitest';
-import { makeCertificate } from '../../../src/lab/servers/certificate.ts';
+import { makeCertificate } from '../../../src/tools/lab/servers/certificate.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { chaosOn } from '../support/chaos.ts';
 import { useNamespace } from '../support/cluster.ts';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { Child } from '../../../src/lab/child.ts';
+import { Child } from '../../../src/tools/lab/child.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { run } from './shell.ts';
 

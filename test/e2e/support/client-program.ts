@@ -1,8 +1,8 @@
 // Runs in a container beside the group. It writes through one address, as an application would, and records every
 // acknowledgement.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectTo, infoField } from '../../../src/lab/client.ts';
-import { judge } from '../../../src/lab/judge.ts';
+import { connectTo, infoField } from '../../../src/tools/lab/client.ts';
+import { judge } from '../../../src/tools/lab/judge.ts';
 import { answerRequests } from './requests.ts';
 
 const KEY = 'writes';

@@ -1,0 +1,34 @@
+// Credentials are read for every call, which is how renewed ones are picked up. The files are tiny and local, and a
+// synchronous read does not queue behind the disk writes in the thread pool.
+import { readFileSync } from 'node:fs';
+import { describeError, errorCode, UserError } from '../../base/errors.ts';
+
+/** `source` is the setting that named the file. */
+export function readCredentialFile(file: string, source: string): string {
+  try {
+    return readFileSync(file, 'utf8').trim();
+  } catch (error) {
+    throw new UserError(
+      `Cannot read ${file} (${errorCode(error) ?? describeError(error)}).`,
+      `Check ${source}, and that this user may read the file.`,
+    );
+  }
+}
+
+/** Refuses what cannot go into a header, since the HTTP client's own complaint might quote it. */
+export function checkToken(token: string, source: string): string {
+  if (/^[!-~]+$/.test(token)) return token;
+  throw new UserError(
+    `The token from ${source} is empty, or has spaces, line breaks or characters outside ASCII in it.`,
+    'Put only the token there.',
+  );
+}
+
+export function readTokenFile(file: string, source: string): string {
+  return checkToken(readCredentialFile(file, source), file);
+}
+
+/** A variable that is empty counts as not set. */
+export function variable(env: NodeJS.ProcessEnv, name: string): string | undefined {
+  return env[name]?.trim() || undefined;
+}

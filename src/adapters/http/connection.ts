@@ -1,0 +1,33 @@
+import type { Socket } from 'node:net';
+import { ThrottledStream } from '../../base/throttled-stream.ts';
+
+type Done = (error?: Error | null) => void;
+
+/** A client's socket as Node's HTTP server gets it, so that a flood of requests delays no heartbeat. */
+export class Connection extends ThrottledStream<Socket> {
+  constructor(socket: Socket, idleTimeoutMs: number) {
+    super(socket);
+    socket.setTimeout(idleTimeoutMs, () => socket.destroy());
+  }
+
+  /** Gives the socket itself, for a peer's link, and the bytes that were read from it but not yet passed on. */
+  upgrade(): { socket: Socket; unread: Buffer } {
+    this.detach();
+    return { socket: this.source.setTimeout(0), unread: (this.read() as Buffer | null) ?? Buffer.alloc(0) };
+  }
+
+  override _writev(chunks: { chunk: Buffer }[], done: Done): void {
+    this.source.write(Buffer.concat(chunks.map(({ chunk }) => chunk)), done);
+  }
+
+  override _final(done: Done): void {
+    this.source.destroySoon();
+    done();
+  }
+
+  override _destroy(error: Error | null, done: Done): void {
+    // After `_final`, the socket ends by itself once the last answer is out.
+    if (!this.writableFinished) this.source.destroy();
+    done(error);
+  }
+}

@@ -1,0 +1,31 @@
+import type { MemberStatus } from '../../core/model/status.ts';
+import type { Answer, HttpServer } from './server.ts';
+
+export const STATUS_FORMAT = 1;
+
+/** The body of `/status`. */
+export interface AgentStatus extends MemberStatus {
+  readonly format: typeof STATUS_FORMAT;
+  readonly group: string;
+}
+
+/** `status` gives null while the member has not started yet. It is asked afresh for every request. */
+export function addRoutes(server: HttpServer, group: string, status: () => MemberStatus | null): void {
+  const starting: Answer = { status: 503, body: 'starting\n' };
+  const probe = (path: string, passes: (status: MemberStatus) => boolean): void =>
+    server.route(path, () => {
+      const now = status();
+      return now ? { status: passes(now) ? 200 : 503, body: `${now.role}: ${now.reason}\n` } : starting;
+    });
+
+  server.route('/livez', () => ({ status: 200, body: 'alive\n' }));
+  probe('/readyz', ({ ready }) => ready);
+  probe('/primary', ({ writable }) => writable);
+  probe('/replica', ({ readable }) => readable);
+  server.route('/status', () => {
+    const now = status();
+    if (!now) return starting;
+    const body: AgentStatus = { format: STATUS_FORMAT, group, ...now };
+    return { status: 200, type: 'application/json', body: `${JSON.stringify(body)}\n` };
+  });
+}

@@ -1,0 +1,176 @@
+/**
+ * The HTTP Upgrade and its answer each carry a nonce. The keys of both directions come from the secret, the group's
+ * name and both nonces, so a valid first frame is the response to the other side's challenge. The dialer goes first:
+ * merely connecting to an agent yields nothing to guess the secret from.
+ */
+import { createHmac, randomBytes } from 'node:crypto';
+import { request, type IncomingMessage } from 'node:http';
+import { connect, type Socket } from 'node:net';
+import { connect as connectSecurely, TLSSocket } from 'node:tls';
+import * as z from 'zod';
+import { errorCode } from '../../base/errors.ts';
+import type { AgentAddress } from '../../core/model/record.ts';
+import type { Endpoint } from '../../core/model/redis.ts';
+import type { Keyring } from '../../config/credentials/keyring.ts';
+import type { Tls } from '../../config/credentials/tls.ts';
+import { Channel, PeerError } from './channel.ts';
+import { FrameReader, FrameWriter } from './frames.ts';
+
+export const PROTOCOL = 'redis-autopilot/1';
+export const PEER_PATH = '/peer';
+export const NONCE_HEADER = 'autopilot-nonce';
+
+export interface Identity {
+  readonly group: string;
+  readonly name: string;
+  readonly incarnation: string;
+  /** Missing for a command, which only asks. */
+  readonly address?: AgentAddress;
+  readonly keyring: Pick<Keyring, 'current'>;
+}
+
+const helloSchema = z.object({
+  name: z.string().min(1),
+  incarnation: z.string(),
+  /** The address that the dialer advertises. Agents of the first release give none. */
+  address: z.object({ host: z.string(), httpPort: z.number() }).optional(),
+  /** The member that the dialer wants a link to, or null if it only asks for the record. */
+  to: z.string().nullable(),
+});
+
+export type Hello = z.infer<typeof helloSchema>;
+
+export interface Greeted {
+  readonly channel: Channel;
+  readonly peer: Hello;
+  /** The one that both sides proved. */
+  readonly secret: string;
+}
+
+export function sessionKey(secret: string, group: string, nonces: string, sender: 'dialer' | 'listener'): Buffer {
+  return createHmac('sha256', secret)
+    .update(JSON.stringify([PROTOCOL, group, nonces, sender]))
+    .digest();
+}
+
+/** Tries each secret in turn. Aborting ends the handshake, and also the channel that came of it. */
+export async function dial(
+  endpoint: Endpoint,
+  self: Identity,
+  to: string | null,
+  signal: AbortSignal,
+): Promise<Greeted> {
+  let refusal: unknown;
+  for (const secret of self.keyring.current.secrets) {
+    try {
+      return await dialWith(endpoint, self, to, secret, signal);
+    } catch (error) {
+      if (!(error instanceof PeerError)) throw error;
+      refusal = error;
+    }
+  }
+  throw refusal;
+}
+
+async function dialWith(
+  endpoint: Endpoint,
+  self: Identity,
+  to: string | null,
+  secret: string,
+  signal: AbortSignal,
+): Promise<Greeted> {
+  const nonce = newNonce();
+  const [response, socket, head] = await upgrade(endpoint, self.keyring.current.tls, nonce, signal);
+  const nonces = `${nonce} ${response.headers[NONCE_HEADER]}`;
+  const channel = new Channel(socket, new FrameReader([sessionKey(secret, self.group, nonces, 'listener')]), head);
+  signal.addEventListener('abort', () => channel.close(new Error('the peer did not answer in time')));
+  channel.signWith(new FrameWriter(sessionKey(secret, self.group, nonces, 'dialer')));
+  channel.send({ name: self.name, incarnation: self.incarnation, address: self.address, to } satisfies Hello);
+
+  const peer = await receiveHello(channel).catch((error: unknown) => {
+    if (signal.aborted || error instanceof PeerError) throw error;
+    throw new PeerError('it hung up on the handshake, as it does for another secret, group or member name');
+  });
+  if (to !== null && peer.name !== to) throw refuse(channel, `it is ${peer.name}`);
+  return { channel, peer, secret };
+}
+
+/** The caller bounds the wait by destroying the socket. */
+export async function accept(message: IncomingMessage, socket: Socket, head: Buffer, self: Identity): Promise<Greeted> {
+  const theirs = message.headers[NONCE_HEADER];
+  if (message.url !== PEER_PATH || message.headers.upgrade !== PROTOCOL || typeof theirs !== 'string') {
+    socket.end(`HTTP/1.1 426 Upgrade Required\r\nUpgrade: ${PROTOCOL}\r\nConnection: close\r\n\r\n`);
+    socket.destroySoon();
+    throw new PeerError(`it does not speak ${PROTOCOL}`);
+  }
+  const { secrets, tls } = self.keyring.current;
+  if (tls && !(socket instanceof TLSSocket)) {
+    socket.end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n');
+    socket.destroySoon();
+    throw new PeerError('it does not use TLS');
+  }
+  const nonce = newNonce();
+  const nonces = `${theirs} ${nonce}`;
+  const reader = new FrameReader(secrets.map((secret) => sessionKey(secret, self.group, nonces, 'dialer')));
+  const channel = new Channel(socket, reader, head);
+  socket.write(
+    `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${PROTOCOL}\r\n${NONCE_HEADER}: ${nonce}\r\n\r\n`,
+  );
+
+  const peer = await receiveHello(channel);
+  if (peer.to !== null && peer.to !== self.name) throw refuse(channel, `it takes this member for ${peer.to}`);
+  if (peer.to !== null && peer.name === self.name) throw refuse(channel, "it has this member's own name");
+  const secret = secrets[reader.keyIndex] ?? secrets[0];
+  channel.signWith(new FrameWriter(sessionKey(secret, self.group, nonces, 'listener')));
+  channel.send({ name: self.name, incarnation: self.incarnation, to: peer.name } satisfies Hello);
+  return { channel, peer, secret };
+}
+
+function upgrade(
+  { host, port }: Endpoint,
+  tls: Tls | null,
+  nonce: string,
+  signal: AbortSignal,
+): Promise<[IncomingMessage, Socket, Buffer]> {
+  return new Promise((resolve, reject) => {
+    const headers = { connection: 'Upgrade', upgrade: PROTOCOL, [NONCE_HEADER]: nonce };
+    const socket = tls ? connectSecurely({ host, port, ...tls.toMember }) : connect({ host, port });
+    request({ host, port, path: PEER_PATH, headers, signal, createConnection: () => socket })
+      .on('upgrade', (...answer) => resolve(answer))
+      .on('response', (response) => {
+        response.destroy();
+        const wantsTls = !tls && response.statusCode === 403;
+        reject(
+          new PeerError(wantsTls ? 'it asks for TLS' : `it does not speak ${PROTOCOL} (HTTP ${response.statusCode})`),
+        );
+      })
+      .on('error', (error) => reject(tlsRefusal(socket, error) ?? error))
+      .end();
+  });
+}
+
+function tlsRefusal(socket: Socket, error: Error): PeerError | null {
+  if (!(socket instanceof TLSSocket)) return null;
+  const code = errorCode(error) ?? '';
+  if (socket.authorizationError) return new PeerError(`its certificate is not accepted (${error.message})`);
+  // A Node server that does not trust a client's certificate hangs up after the handshake, with no alert.
+  if ((code === 'ECONNRESET' && socket.authorized) || code === 'EPROTO' || code.startsWith('ERR_SSL_')) {
+    return new PeerError("it has TLS off, or does not accept this member's certificate");
+  }
+  return null;
+}
+
+async function receiveHello(channel: Channel): Promise<Hello> {
+  const hello = helloSchema.safeParse(await channel.receive());
+  if (!hello.success) throw refuse(channel, 'its greeting is malformed');
+  return hello.data;
+}
+
+function refuse(channel: Channel, reason: string): PeerError {
+  channel.close();
+  return new PeerError(reason);
+}
+
+function newNonce(): string {
+  return randomBytes(16).toString('hex');
+}

@@ -1,0 +1,73 @@
+/** The ACL users whose passwords the agent sets: Redis's default user, and its own. */
+import { resolve } from 'node:path';
+import { UserError } from '../../base/errors.ts';
+import type { RedisCommand } from '../redis/client.ts';
+import { AGENT_RIGHTS, hashRule } from '../redis/users.ts';
+import { readTextFile } from '../../base/text-file.ts';
+import { quoteWord } from './conf-syntax.ts';
+import type { RedisPlan } from './plan.ts';
+import { valueOf } from './user-conf.ts';
+import type { Keys } from '../../config/credentials/keyring.ts';
+
+/** A user that the Redis configuration defines is left alone. With an ACL file, that is every user. */
+export function isUsersOwn({ directives }: RedisPlan, user: string): boolean {
+  return !!valueOf(directives, 'aclfile') || directives.some(({ name, args }) => name === 'user' && args[0] === user);
+}
+
+function managed(plan: RedisPlan, { passwords, login }: Keys): { user: string; passwords: readonly string[] }[] {
+  const users = [{ user: 'default', passwords }, ...(login.user ? [{ ...login, user: login.user }] : [])];
+  return users.filter((each) => each.passwords.length > 0 && !isUsersOwn(plan, each.user));
+}
+
+/** For redis.conf. Earlier passwords are left to `passwordCommands`, so that a restart cannot bring one back. */
+export function passwordLines(plan: RedisPlan, keys: Keys): string[] {
+  return managed(plan, keys).map(({ user, passwords: [password = ''] }) =>
+    user === 'default' ? `requirepass ${quoteWord(password)}` : `user ${user} on ${hashRule(password)} ${AGENT_RIGHTS}`,
+  );
+}
+
+/** A generated redis.conf with today's passwords. CONFIG REWRITE may have added lines for the same users. */
+export function withPasswords(conf: string, plan: RedisPlan, keys: Keys): string {
+  const fresh = passwordLines(plan, keys);
+  const starts = managed(plan, keys).flatMap(({ user }) => [
+    `user ${user} `,
+    ...(user === 'default' ? ['requirepass '] : []),
+  ]);
+  const lines = conf.trimEnd().split('\n');
+  const isOurs = (line: string): boolean => starts.some((start) => line.startsWith(start));
+  const at = lines.findIndex(isOurs);
+  if (at < 0) return conf;
+  return `${[...lines.slice(0, at), ...fresh, ...lines.slice(at).filter((line) => !isOurs(line))].join('\n')}\n`;
+}
+
+/** Each takes effect at once and whole, and disconnects nobody. */
+export function passwordCommands(plan: RedisPlan, keys: Keys): RedisCommand[] {
+  return managed(plan, keys).map(({ user, passwords }) => [
+    'ACL',
+    'SETUSER',
+    user,
+    'resetpass',
+    ...passwords.map(hashRule),
+  ]);
+}
+
+/** ACL LOAD keeps only what is in the file, so the file itself must let the agent in, and keep strangers out. */
+export function checkAclFile({ directives, settings }: RedisPlan): void {
+  const name = valueOf(directives, 'aclfile');
+  if (!name) return;
+  const file = resolve(settings.dataDir, name);
+  const lines = readTextFile(file, 'the ACL file').split('\n');
+  const has = (user: string): boolean => lines.some((line) => /^\s*user\s+(\S+)/.exec(line)?.[1] === user);
+  if (settings.redisUser && !has(settings.redisUser)) {
+    throw new UserError(
+      `The ACL file ${file} lacks the agent's user.`,
+      `Add this line, with the group's secret: user ${settings.redisUser} on >SECRET ${AGENT_RIGHTS}`,
+    );
+  }
+  if (settings.redisPassword !== undefined && !has('default')) {
+    throw new UserError(
+      `The ACL file ${file} lacks the default user, so Redis would ignore the password and let anyone in.`,
+      'Add "user default on >PASSWORD ~* &* +@all", or add "user default off" and set AUTOPILOT_REDIS_USER.',
+    );
+  }
+}

@@ -1,0 +1,104 @@
+/** The redis.conf that Redis is started with. A later line wins: our defaults, the user's lines, then what we own. */
+import { FENCED, NO_USER } from '../../core/model/redis.ts';
+import { isUsersOwn, passwordLines } from './acl.ts';
+import { keyringOf } from '../../config/credentials/keyring.ts';
+import { tlsFilesOf } from '../../config/credentials/tls.ts';
+import { storeKindOf } from '../../config/store-kind.ts';
+import { quoteWord } from './conf-syntax.ts';
+import { isLoopback, SHARED, type RedisPlan } from './plan.ts';
+import { lastOf, valueOf } from './user-conf.ts';
+
+export interface ConfLine {
+  readonly text: string;
+  /** Where the user wrote it. */
+  readonly where?: string;
+}
+
+/** What makes a failover a partial resync. The agent fits the backlog to `maxmemory` once Redis runs. */
+const REPLICATION_DEFAULTS = [
+  'repl-backlog-size 64mb',
+  'repl-backlog-ttl 0',
+  'repl-diskless-sync-delay 0',
+  'client-output-buffer-limit replica 512mb 128mb 60',
+];
+
+const OWNED = [...Object.keys(SHARED), 'daemonize', 'supervised', 'masteruser', 'masterauth', 'replicaof'];
+
+function staysOnHost({ settings, binds }: RedisPlan): boolean {
+  if (binds.length > 0 && binds.every(isLoopback)) return true;
+  return settings.advertise ? isLoopback(settings.advertise) : storeKindOf(settings.store ?? '') === 'file';
+}
+
+/** Without a password, protected mode would shut out the other members. */
+function mustUnprotect(plan: RedisPlan): boolean {
+  return plan.settings.redisPassword === undefined && !staysOnHost(plan);
+}
+
+/** With TLS, Redis's one port takes nothing else. */
+function portLines({ settings, directives }: RedisPlan): string[] {
+  const files = tlsFilesOf(settings);
+  if (!files) return [`port ${settings.redisPort}`];
+  // What the user's own configuration asks of clients is never loosened.
+  const authClients = settings.tlsAuthClients ? 'yes' : (valueOf(directives, 'tls-auth-clients') ?? 'no');
+  return [
+    'port 0',
+    `tls-port ${settings.redisPort}`,
+    `tls-cert-file ${quoteWord(files.cert)}`,
+    `tls-key-file ${quoteWord(files.key)}`,
+    `tls-ca-cert-file ${quoteWord(files.ca)}`,
+    `tls-auth-clients ${quoteWord(authClients)}`,
+    'tls-replication yes',
+  ];
+}
+
+export function generateConf(plan: RedisPlan): ConfLine[] {
+  const { dataDir, bind } = plan.settings;
+  const ours = (...texts: (string | false)[]): ConfLine[] => texts.flatMap((text) => (text ? [{ text }] : []));
+  return [
+    ...ours(
+      '# Written by redis-autopilot at every start. Changes made here do not last.',
+      // First, because Redis opens a relative logfile as soon as it reads the line.
+      `dir ${quoteWord(dataDir)}`,
+      '# Defaults',
+      ...REPLICATION_DEFAULTS,
+      mustUnprotect(plan) && 'protected-mode no',
+      '# Your configuration and arguments',
+    ),
+    ...plan.directives.filter(({ name }) => !OWNED.includes(name)),
+    ...ours(
+      '# Owned by the agent',
+      'daemonize no',
+      'supervised no',
+      ...portLines(plan),
+      bind !== undefined && `bind ${quoteWord(bind)}`,
+      ...passwordLines(plan, keyringOf(plan.settings).current),
+      `masteruser ${NO_USER}`,
+      // Redis sends its masteruser only when it has a masterauth.
+      'masterauth none',
+      `min-replicas-to-write ${FENCED}`,
+    ),
+  ];
+}
+
+export function confWarnings(plan: RedisPlan): string[] {
+  const { directives, settings, binds } = plan;
+  const warnings: string[] = [];
+  const remedy = 'Set AUTOPILOT_REDIS_PASSWORD or AUTOPILOT_REDIS_PASSWORD_FILE.';
+  if (mustUnprotect(plan) && !isUsersOwn(plan, 'default') && !settings.tlsAuthClients) {
+    warnings.push(
+      valueOf(directives, 'protected-mode')?.toLowerCase() === 'yes'
+        ? `Redis has protected-mode yes and no password, so members on other hosts cannot replicate from it. ${remedy}`
+        : `Redis has no password and protected mode is off: anyone who reaches its port can use it. ${remedy}`,
+    );
+  }
+  const bind = lastOf(directives, 'bind');
+  if (bind && !settings.bind && binds.every(isLoopback) && !staysOnHost({ ...plan, binds: [] })) {
+    warnings.push(
+      `${bind.where} binds Redis to loopback, where other hosts cannot reach it. Remove it, or set --bind.`,
+    );
+  }
+  if (directives.some(({ name, where }) => name === 'requirepass' && where.startsWith('the argument'))) {
+    warnings.push(`--requirepass shows the password in the process list. ${remedy}`);
+  }
+  return warnings;
+}

@@ -1,0 +1,120 @@
+/** The user's Redis configuration, from its file, its includes and its arguments, as one list in Redis's order. */
+import { existsSync, readdirSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { UserError } from '../../base/errors.ts';
+import { readTextFile } from '../../base/text-file.ts';
+import { quoteWord, splitWords } from './conf-syntax.ts';
+
+export interface Directive {
+  /** In lower case, and by the name that Redis uses today. */
+  readonly name: string;
+  readonly args: readonly string[];
+  /** The line as the user wrote it. */
+  readonly text: string;
+  readonly where: string;
+}
+
+const MOST_FILES = 100;
+
+const ALIASES = new Map([
+  ['slaveof', 'replicaof'],
+  ['min-slaves-to-write', 'min-replicas-to-write'],
+  ['slave-read-only', 'replica-read-only'],
+  ['primaryauth', 'masterauth'],
+  ['primaryuser', 'masteruser'],
+]);
+
+function parseLine(text: string, where: string): Directive {
+  const words = splitWords(text);
+  if (!words) throw new UserError(`${where} has unbalanced quotes.`, 'Close each quote, and put a space after it.');
+  if (text.includes('\uFFFD')) throw new UserError(`${where} is not UTF-8 text.`, 'Save the file as UTF-8.');
+  const name = (words[0] ?? '').toLowerCase();
+  return { name: ALIASES.get(name) ?? name, args: words.slice(1), text, where };
+}
+
+/** Redis 7 and later take wildcards in an include. */
+function matchingFiles(pattern: string): string[] {
+  if (!/[*?[]/.test(pattern) || existsSync(pattern)) return [pattern];
+  const source = basename(pattern)
+    .replace(/[.+^${}()|\\]/g, '\\$&')
+    .replace(/\*+/g, '.*')
+    .replaceAll('?', '.')
+    .replaceAll('[!', '[^');
+  return matchingFiles(dirname(pattern)).flatMap((folder) => {
+    try {
+      const names = readdirSync(folder).filter((name) => !name.startsWith('.') && new RegExp(`^${source}$`).test(name));
+      return names.sort().map((name) => join(folder, name));
+    } catch {
+      // As in Redis, a pattern that matches nothing includes nothing.
+      return [];
+    }
+  });
+}
+
+/** `--maxmemory 1gb --save ""` becomes a line for each option. */
+function argumentLines(args: readonly string[]): string[] {
+  const lines: string[] = [];
+  for (const arg of args) {
+    const last = lines.length - 1;
+    // A password may itself start with two dashes.
+    if (arg.startsWith('--') && lines[last] !== 'requirepass')
+      lines.push(
+        arg
+          .slice(2)
+          .replace(/[\r\n]/g, ' ')
+          .trim(),
+      );
+    else if (last >= 0) lines[last] += ` ${quoteWord(arg)}`;
+    else {
+      throw new UserError(
+        "Redis's arguments do not start with a configuration file or an --option.",
+        'Write them as: redis-server [redis.conf] [--option value ...]',
+      );
+    }
+  }
+  return lines.map((line) => (line === 'save' ? 'save ""' : line));
+}
+
+/** `args` is what follows the program: an optional file, then options. */
+export function readUserConf(args: readonly string[]): Directive[] {
+  const directives: Directive[] = [];
+  let files = 0;
+  // Redis changes directory as soon as it reads `dir`, which moves the relative paths after it.
+  let cwd = process.cwd();
+
+  const add = (directive: Directive): void => {
+    const [value] = directive.args;
+    if (directive.name === 'include' && value) return matchingFiles(resolve(cwd, value)).forEach(addFile);
+    if (directive.name === 'dir' && value) cwd = resolve(cwd, value);
+    directives.push(directive);
+  };
+  const addFile = (file: string): void => {
+    if (++files > MOST_FILES) {
+      throw new UserError(
+        `The Redis configuration includes more than ${MOST_FILES} files, at ${file}.`,
+        'Check for a file that includes itself.',
+      );
+    }
+    for (const [index, line] of readTextFile(file, 'the Redis configuration').split('\n').entries()) {
+      const text = line.trim();
+      if (text && !text.startsWith('#')) add(parseLine(text, `${file} line ${index + 1}`));
+    }
+  };
+
+  const [first] = args;
+  const hasFile = first !== undefined && !first.startsWith('-');
+  if (hasFile) addFile(resolve(first));
+  for (const line of argumentLines(args.slice(hasFile ? 1 : 0))) {
+    add(parseLine(line, `the argument --${line.split(' ')[0]}`));
+  }
+  return directives;
+}
+
+/** The directive that is in force: the last of its name. */
+export function lastOf(directives: readonly Directive[], name: string): Directive | undefined {
+  return directives.findLast((directive) => directive.name === name);
+}
+
+export function valueOf(directives: readonly Directive[], name: string): string | undefined {
+  return lastOf(directives, name)?.args[0];
+}

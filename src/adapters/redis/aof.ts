@@ -1,0 +1,39 @@
+/**
+ * Redis ignores SIGTERM and refuses SHUTDOWN while it writes its first AOF: after `appendonly yes`, and after every
+ * full sync. INFO does not tell that from a later rewrite.
+ */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { infoField } from './client.ts';
+import type { RedisConnection } from './connection.ts';
+
+const POLL_MS = 20;
+
+/** A Redis that is silent for this long is not waited for. */
+const REPLY_TIMEOUT_MS = 2000;
+
+/** This field is there only with `appendonly yes`. `aof_enabled` is 0 while Redis loads its files or a sync. */
+export function keepsAof(info: string): boolean {
+  return infoField(info, 'aof_current_size') !== '';
+}
+
+/** Whether the AOF is sure to hold all of the data. INFO does not tell the first rewrite from a later one. */
+export function isAofWhole(info: string): boolean {
+  const works = ['aof_last_bgrewrite_status', 'aof_last_write_status'].every((name) => infoField(info, name) === 'ok');
+  return keepsAof(info) && works && !isWritingAof(info);
+}
+
+/** Whether Redis writes its AOF afresh, or is about to. One that fails to may never succeed, and does not count. */
+export function isWritingAof(info: string): boolean {
+  const signs = ['aof_rewrite_in_progress', 'aof_rewrite_scheduled', 'master_sync_in_progress'];
+  const hasFailed = infoField(info, 'aof_last_bgrewrite_status') === 'err';
+  return keepsAof(info) && !hasFailed && signs.some((sign) => infoField(info, sign) === '1');
+}
+
+/** Returns once Redis would obey a SIGTERM, or after `timeoutMs`. */
+export async function outwaitAof(connection: RedisConnection, timeoutMs: number): Promise<void> {
+  for (const deadlineMs = performance.now() + timeoutMs; performance.now() < deadlineMs; await sleep(POLL_MS)) {
+    const asked = connection.ask([['INFO']]).catch(() => []);
+    const [info] = await Promise.race([asked, sleep(REPLY_TIMEOUT_MS, [], { ref: false })]);
+    if (typeof info !== 'string' || !isWritingAof(info)) return;
+  }
+}

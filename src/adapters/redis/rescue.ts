@@ -1,0 +1,30 @@
+import { once } from 'node:events';
+import type { Endpoint } from '../../core/model/redis.ts';
+import type { Keys } from '../../config/credentials/keyring.ts';
+import { createClient, sendBatch, type RedisCommand } from './client.ts';
+import { logIn } from './handshake.ts';
+
+const TIMEOUT_MS = 2000;
+
+export const STOP_SCRIPT: readonly RedisCommand[] = [
+  ['SCRIPT', 'KILL'],
+  ['FUNCTION', 'KILL'],
+];
+export const END_WITHOUT_SAVE: readonly RedisCommand[] = [['SHUTDOWN', 'NOSAVE']];
+
+/**
+ * Sends some of the few commands that a busy Redis takes. It needs a connection of its own, since the agent's is not
+ * ready until Redis has answered INFO. The next look shows whether it has helped.
+ */
+export async function rescue(endpoint: Endpoint, keys: Keys, commands: readonly RedisCommand[]): Promise<void> {
+  const client = createClient({ ...endpoint, tls: keys.tls?.toOwnRedis }).on('error', () => {});
+  const timer = setTimeout(() => client.disconnect(), TIMEOUT_MS);
+  try {
+    await once(client, 'ready');
+    await logIn(client, keys.login);
+    await sendBatch(client, commands);
+  } finally {
+    clearTimeout(timer);
+    client.disconnect();
+  }
+}

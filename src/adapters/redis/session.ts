@@ -1,0 +1,109 @@
+import { once } from 'node:events';
+import type { ConnectionOptions } from 'node:tls';
+import type { Redis } from 'ioredis';
+import { pino } from 'pino';
+import { formatAddress } from '../../base/address.ts';
+import { UserError } from '../../base/errors.ts';
+import type { Endpoint } from '../../core/model/redis.ts';
+import { configValue, createClient, describeReply, infoField, type RedisCommand } from './client.ts';
+import { CONNECTION_NAME } from './handshake.ts';
+import { keyringOf } from '../../config/credentials/keyring.ts';
+import type { Settings } from '../../config/schema.ts';
+
+const REPLY_TIMEOUT_MS = 60_000;
+
+/** A Redis, and how to get in. */
+export interface RedisLogin extends Endpoint {
+  /** Asked for each connection, since passwords and certificates rotate. */
+  credentials(): { readonly logins: readonly string[][]; readonly tls?: ConnectionOptions | undefined };
+}
+
+/** A member's Redis, entered as the agent enters its own. */
+export function accessTo(settings: Settings, { host, port }: Endpoint, route: 'toOwnRedis' | 'toMember'): RedisLogin {
+  const credentials: RedisLogin['credentials'] = () => {
+    const keyring = keyringOf(settings);
+    // The agent logs what there is to say about these files.
+    keyring.refresh(pino({ enabled: false }));
+    const { login, tls } = keyring.current;
+    const user = login.user === undefined ? [] : [login.user];
+    return { logins: login.passwords.map((password) => [...user, password]), tls: tls?.[route] };
+  };
+  return { host, port, credentials };
+}
+
+/** While a password rotates, Redis may not know the new one yet. */
+export async function logIn(logins: readonly string[][], auth: (words: string[]) => Promise<unknown>): Promise<void> {
+  for (const [at, words] of logins.entries()) {
+    try {
+      return void (await auth(words));
+    } catch (error) {
+      if (at === logins.length - 1) throw error;
+    }
+  }
+}
+
+export type Info = (field: string) => string;
+
+export function unreachable({ host, port }: Endpoint, error: unknown): UserError {
+  return new UserError(
+    `Cannot use the Redis at ${formatAddress(host, port)}: ${describeReply(error).replace(/\.$/, '')}.`,
+    'Check that it runs and can be reached from here, and AUTOPILOT_REDIS_PASSWORD.',
+  );
+}
+
+/** Asks one Redis one thing at a time. It connects again when needed, but repeats no command. */
+export class RedisSession {
+  private client: Redis | null = null;
+
+  constructor(readonly access: RedisLogin) {}
+
+  ask(...[name, ...args]: RedisCommand): Promise<unknown> {
+    return this.use((client) => client.call(name, args));
+  }
+
+  async info(): Promise<Info> {
+    const text = String(await this.ask('INFO'));
+    return (field) => infoField(text, field);
+  }
+
+  async config(name: string): Promise<string> {
+    return configValue(await this.ask('CONFIG', 'GET', name));
+  }
+
+  /** The newest RDB format that it reads, which ends every dump. Null if this user may not ask. */
+  async rdbFormat(): Promise<number | null> {
+    if ((await this.info())('redis_version').startsWith('6.')) return 9;
+    const dump = await this.use((client) => client.callBuffer('FUNCTION', 'DUMP')).catch(() => null);
+    return Buffer.isBuffer(dump) ? dump.readUInt16LE(dump.length - 10) : null;
+  }
+
+  close(): void {
+    this.client?.disconnect();
+  }
+
+  private async use(send: (client: Redis) => Promise<unknown>): Promise<unknown> {
+    const timer = setTimeout(() => this.close(), REPLY_TIMEOUT_MS);
+    try {
+      return await send(this.client?.status === 'ready' ? this.client : await this.connect());
+    } catch (error) {
+      throw unreachable(this.access, error);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  private async connect(): Promise<Redis> {
+    this.close();
+    const { logins, tls } = this.access.credentials();
+    // A command that is out fails by itself when the connection does.
+    const client = (this.client = createClient({ ...this.access, tls }).on('error', () => {}));
+    await once(client, 'ready');
+    await logIn(logins, (words) => client.call('AUTH', words)).catch((error: unknown) => {
+      this.close();
+      throw error;
+    });
+    // So that the agent does not take it for an application's. A user that may not name itself does without.
+    await client.call('CLIENT', 'SETNAME', `${CONNECTION_NAME}-backup`).catch(() => {});
+    return client;
+  }
+}

@@ -1,0 +1,41 @@
+import type { Logger } from '../../base/log.ts';
+import { PARKING, USER_PREFIX } from '../../core/model/redis.ts';
+import { backlogFor } from './backlog.ts';
+import { configValue, throwIfRefused, type RedisCommand } from './client.ts';
+import type { RedisConnection } from './connection.ts';
+
+/** What the generated configuration would have set, with the stock values of Redis and Valkey that it replaces. */
+function defaultsFor(maxmemory: number): { name: string; stock: RegExp; value: string }[] {
+  return [
+    { name: 'repl-backlog-size', stock: /^(1048576|10485760)$/, value: `${backlogFor(maxmemory) / 2 ** 20}mb` },
+    { name: 'repl-backlog-ttl', stock: /^3600$/, value: '0' },
+    { name: 'repl-diskless-sync-delay', stock: /^5$/, value: '0' },
+    {
+      name: 'client-output-buffer-limit',
+      stock: /\b(slave|replica) 268435456 67108864 60\b/,
+      value: 'replica 512mb 128mb 60',
+    },
+  ];
+}
+
+/** Makes up, as far as it can, for a Redis that was not started from the configuration that `prestart` writes. */
+export async function tuneUnprepared(connection: RedisConnection, log: Logger): Promise<void> {
+  const [maxmemory] = await connection.ask([['CONFIG', 'GET', 'maxmemory']]);
+  const defaults = defaultsFor(Number(configValue(maxmemory)));
+  const names = ['replicaof', 'masteruser', ...defaults.map(({ name }) => name)];
+  const replies = await connection.ask(names.map((name): RedisCommand => ['CONFIG', 'GET', name]));
+  const [upstream, user = '', ...values] = replies.map(configValue);
+
+  // One that an agent has steered before is past telling.
+  if (upstream !== `${PARKING.host} ${PARKING.port}` && !user.startsWith(USER_PREFIX)) {
+    log.warn(
+      'Redis was not born parked, so after each restart it takes writes until the agent parks it, and they are lost. ' +
+        `Start it with --replicaof ${PARKING.host} ${PARKING.port}.`,
+    );
+  }
+
+  const unset = defaults.filter(({ stock }, index) => stock.test(values[index] ?? ''));
+  if (unset.length === 0) return;
+  throwIfRefused(await connection.ask(unset.map(({ name, value }): RedisCommand => ['CONFIG', 'SET', name, value])));
+  log.info(`Set ${unset.map(({ name, value }) => `${name} ${value}`).join(', ')}, so that failovers resync partially.`);
+}

@@ -1,0 +1,35 @@
+import { createHash, createHmac } from 'node:crypto';
+import type { Secrets } from '../../config/credentials/keyring.ts';
+import { USER_PREFIX } from '../../core/model/redis.ts';
+import type { RedisCommand } from './client.ts';
+
+/** What the agent's own ACL user may do: it has no key and no channel. A backup reads the data as a replica does. */
+export const AGENT_RIGHTS = [
+  '+ping +info +role +command|info +config|get +config|set +replicaof +shutdown +script|kill',
+  '+bgsave +bgrewriteaof +lastsave +sync +psync +replconf',
+  '+acl|users +acl|setuser +acl|deluser +client|list +client|setname +client|kill +client|pause +client|unpause',
+].join(' ');
+
+const REPLICATION_RIGHTS = ['+psync', '+sync', '+replconf', '+ping'];
+
+/** A key that is never created. */
+export const PROBE_KEY = `${USER_PREFIX}probe`;
+const PROBE_RIGHTS = ['+info', '+persist', `~${PROBE_KEY}`];
+
+export function passwordOf(secret: string, groupId: string, user: string): string {
+  return createHmac('sha256', secret)
+    .update(JSON.stringify(['redis-user', groupId, user]))
+    .digest('hex');
+}
+
+/** Repeating it cuts no connection. */
+export function createUser(secrets: Secrets, groupId: string, user: string): RedisCommand {
+  const hashes = secrets.map((secret) => hashRule(passwordOf(secret, groupId, user)));
+  const rights = user.startsWith(`${USER_PREFIX}probe:`) ? PROBE_RIGHTS : REPLICATION_RIGHTS;
+  return ['ACL', 'SETUSER', user, 'reset', 'on', ...hashes, ...rights];
+}
+
+/** The ACL rule that adds a password. As a hash it may have any characters, and no log of Redis's can show it. */
+export function hashRule(password: string): string {
+  return `#${createHash('sha256').update(password).digest('hex')}`;
+}

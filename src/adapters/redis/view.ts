@@ -1,0 +1,101 @@
+import { USER_PREFIX, type RedisView } from '../../core/model/redis.ts';
+import { isAofWhole } from './aof.ts';
+import { infoField, throwIfRefused, type RedisCommand, type RedisReply } from './client.ts';
+
+/** `stats` comes after `replication`, so that a skipped write is seen no later than the offset that hides it. */
+const SECTIONS = ['replication', 'stats', 'persistence', 'keyspace', 'clients', 'errorstats', 'commandstats'];
+const PARAMETERS = [
+  'masteruser',
+  'min-replicas-to-write',
+  'save',
+  'stop-writes-on-bgsave-error',
+  'replica-announced',
+  'replica-read-only',
+  'maxmemory',
+  'repl-backlog-size',
+];
+
+/** All of these work while Redis loads. Redis 6.2 takes only one section or parameter per command. */
+export function viewCommands(version: string): RedisCommand[] {
+  const split = (names: string[]): string[][] => (version.startsWith('6.') ? names.map((name) => [name]) : [names]);
+  return [
+    ['ACL', 'USERS'],
+    ...split(SECTIONS).map((names): RedisCommand => ['INFO', ...names]),
+    ...split(PARAMETERS).map((names): RedisCommand => ['CONFIG', 'GET', ...names]),
+  ];
+}
+
+/** The text of INFO among the replies to `viewCommands`. */
+export function infoIn(replies: readonly RedisReply[]): string {
+  return replies.filter((reply) => typeof reply === 'string').join('');
+}
+
+/** The parameters among the replies to `viewCommands`. */
+export function configIn(replies: readonly RedisReply[]): (name: string) => string {
+  const pairs = replies
+    .slice(1)
+    .filter((reply) => Array.isArray(reply))
+    .flat() as string[];
+  const values = new Map(pairs.flatMap((word, at) => (at % 2 === 0 ? [[word, pairs[at + 1]] as const] : [])));
+  return (name) => values.get(name) ?? '';
+}
+
+/** Reads the replies to `viewCommands`, and throws if Redis refused one. `known` is what no look can change. */
+export function parseView(
+  known: Pick<RedisView, 'runId' | 'server' | 'files'>,
+  replies: readonly RedisReply[],
+): RedisView {
+  throwIfRefused(replies);
+  const users = replies[0] as string[];
+  const info = infoIn(replies);
+  const config = configIn(replies);
+  const offset = Number(infoField(info, 'master_repl_offset'));
+  const isSyncing = infoField(info, 'master_sync_in_progress') === '1';
+  const isPrimary = infoField(info, 'role') === 'master';
+  const secondOffset = Number(infoField(info, 'second_repl_offset'));
+  const appendOnly = infoField(info, 'aof_enabled') === '1';
+  const saveFailed =
+    infoField(info, 'rdb_last_bgsave_status') === 'err' &&
+    config('save') !== '' &&
+    config('stop-writes-on-bgsave-error') === 'yes';
+
+  return {
+    ...known,
+    role: isPrimary ? 'primary' : 'replica',
+    loading: infoField(info, 'loading') === '1' || infoField(info, 'async_loading') === '1',
+    upstream: isPrimary ? null : { host: infoField(info, 'master_host'), port: Number(infoField(info, 'master_port')) },
+    user: config('masteruser'),
+    linked: infoField(info, 'master_link_status') === 'up',
+    replId: infoField(info, 'master_replid'),
+    offset,
+    previous: secondOffset > 0 ? { replId: infoField(info, 'master_replid2'), offset: secondOffset - 1 } : null,
+    resumable: isPrimary || infoField(info, 'slave_repl_offset') !== '1',
+    readOffset: Number(infoField(info, 'slave_read_repl_offset') || offset),
+    syncedBytes: isSyncing ? Number(infoField(info, 'master_sync_read_bytes')) : null,
+    fullSyncs: Number(infoField(info, 'sync_full')),
+    skippedWrites: Number(infoField(info, 'unexpected_error_replies')),
+    readOnly: config('replica-read-only') === 'yes',
+    keys: sumOf(info, /^db\d+:keys=(\d+)/gm),
+    unsavedChanges: Number(infoField(info, 'rdb_changes_since_last_save')),
+    appendOnly,
+    aofIsWhole: appendOnly && isAofWhole(info),
+    announced: config('replica-announced') !== 'no',
+    blockedClients: Number(infoField(info, 'blocked_clients')),
+    blockingCalls: sumOf(info, /^cmdstat_(?:b[lrz][a-z]+|xread|xreadgroup):calls=(\d+)/gm),
+    diskFailed: saveFailed || (appendOnly && infoField(info, 'aof_last_write_status') === 'err'),
+    minReplicas: Number(config('min-replicas-to-write')),
+    replicas: onlineReplicas(info),
+    users: users.filter((name) => name.startsWith(USER_PREFIX)),
+  };
+}
+
+function sumOf(info: string, pattern: RegExp): number {
+  let sum = 0;
+  for (const [, count] of info.matchAll(pattern)) sum += Number(count);
+  return sum;
+}
+
+function onlineReplicas(info: string): RedisView['replicas'] {
+  const lines = info.matchAll(/^slave\d+:ip=(.*?),port=(\d+),state=online,offset=-?\d+,lag=(-?\d+)/gm);
+  return Array.from(lines, ([, host = '', port, lag]) => ({ host, port: Number(port), lagSeconds: Number(lag) }));
+}

@@ -1,0 +1,37 @@
+import type { Logger } from '../../base/log.ts';
+import { PARKING } from '../../core/model/redis.ts';
+import { agentPath, makeAgentDir, unwritable } from '../data-dir/paths.ts';
+import { withGroupSettings } from '../redis-conf/group-settings-file.ts';
+import { checkAclFile } from '../redis-conf/acl.ts';
+import { replaceConf } from '../redis-conf/amend-conf.ts';
+import { seedAof } from './data-files.ts';
+import { confWarnings, generateConf } from '../redis-conf/generated-conf.ts';
+import type { RedisPlan } from '../redis-conf/plan.ts';
+
+/** The parking is an argument, because CONFIG REWRITE would take it out of a file. */
+export function redisArguments(dataDir: string): string[] {
+  return [agentPath(dataDir, 'redisConf'), '--replicaof', PARKING.host, String(PARKING.port)];
+}
+
+export function confText(lines: readonly { text: string }[]): string {
+  return lines.map(({ text }) => `${text}\n`).join('');
+}
+
+export function writeConf(plan: RedisPlan): Promise<void> {
+  const { dataDir } = plan.settings;
+  return replaceConf(dataDir, () => withGroupSettings(confText(generateConf(plan)), dataDir));
+}
+
+/** Writes Redis's configuration and readies its data. Redis must not be running. */
+export async function prepareRedis(plan: RedisPlan, log: Logger): Promise<void> {
+  const { dataDir } = plan.settings;
+  checkAclFile(plan);
+  for (const warning of confWarnings(plan)) log.warn(warning);
+  await makeAgentDir(dataDir);
+  try {
+    await writeConf(plan);
+    await seedAof(plan, log);
+  } catch (error) {
+    throw unwritable(dataDir, error);
+  }
+}

@@ -1,0 +1,45 @@
+import { keepTrying, type RetryOptions } from './retry.ts';
+
+export interface ReconcilerOptions extends Omit<RetryOptions, 'signal'> {
+  /** Compares what is with what should be, and mends the difference. Gives the time until the next pass, or null. */
+  readonly pass: () => Promise<number | null>;
+}
+
+/** Runs one pass at a time: when woken, when the last pass asked for it, and with backoff after a failure. */
+export class Reconciler {
+  private timer: NodeJS.Timeout | undefined;
+  private dueAtMs = Infinity;
+  private retries = new AbortController();
+  private running = Promise.resolve();
+  private isStopped = false;
+
+  constructor(private readonly options: ReconcilerOptions) {}
+
+  /** Asks for a pass within `delayMs`. The earliest request counts, and it ends a backoff. */
+  wake(delayMs = 0): void {
+    const atMs = performance.now() + delayMs;
+    if (this.isStopped || this.dueAtMs <= atMs) return;
+    clearTimeout(this.timer);
+    this.dueAtMs = atMs;
+    this.timer = setTimeout(() => this.queuePass(), delayMs).unref();
+  }
+
+  /** Resolves once the pass that is under way has ended. No other follows. */
+  stop(): Promise<void> {
+    this.isStopped = true;
+    clearTimeout(this.timer);
+    this.retries.abort();
+    return this.running;
+  }
+
+  /** The abort also drops a pass that is still queued, so any number of requests during a pass cause one more. */
+  private queuePass(): void {
+    this.dueAtMs = Infinity;
+    this.retries.abort();
+    const { signal } = (this.retries = new AbortController());
+    this.running = this.running.then(async () => {
+      const restMs = await keepTrying(this.options.pass, { ...this.options, signal });
+      if (typeof restMs === 'number') this.wake(restMs);
+    });
+  }
+}

@@ -1,0 +1,174 @@
+/** Commands travel through the record, so the store's own access control guards them. */
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describeError, UserError } from '../base/errors.ts';
+import {
+  memberOf,
+  type ElectingRecord,
+  type GroupRecord,
+  type Request,
+  type StoredRecord,
+} from '../core/model/record.ts';
+import { getStatus } from '../adapters/http/get.ts';
+import type { Store } from '../adapters/store/store.ts';
+
+const MAX_ATTEMPTS = 20;
+/** A watch may miss a change. */
+const READ_INTERVAL_MS = 500;
+
+/** The fields that are not the agents' own to decide, or the whole record of a fork. */
+type Change =
+  | (Partial<Pick<GroupRecord, 'paused' | 'request'> & Record<'redisSettings' | 'restart', object | null>> & {
+      forkCheck?: string | undefined;
+    })
+  | ElectingRecord;
+
+export interface Move {
+  readonly reason: string;
+  /** As it stood when the outcome was seen. */
+  readonly record: GroupRecord;
+}
+
+/** Resolves to whether that changed anything. */
+export async function setPaused(store: Store, paused: boolean): Promise<boolean> {
+  let changed = false;
+  await update(store, (record) => {
+    changed = record.paused !== paused;
+    return changed ? { paused } : null;
+  });
+  return changed;
+}
+
+/**
+ * Asks for a switchover or a forced failover, and resolves once the agents have carried it out. It throws a
+ * `UserError` if they refuse. When `signal` aborts, the request is withdrawn.
+ */
+export async function requestMove(store: Store, move: Omit<Request, 'id'>, signal: AbortSignal): Promise<Move> {
+  const request = { id: randomUUID(), ...move };
+  let written = false;
+  const placed = await update(store, (present) => {
+    checkRequest(present, request);
+    written = true;
+    return { request };
+  }).catch(async (error: unknown) => {
+    // A write that failed may have landed all the same.
+    if (written) await withdraw(store, request).catch(() => {});
+    throw error;
+  });
+  let record = await awaitAnswer(store, placed, signal);
+  record ??= await withdraw(store, request).catch((error: unknown) => {
+    throw new UserError(
+      `The ${move.kind} got no answer and could not be withdrawn: ${describeError(error)}`,
+      'It may still happen. See `redis-autopilot status`.',
+    );
+  });
+
+  const { outcome } = record;
+  if (outcome?.id === request.id) {
+    if (outcome.ok) return { reason: outcome.reason, record };
+    throw new UserError(
+      `The ${move.kind} did not happen: ${sentence(outcome.reason)}`,
+      'See `redis-autopilot status`.',
+    );
+  }
+  const remedy = 'See `redis-autopilot status` and `redis-autopilot history`.';
+  if (!signal.aborted) throw new UserError(`The ${move.kind} left the record without an answer.`, remedy);
+  throw new UserError(`The ${move.kind} was withdrawn before it ended. One that has begun may still finish.`, remedy);
+}
+
+/**
+ * Waits until the record's primary takes writes, and gives false if its agent cannot be reached from here.
+ * It throws a `UserError` on abort, or once the primary has had a trouble for a whole failure timeout.
+ */
+export async function awaitWritable(record: GroupRecord, signal: AbortSignal): Promise<boolean> {
+  const primary = record.primary && memberOf(record, record.primary.name);
+  if (!primary) return false;
+  for (let untroubledAtMs = performance.now(); ; await sleep(20)) {
+    const status = await getStatus({ host: primary.host, port: primary.httpPort });
+    if (status?.name !== primary.name) return false;
+    if (status.writable || (record.standby && status.role === 'primary' && status.ready)) return true;
+    const trouble = status.troubles.find(({ code }) => code !== 'paused');
+    if (!trouble) untroubledAtMs = performance.now();
+    if (!signal.aborted && performance.now() - untroubledAtMs < record.timeoutMs) continue;
+    throw new UserError(
+      `${primary.name} was elected, but takes no writes yet: ${sentence(trouble?.reason ?? status.reason)}`,
+      trouble?.remedy ?? 'See `redis-autopilot status`.',
+    );
+  }
+}
+
+export function requireRecord(store: Store, snapshot: StoredRecord): Extract<StoredRecord, { version: string }> {
+  if (snapshot.record) return snapshot;
+  throw new UserError(
+    `There is no record in ${store.description}.`,
+    'Check --store and --group, or start a member to found the group.',
+  );
+}
+
+/** `change` gives null to leave the record as it is. The renewal is never touched: it is the primary's lease. */
+export async function update(store: Store, change: (record: GroupRecord) => Change | null): Promise<GroupRecord> {
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const { record, version } = requireRecord(store, await store.read());
+    const fields = change(record);
+    if (!fields) return record;
+    const next = { ...record, ...fields, revision: record.revision + 1 };
+    if ((await store.compareAndSet(next, version)) !== null) return next;
+  }
+  throw new UserError(`Others changed ${store.description} ${MAX_ATTEMPTS} times in a row.`, 'Try again.');
+}
+
+function withdraw(store: Store, { id }: Request): Promise<GroupRecord> {
+  return update(store, (record) => (record.request?.id === id ? { request: null } : null));
+}
+
+function checkRequest(record: GroupRecord, { to }: Request): void {
+  if (to !== null && !memberOf(record, to)) {
+    const names = record.members.map(({ name }) => name).join(', ');
+    throw new UserError(`The group has no member named ${JSON.stringify(to)}.`, `Its members are ${names}.`);
+  }
+  if (record.request) {
+    throw new UserError(`A ${record.request.kind} is pending already.`, 'Wait for it to end, and try again.');
+  }
+}
+
+/** The first record after `placed` that answers its request or no longer has it. Null once aborted. */
+function awaitAnswer(store: Store, placed: GroupRecord, signal: AbortSignal): Promise<GroupRecord | null> {
+  const id = placed.request?.id;
+  // An election may take the request out of the record before its winner answers it.
+  const isDropped = (record: GroupRecord): boolean => record.request?.id !== id && record.state === 'serving';
+  return awaitRecord(store, placed, (record) => record.outcome?.id === id || isDropped(record), signal);
+}
+
+/** The first record after `since` that is wanted. Null once aborted. */
+export async function awaitRecord(
+  store: Store,
+  since: GroupRecord,
+  isWanted: (record: GroupRecord) => boolean,
+  signal: AbortSignal,
+): Promise<GroupRecord | null> {
+  if (signal.aborted) return null;
+  const done = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    return await new Promise((resolve, reject) => {
+      const check = ({ record }: StoredRecord): void => {
+        try {
+          if (record && record.revision > since.revision && isWanted(record)) resolve(record);
+        } catch (error) {
+          reject(error);
+        }
+      };
+      const keepWaiting = (): void => {};
+      store.watch(check, keepWaiting, done.signal);
+      timer = setInterval(() => void store.read().then(check, keepWaiting), READ_INTERVAL_MS);
+      signal.addEventListener('abort', () => resolve(null), { signal: done.signal });
+    });
+  } finally {
+    clearInterval(timer);
+    done.abort();
+  }
+}
+
+function sentence(text: string): string {
+  return text.endsWith('.') ? text : `${text}.`;
+}

@@ -1,0 +1,68 @@
+/** Settings that are each fine alone, but not together. */
+import { UserError } from '../base/errors.ts';
+import { storeKindOf } from './store-kind.ts';
+import { formatDuration } from './kinds.ts';
+import { fields, type Settings } from './schema.ts';
+
+type Timing = Extract<keyof typeof fields, `${string}Ms`>;
+
+const ORDER: readonly { longer: Timing; shorter: Timing; because: string }[] = [
+  { longer: 'busyTimeoutMs', shorter: 'failureTimeoutMs', because: 'a busy Redis would get less time than a dead one' },
+  { longer: 'absentTimeoutMs', shorter: 'failureTimeoutMs', because: 'an election would give up on live members' },
+  { longer: 'stopTimeoutMs', shorter: 'failureTimeoutMs', because: 'a member would stop before it had handed over' },
+  { longer: 'forgetAfterMs', shorter: 'failureTimeoutMs', because: 'live members would be forgotten' },
+];
+
+function named(settings: Settings, field: keyof typeof fields, value: string | number): string {
+  const { key } = fields[field];
+  return `${key} (${value}, ${settings.sources[key]?.where ?? 'the default'})`;
+}
+
+export function checkTimings(settings: Settings): void {
+  const show = (field: Timing): string => named(settings, field, formatDuration(settings[field]));
+  for (const { longer, shorter, because } of ORDER) {
+    if (settings[longer] >= settings[shorter]) continue;
+    throw new UserError(
+      `${show(longer)} is shorter than ${show(shorter)}, so ${because}.`,
+      `Set ${fields[longer].key} to ${formatDuration(settings[shorter])} or more.`,
+    );
+  }
+}
+
+export function checkPorts(settings: Settings): void {
+  const ports = ['redisPort', 'httpPort', 'sentinelPort'] as const;
+  for (const field of ports) {
+    const first = ports.find((other) => settings[other] === settings[field]);
+    if (first === undefined || first === field) continue;
+    throw new UserError(
+      `${named(settings, first, settings[first])} and ${named(settings, field, settings[field])} are the same port.`,
+      'Give each a port of its own.',
+    );
+  }
+}
+
+/** The address is not quoted, as it may hold a password. */
+export function checkStore({ store, sources }: Settings): void {
+  if (store === undefined || storeKindOf(store) !== null) return;
+  throw new UserError(
+    `${sources.store?.where} names a store of no known kind.`,
+    'Write kubernetes, consul://host:port or file:///dir.',
+  );
+}
+
+export function checkJobs({ watches = {}, store = '', sources }: Settings): void {
+  const kind = storeKindOf(store);
+  const where = sources.watches?.where;
+  for (const [name, { tag, namespace }] of Object.entries(watches)) {
+    if (kind === 'file') {
+      throw new UserError(
+        `${where} sets watches, but the embedded store knows no services.`,
+        'Remove them, or use Consul or Kubernetes as the store.',
+      );
+    }
+    if ((kind === 'consul' && namespace) || (kind === 'kubernetes' && tag)) {
+      const [option, other] = kind === 'consul' ? ['namespace', 'Kubernetes'] : ['tag', 'Consul'];
+      throw new UserError(`${where} gives the watch ${name} a ${option}, which works only on ${other}.`, 'Remove it.');
+    }
+  }
+}

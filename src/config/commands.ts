@@ -1,0 +1,97 @@
+/** The kinds of setting that are commands. */
+import { isMapping } from './config-file.ts';
+import { schemaOf } from './kinds.ts';
+import { fold, nearest } from './nearest.ts';
+import { BadValue, type JsonSchema, type ValueKind, type Setting, type Table, type Values } from './setting.ts';
+
+/** Text goes to a shell. A list is a program and its arguments. */
+export type CommandLine = string | readonly string[];
+
+const MOST_NAMES = 100;
+const NAME = /^[A-Za-z0-9][\w-]{0,62}$/;
+
+const COMMAND_LINE: JsonSchema = {
+  description: 'Text for a shell, or a list of a program and its arguments.',
+  anyOf: [
+    { type: 'string' },
+    { type: 'array', minItems: 1, items: { anyOf: [{ type: 'string' }, { type: 'number' }] } },
+  ],
+};
+
+/** A flag or a variable gives a list or an object as JSON. `[ -f x ]` and `{ a; b; }` are not JSON, but shell. */
+function unpack(raw: unknown): unknown {
+  if (typeof raw !== 'string' || !/^\s*[[{]/.test(raw)) return raw;
+  try {
+    return JSON.parse(raw, (_key, value: unknown) => (typeof value === 'number' ? String(value) : value));
+  } catch {
+    return raw;
+  }
+}
+
+function commandLine(raw: unknown): CommandLine {
+  const isText = (word: unknown): word is string => typeof word === 'string' && !word.includes('\0');
+  if (isText(raw) && raw.trim()) return raw;
+  if (Array.isArray(raw) && raw.every(isText) && raw[0]) return raw;
+  throw new BadValue('a command: text for a shell, or a list of a program and its arguments');
+}
+
+function within<T>(part: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw error instanceof BadValue ? new BadValue(`for ${part} ${error.expected}`) : error;
+  }
+}
+
+/**
+ * A command alone, or an object of `command` and these options. The command's variables are left for when it runs,
+ * since only then do the role and the epoch have values.
+ */
+export function commandKind<T extends Table>(options: T): ValueKind<Values<T> & { readonly command: CommandLine }> {
+  const keys = ['command', ...Object.values(options).map(({ key }) => key)];
+  const properties = Object.fromEntries(Object.values(options).map((option) => [option.key, schemaOf(option)]));
+  const object = { type: 'object', required: ['command'], additionalProperties: false };
+  return {
+    name: 'command',
+    schema: { anyOf: [COMMAND_LINE, { ...object, properties: { command: COMMAND_LINE, ...properties } }] },
+    parse(raw, expand) {
+      const value = unpack(raw);
+      const given = new Map<string, unknown>();
+      for (const [name, item] of Object.entries(isMapping(value) ? value : { command: value })) {
+        const key = keys.find((known) => fold(known) === fold(name));
+        if (!key) throw new BadValue(`"${nearest(name, keys)}" or another known key, not "${name.slice(0, 60)}"`);
+        given.set(key, item);
+      }
+      const read = ({ key, kind, default: fallback }: Setting): unknown => {
+        const text = given.get(key) ?? fallback;
+        return text === undefined ? undefined : within(`its ${key}`, () => kind.parse(text, expand));
+      };
+      const values = Object.fromEntries(Object.entries(options).map(([field, option]) => [field, read(option)]));
+      return { command: commandLine(given.get('command')), ...(values as Values<T>) };
+    },
+  };
+}
+
+/** Commands by names of the user's choosing. */
+export function byName<T>(item: ValueKind<T>): ValueKind<Readonly<Record<string, T>>> {
+  return {
+    name: 'commands',
+    schema: { type: 'object', additionalProperties: item.schema },
+    parse(raw, expand) {
+      const value = unpack(raw);
+      if (!isMapping(value)) throw new BadValue('a name for each command, as in {"cleanup": "rm -f /tmp/old"}');
+      const entries = Object.entries(value);
+      if (entries.length > MOST_NAMES) throw new BadValue(`at most ${MOST_NAMES} of them`);
+      const seen = new Set<string>();
+      for (const [name] of entries) {
+        const shown = JSON.stringify(name.slice(0, 64));
+        if (!NAME.test(name)) throw new BadValue(`names of up to 63 letters, digits, _ and -, not ${shown}`);
+        if (seen.has(fold(name))) throw new BadValue(`names that differ in more than case, _ and -, unlike ${shown}`);
+        seen.add(fold(name));
+      }
+      return Object.fromEntries(
+        entries.map(([name, each]) => [name, within(`"${name}"`, () => item.parse(each, expand))]),
+      );
+    },
+  };
+}

@@ -1,0 +1,137 @@
+/** Reads the YAML or JSON file into raw values by key, each with its line. */
+import { isMap, isNode, isScalar, Lexer, LineCounter, parseDocument, visit, type Document } from 'yaml';
+import { UserError } from '../base/errors.ts';
+import { fold, nearest } from './nearest.ts';
+import { readTextFile } from '../base/text-file.ts';
+
+export interface FileEntry {
+  readonly raw: unknown;
+  readonly where: string;
+}
+
+const SYNTAX_REMEDY = 'Indent with spaces, and put quotes around a value that has ": " in it or starts with a symbol.';
+
+/** Each takes the parser several hundred bytes, so a small file of nothing but punctuation could fill the heap. */
+const MAX_TOKENS = 50_000;
+
+export function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Editors allow whole lines of `//` comments in JSON settings. */
+function withoutJsonComments(text: string): string {
+  const stripped = text.replace(/^[ \t]*\/\/.*/gm, '');
+  return stripped.trimStart().startsWith('{') ? stripped : text;
+}
+
+function refuseIfHuge(file: string, text: string): void {
+  const tokens = new Lexer().lex(text);
+  for (let count = 0; !tokens.next().done; count++) {
+    if (count < MAX_TOKENS) continue;
+    throw new UserError(
+      `${file} has more than ${MAX_TOKENS} words, signs and line ends, which is far more than any settings need.`,
+      'Check that this is the right file.',
+    );
+  }
+}
+
+function parse(file: string, lineCounter: LineCounter): Document {
+  const text = withoutJsonComments(readTextFile(file, 'the config file'));
+  refuseIfHuge(file, text);
+  // In the failsafe schema every scalar stays text, so a password of 0123 or a group called "no" is what it says.
+  const document = parseDocument(text, {
+    schema: 'failsafe',
+    merge: true,
+    // The parser's own check takes quadratic time.
+    uniqueKeys: false,
+    prettyErrors: false,
+    logLevel: 'error',
+    lineCounter,
+  });
+  const refuse = (offset: number, cause: string): never => {
+    const { line } = lineCounter.linePos(offset);
+    throw new UserError(`${file} line ${line} is not valid YAML or JSON: ${cause}.`, SYNTAX_REMEDY);
+  };
+  const [problem] = [...document.errors, ...document.warnings];
+  // After a colon or a semicolon the parser quotes the file, which may hold a secret, or advises programmers.
+  if (problem) refuse(problem.pos[0], problem.message.replace(/(: |;|(?<=escape sequence) ).*/s, ''));
+  visit(document, {
+    Map(_role, { items }) {
+      const seen = new Set<unknown>();
+      for (const key of items.map((pair) => pair.key).filter(isScalar)) {
+        if (seen.has(key.value)) refuse(key.range?.[0] ?? 0, 'it repeats an earlier key');
+        seen.add(key.value);
+        // An unquoted password that starts with # would otherwise count as no password.
+        if (/(password|secret)$/i.test(String(key.value)) && /^[ \t]*:[ \t]+#\S/.test(text.slice(key.range?.[1]))) {
+          refuse(key.range?.[0] ?? 0, 'a value that starts with # is a comment');
+        }
+      }
+    },
+    Scalar(role, node) {
+      if (role !== 'value' || node.type !== 'PLAIN' || !/^(|~|null)$/i.test(String(node.value))) return;
+      // An unquoted password that starts with & would otherwise count as no password.
+      if (node.anchor) refuse(node.range?.[0] ?? 0, 'an anchor has no value');
+      node.value = null;
+    },
+  });
+  return document;
+}
+
+function lineOf(document: Document, path: readonly string[], lineCounter: LineCounter): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined;
+    if (isNode(pair?.key)) offset = pair.key.range?.[0] ?? offset;
+    node = pair?.value;
+  }
+  return lineCounter.linePos(offset).line;
+}
+
+function load(file: string, lineCounter: LineCounter): { document: Document; content: unknown } {
+  try {
+    const document = parse(file, lineCounter);
+    return { document, content: document.toJS({ maxAliasCount: 100 }) };
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    throw new UserError(
+      `${file} has an alias that leads nowhere, or aliases or nesting that grow too large.`,
+      'Write the values out, and put quotes around one that starts with *.',
+    );
+  }
+}
+
+export function readConfigFile(file: string, keys: readonly string[]): Map<string, FileEntry> {
+  const lineCounter = new LineCounter();
+  const { document, content } = load(file, lineCounter);
+  const entries = new Map<string, FileEntry>();
+
+  const collect = (raw: unknown, path: readonly string[]): void => {
+    const written = path.join('.');
+    if (/^(x-|\$schema$)/.test(written)) return;
+    const where = `${file} line ${lineOf(document, path, lineCounter)}`;
+    const key = keys.find((known) => fold(known) === fold(written));
+    if (key !== undefined) {
+      const earlier = entries.get(key);
+      if (earlier) throw new UserError(`${where} sets ${key}, as ${earlier.where} does.`, 'Remove one of them.');
+      if (raw !== null) entries.set(key, { raw, where });
+    } else if (path.length === 0 || keys.some((known) => fold(known).startsWith(`${fold(written)}.`))) {
+      if (raw === null || raw === '') return;
+      if (!isMapping(raw)) {
+        throw new UserError(`${where} should hold keys and values.`, 'Write each as "key: value" on its own line.');
+      }
+      for (const [name, value] of Object.entries(raw)) collect(value, [...path, name]);
+    } else {
+      // "key:value" without its space is all key, and the value may be a secret.
+      const shown = written.replace(/[:=].*/s, '').slice(0, 60);
+      const misplaced = keys.find((known) => fold(known.replace(/.*\./, '')) === fold(path.at(-1) ?? ''));
+      throw new UserError(
+        `${where} has an unknown key, "${shown}".`,
+        `The nearest known key is "${misplaced ?? nearest(shown, keys)}".`,
+      );
+    }
+  };
+
+  collect(content, []);
+  return entries;
+}

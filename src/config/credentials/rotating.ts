@@ -1,0 +1,69 @@
+import { statSync } from 'node:fs';
+import { UserError } from '../../base/errors.ts';
+import type { Settings } from '../schema.ts';
+import { readSecretFile } from '../../base/text-file.ts';
+
+const MOST_REPLACED = 4;
+
+const PREVIOUS = { redisPassword: 'previousRedisPassword', secret: 'previousSecret' } as const;
+
+/** The Redis password or the group's secret, with the earlier values that still work. */
+export class Rotating {
+  /** Undefined when there is none, or when the secret merely defaults to the Redis password. */
+  value: string | undefined;
+  readonly files: readonly string[];
+  private readonly file: string | undefined;
+  private readonly previousFile: string | undefined;
+  private previous: string | undefined;
+  /** What the file held before, each with the end of its grace. */
+  private replaced: { readonly value: string; readonly untilMs: number }[] = [];
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly key: keyof typeof PREVIOUS,
+  ) {
+    const { sources } = settings;
+    const previousKey = PREVIOUS[key];
+    this.value = key === 'secret' && !sources.secret ? undefined : settings[key];
+    // A variable outranks a file that the config file names.
+    this.file = sources[key]?.where === sources[`${key}File`]?.where ? settings[`${key}File`] : undefined;
+    this.previous = settings[previousKey];
+    this.previousFile = settings[`${previousKey}File`];
+    if (this.previous !== undefined && this.previousFile !== undefined) {
+      throw new UserError(`Both ${previousKey} and ${previousKey}File are given.`, 'Keep only one.');
+    }
+    this.files = [this.file, this.previousFile].filter((file) => file !== undefined);
+    this.readPrevious();
+  }
+
+  /** Newest first. */
+  earlier(nowMs: number): string[] {
+    const inGrace = this.replaced.filter(({ untilMs }) => nowMs < untilMs).map(({ value }) => value);
+    return this.previous === undefined ? inGrace : [...inGrace, this.previous];
+  }
+
+  /** A file that cannot be used throws, and leaves its last value in force. */
+  reread(nowMs: number): void {
+    const value = this.file === undefined ? this.value : readSecretFile(this.file, `the ${this.key}File`);
+    if (value !== this.value && this.value !== undefined) {
+      const replaced = { value: this.value, untilMs: nowMs + this.settings.rotationGraceMs };
+      this.replaced = [replaced, ...this.replaced].slice(0, MOST_REPLACED);
+    }
+    this.value = value;
+    this.readPrevious();
+    // A value that is named as the previous one works for exactly as long as it is named.
+    this.replaced = this.replaced.filter((old) => old.value !== this.previous);
+  }
+
+  /** The file is there only during a rotation, so an absent or empty one means none. */
+  private readPrevious(): void {
+    if (this.previousFile === undefined) return;
+    try {
+      this.previous = readSecretFile(this.previousFile, `the ${PREVIOUS[this.key]}File`);
+    } catch (error) {
+      const isAbsent = !statSync(this.previousFile, { throwIfNoEntry: false });
+      if (!isAbsent && !(error instanceof UserError && error.message.endsWith('it is empty.'))) throw error;
+      this.previous = undefined;
+    }
+  }
+}

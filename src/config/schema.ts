@@ -1,0 +1,178 @@
+/**
+ * Every setting. Flags, variables, file keys, help and the reference all come from here.
+ * A feature keeps a table in a file of its own, and adds it to `sections` and to `fields`.
+ */
+import { backupSettings } from './sections/backup.ts';
+import { discoverySettings } from './sections/discovery.ts';
+import { jobSettings } from './sections/jobs.ts';
+import { securitySettings } from './sections/security.ts';
+import { sentinelSettings } from './sections/sentinel.ts';
+import { standbySettings } from './sections/standby.ts';
+import { hookSettings, type HookSettings } from './sections/hooks.ts';
+import {
+  boolean,
+  dnsLabel,
+  duration,
+  host,
+  hostAndPort,
+  integer,
+  listOf,
+  matching,
+  oneOf,
+  password,
+  path,
+} from './kinds.ts';
+import { setting, type Setting, type SettingSource, type Table, type Values } from './setting.ts';
+
+export const MEMBER_NAME = /^[A-Za-z0-9._-]{1,253}$/;
+
+const memberName = matching('name', MEMBER_NAME, 'up to 253 letters, digits, dots, underscores and hyphens');
+const storeAddress = matching('store', /^.+$/, 'kubernetes, consul://host:port or file:///dir');
+const port = integer(1, 65535, 'port');
+
+const group = {
+  store: setting('store', storeAddress, 'Where the record is: kubernetes, consul://host:port or file:///dir.', {
+    derived: 'kubernetes in a pod',
+  }),
+  group: setting('group', dnsLabel, 'Name of the group, its record and its services.', { default: 'redis' }),
+  namespace: setting('namespace', dnsLabel, 'Kubernetes namespace of the record.', {
+    derived: "the pod's or the context's",
+  }),
+  peers: setting('peers', listOf(hostAndPort), 'Other agents to ask before founding a group.', {
+    default: '',
+    live: true,
+  }),
+  bootstrapExpect: setting('bootstrapExpect', integer(1, 100), 'Members to wait for when founding.', {
+    default: '1',
+    live: true,
+  }),
+  strict: setting('strict', boolean, 'Make no lossy failover unless forced, and take no writes without a voter.', {
+    default: 'false',
+    live: true,
+  }),
+  minReplicas: setting('minReplicas', integer(0, 100), 'Refuse writes with fewer replicas than this.', {
+    default: '0',
+    live: true,
+  }),
+};
+
+const member = {
+  name: setting('name', memberName, 'Name of this member.', { derived: "the state file's, else the host name" }),
+  priority: setting('priority', integer(0, 1_000_000), 'The higher is preferred as primary; 0 is never primary.', {
+    default: '100',
+    live: true,
+  }),
+  dataDir: setting('dataDir', path, "Redis's dir, and the only place written to.", { default: '/data' }),
+  watchConfig: setting('watchConfig', boolean, 'Reload whenever the configuration file changes.', { default: 'false' }),
+};
+
+const network = {
+  advertise: setting('advertise', host, 'Address by which others reach this member.', { derived: 'detected' }),
+  bind: setting('bind', host, 'Address on which Redis and the agent listen.', { derived: 'all' }),
+  redisPort: setting('redisPort', port, "Redis's port.", { default: '6379' }),
+  httpPort: setting('httpPort', port, 'Port for peers, probes and status.', { default: '8008' }),
+  sentinelPort: setting('sentinelPort', integer(0, 65535, 'port'), 'Port for Sentinel clients; 0 turns it off.', {
+    default: '26379',
+  }),
+};
+
+const timing = {
+  failureTimeoutMs: setting(
+    'failureTimeout',
+    duration(300, 600_000),
+    'How long a primary may be silent before it is replaced.',
+    { default: '2s', live: true },
+  ),
+  busyTimeoutMs: setting('busyTimeout', duration(), "How long a primary's Redis may leave its own agent unanswered.", {
+    derived: '5 failure timeouts',
+    live: true,
+  }),
+  absentTimeoutMs: setting('absentTimeout', duration(), 'How long an incomplete election waits for absent members.', {
+    default: '30s',
+    live: true,
+  }),
+  stopTimeoutMs: setting('stopTimeout', duration(), 'How long a stopping member tries to hand over.', {
+    default: '20s',
+  }),
+  addressDelayMs: setting(
+    'addressDelay',
+    duration(0, 60_000),
+    'How long a Service, DNS or a load balancer may still lead clients to a member after a change.',
+    { default: '3s' },
+  ),
+  forgetAfterMs: setting('forgetAfter', duration(), 'How long a silent member stays in the record.', {
+    default: '1h',
+    live: true,
+  }),
+  maxLagMs: setting('maxLag', duration(), 'A replica further behind than this is not offered for reads.', {
+    default: '10s',
+    live: true,
+  }),
+};
+
+const secrets = {
+  redisPassword: setting('redisPassword', password, 'Protects Redis, replication and peers.', { secret: true }),
+  redisPasswordFile: setting('redisPasswordFile', path, 'File that holds the Redis password.'),
+  secret: setting('secret', password, "The group's secret, which authenticates peers and replication.", {
+    secret: true,
+    derived: 'the Redis password',
+  }),
+  secretFile: setting('secretFile', path, "File that holds the group's secret."),
+};
+
+const logging = {
+  logLevel: setting('logLevel', oneOf('debug', 'info', 'warn', 'error', 'silent'), 'The least that is logged.', {
+    default: 'info',
+    live: true,
+  }),
+  logFormat: setting('logFormat', oneOf('auto', 'json', 'text'), 'With auto, text on a terminal and JSON elsewhere.', {
+    default: 'auto',
+  }),
+};
+
+/** By heading, in the order of help and the reference. */
+export const sections: Readonly<Record<string, Table>> = {
+  Group: group,
+  Member: member,
+  Network: network,
+  Timing: timing,
+  Secrets: secrets,
+  Security: securitySettings,
+  Sentinel: sentinelSettings,
+  Discovery: discoverySettings,
+  Backup: backupSettings,
+  Standby: standbySettings,
+  Logging: logging,
+  Hooks: hookSettings,
+  Jobs: jobSettings,
+};
+
+/** The settings that are fields of Settings itself. */
+export const fields = {
+  ...group,
+  ...member,
+  ...network,
+  ...timing,
+  ...secrets,
+  ...logging,
+  ...sentinelSettings,
+  ...discoverySettings,
+  ...backupSettings,
+  ...standbySettings,
+  ...securitySettings,
+  ...jobSettings,
+};
+
+export const allSettings: readonly Setting[] = Object.values(sections).flatMap((table) => Object.values(table));
+
+export interface Settings extends Values<typeof fields> {
+  readonly busyTimeoutMs: number;
+  /** Empty when there is neither a secret nor a Redis password. */
+  readonly secret: string;
+  readonly hooks: HookSettings;
+  readonly configFile: string | undefined;
+  /** By file key. A setting that is at its default has no entry. */
+  readonly sources: Readonly<Record<string, SettingSource>>;
+  /** For the log: what looks like a mistake, but is no reason to stop. */
+  readonly warnings: readonly string[];
+}

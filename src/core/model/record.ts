@@ -1,0 +1,213 @@
+import type { Position } from './position.ts';
+
+export const RECORD_FORMAT = 1;
+
+export interface Address {
+  readonly host: string;
+  readonly redisPort: number;
+  readonly httpPort: number;
+  /** 0 where the Sentinel port is off. */
+  readonly sentinelPort: number;
+}
+
+export type AgentAddress = Pick<Address, 'host' | 'httpPort'>;
+
+export interface MemberEntry extends Address {
+  readonly name: string;
+  /** The incarnation of an agent that wants this name and reaches no member. A live holder takes the field out. */
+  readonly wantedBy?: string | undefined;
+}
+
+/** One Redis process that may attach to the primary. A restart changes the run id, and so is a new admission. */
+export interface RosterEntry {
+  readonly name: string;
+  readonly runId: string;
+  readonly standing: 'learner' | 'voter';
+}
+
+export interface PrimaryEntry {
+  readonly name: string;
+  readonly runId: string;
+  /** The epoch in which it was elected. */
+  readonly epoch: number;
+  /** Redis's offset at the promotion. Data is of this epoch once it has reached that. */
+  readonly firstOffset: number;
+}
+
+export const FAILOVER_CAUSES = [
+  'crash',
+  'unresponsive',
+  'silence',
+  'unfit',
+  'unreachable',
+  'rollback',
+  'switchover',
+  'stop',
+  'priority',
+  'maintenance',
+  'forced',
+  'restore',
+  'interrupted',
+  'promote',
+  'fork',
+] as const;
+
+/** Why an election was opened. Readers accept other words too, which a later release may add. */
+export type Cause = 'founding' | (typeof FAILOVER_CAUSES)[number] | (string & {});
+
+/** The old primary crashed, hung or fell silent, and so could hand nothing over. */
+export function isFailure(cause: Cause | undefined): boolean {
+  return cause === 'crash' || cause === 'unresponsive' || cause === 'silence';
+}
+
+export interface Election {
+  readonly cause: Cause;
+  readonly reason: string;
+  /** The old primary is known to have stopped: it resigned, or its slow lease ran out. */
+  readonly exclusive: boolean;
+  /** The floor is the old primary's last write, so whoever has reached it has everything. */
+  readonly final: boolean;
+  readonly target: string | null;
+}
+
+/**
+ * A command, left in the record by the command line. The agents answer it with an outcome of the same id,
+ * and let one of a kind that they do not know expire.
+ */
+export interface Request {
+  readonly id: string;
+  readonly kind: 'switchover' | 'failover' | 'restore' | 'promote' | (string & {});
+  readonly to: string | null;
+  /** For a restore: which backup, in the loader's own words. */
+  readonly backup?: string | undefined;
+  /** For a promotion: the source's last offset, which the standby must reach first. */
+  readonly offset?: number | undefined;
+  /** For a promotion: the replication id to which that offset belongs. */
+  readonly replId?: string | undefined;
+  /** For a promotion: go ahead though the source has modules or databases that the standby lacks. */
+  readonly despiteDifferences?: boolean | undefined;
+}
+
+export interface Outcome {
+  readonly id: string;
+  readonly ok: boolean;
+  readonly reason: string;
+}
+
+/** One finished election. */
+export interface RoleChange {
+  readonly epoch: number;
+  /** The winner's wall clock, in milliseconds since 1970. Only ever shown, never compared. */
+  readonly atMs: number;
+  readonly from: string | null;
+  readonly to: string;
+  readonly cause: Cause;
+  readonly reason: string;
+  /** From the winner's last sign of a serving primary to its claim. */
+  readonly durationMs: number;
+  /** Confirmed writes may be gone. */
+  readonly lossy: boolean;
+  /** How far the winner's data had come, if that was proven. Whatever a member holds beyond it is discarded. */
+  readonly position?: Position | undefined;
+  /** How much of the old primary's replication stream was discarded, at least. Missing until somebody knows. */
+  readonly discardedBytes?: number | undefined;
+}
+
+interface RecordBase {
+  readonly format: typeof RECORD_FORMAT;
+  readonly groupId: string;
+  /** Rises with every write. */
+  readonly revision: number;
+  readonly epoch: number;
+  /** The failure timeout, T. It changes only with the epoch, so that a promise means the same to both sides. */
+  readonly timeoutMs: number;
+  /** Changes with every write by the primary and with no other: this is what renews the slow lease. */
+  readonly renewal: { readonly count: number; readonly by: string };
+  readonly members: readonly MemberEntry[];
+  readonly roster: readonly RosterEntry[];
+  readonly floor: Position;
+  /** The primary knows of no other member and holds no lease, so only it can open an election. */
+  readonly alone: boolean;
+  /** A member other than the primary put this record back, so a newer one may exist. */
+  readonly restored: boolean;
+  /** The epoch of the last lossy failover, or 0. */
+  readonly lossyEpoch: number;
+  /** A primary's data has differed from this replication history. Other data of it, up to the offset, must be synced in full. */
+  readonly distrusted?: { readonly replId: string; readonly offset: number } | undefined;
+  /** The Kubernetes namespace that the group lives in. A record that is found in another is a copy. */
+  readonly home?: string | undefined;
+  /** Set when a copy of a group begins a life of its own. Its backups go under this id. */
+  readonly forkId?: string | undefined;
+  readonly paused: boolean;
+  /** The group follows an outside Redis, and takes no writes until it is promoted. */
+  readonly standby?: boolean | undefined;
+  readonly request: Request | null;
+  readonly outcome: Outcome | null;
+  /** Oldest first. */
+  readonly history: readonly RoleChange[];
+}
+
+export interface ServingRecord extends RecordBase {
+  readonly state: 'serving';
+  readonly primary: PrimaryEntry;
+  readonly election: null;
+}
+
+export interface ElectingRecord extends RecordBase {
+  readonly state: 'electing';
+  /** The old primary, or null while the group is being founded. */
+  readonly primary: PrimaryEntry | null;
+  readonly election: Election;
+}
+
+/** All that a group keeps in the store. Change it by spreading it, so that a later release's fields survive. */
+export type GroupRecord = ServingRecord | ElectingRecord;
+
+/** What a store holds. The version is opaque, and is what a compare-and-set expects. */
+export type StoredRecord =
+  { readonly record: GroupRecord; readonly version: string } | { readonly record: null; readonly version: null };
+
+/** Orders a group's records, even across a rollback: what primaries have written outweighs what others have. */
+export type Stamp = readonly [servedEpoch: number, renewals: number, epoch: number, revision: number];
+
+export function stampOf(record: GroupRecord): Stamp {
+  return [record.primary?.epoch ?? 0, record.renewal.count, record.epoch, record.revision];
+}
+
+export function compareStamps(a: Stamp, b: Stamp): number {
+  return a[0] - b[0] || a[1] - b[1] || a[2] - b[2] || a[3] - b[3];
+}
+
+export function memberOf(record: GroupRecord, name: string): MemberEntry | undefined {
+  return record.members.find((member) => member.name === name);
+}
+
+/** Whether two addresses lead to one agent. */
+export function sameAgent(a: AgentAddress, b: AgentAddress): boolean {
+  return a.host === b.host && a.httpPort === b.httpPort;
+}
+
+/** The id under which the group's backups are kept. */
+export function backupIdOf(record: GroupRecord): string {
+  return record.forkId ?? record.groupId;
+}
+
+export function entryOf(record: GroupRecord, name: string): RosterEntry | undefined {
+  return record.roster.find((entry) => entry.name === name);
+}
+
+export function votersOf(record: GroupRecord): RosterEntry[] {
+  return record.roster.filter((entry) => entry.standing === 'voter');
+}
+
+/** q: how many voters' promises make a lease. Half of the voters plus the primary, rounded down. */
+export function quorumOf(record: GroupRecord): number {
+  let voters = 0;
+  for (const entry of record.roster) if (entry.standing === 'voter') voters++;
+  return Math.floor((voters + 1) / 2);
+}
+
+/** The n of `WAIT n` that confirms a write. */
+export function confirmationsOf(record: GroupRecord): number {
+  return Math.floor(record.members.length / 2);
+}

@@ -1,8 +1,0 @@
-import { boolean } from '../settings/kinds.ts';
-import { setting } from '../settings/setting.ts';
-
-export const discoverySettings = {
-  discovery: setting('discovery', boolean, 'Publish the primary and the replicas in Kubernetes or Consul.', {
-    default: 'true',
-  }),
-};

@@ -1,0 +1,41 @@
+import type { Readable } from 'node:stream';
+import { describeError, UserError } from '../../../base/errors.ts';
+import type { Settings } from '../../../config/schema.ts';
+import { parseLocation } from '../../../config/sections/backup.ts';
+
+export interface StoredObject {
+  readonly key: string;
+  readonly bytes: number;
+}
+
+/** Where backups are kept. Keys are relative to the URL. An object appears whole or not at all. */
+export interface Bucket {
+  readonly url: string;
+  /** All that is below a folder. A bucket that cannot be read throws: it never looks empty. */
+  list(folder: string): Promise<StoredObject[]>;
+  /** Null only if the object is certainly not there. */
+  get(key: string): Promise<Readable | null>;
+  put(key: string, body: Buffer | Readable): Promise<void>;
+  remove(key: string): Promise<void>;
+}
+
+export async function openBucket(settings: Pick<Settings, 'backupUrl' | 'backupEndpoint'>): Promise<Bucket> {
+  const location = parseLocation(settings.backupUrl ?? '');
+  if (!location) {
+    throw new UserError(
+      'No backup URL is set.',
+      'Set --backup-url or AUTOPILOT_BACKUP_URL to file:///dir or s3://bucket/prefix.',
+    );
+  }
+  if (location.kind === 'file') return new (await import('./folder.ts')).Folder(location.dir);
+  return new (await import('./s3.ts')).S3Bucket(location, settings.backupEndpoint);
+}
+
+export function urlOf(bucket: Bucket, key: string): string {
+  return `${bucket.url}/${key}`;
+}
+
+export function unusable(verb: string, url: string, error: unknown, remedy: string): UserError {
+  if (error instanceof UserError) return error;
+  return new UserError(`Cannot ${verb} ${url}: ${describeError(error).replace(/\.$/, '')}.`, remedy);
+}

@@ -1,0 +1,81 @@
+import { open, readdir, rename, rm, rmdir, stat, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import type { Readable } from 'node:stream';
+import { pathToFileURL } from 'node:url';
+import { errorCode } from '../../../base/errors.ts';
+import { makeFolder } from '../../../base/folders.ts';
+import { unusable, urlOf, type Bucket, type StoredObject } from './bucket.ts';
+
+const REMEDY = 'Create or mount the backup folder, and give this user access and free space there.';
+
+/** A bucket on a file system. Its root is never created: one that is missing may be a volume that is not mounted. */
+export class Folder implements Bucket {
+  readonly url: string;
+
+  constructor(private readonly root: string) {
+    this.url = pathToFileURL(resolve(root)).href;
+  }
+
+  list(folder: string): Promise<StoredObject[]> {
+    return this.attempt('list', folder, () => this.walk(folder));
+  }
+
+  get(key: string): Promise<Readable | null> {
+    return this.attempt('read', key, async () => {
+      const file = await open(join(this.root, key)).catch(nullIfMissing);
+      return file?.createReadStream({ highWaterMark: 1 << 20 }) ?? null;
+    });
+  }
+
+  put(key: string, body: Buffer | Readable): Promise<void> {
+    return this.attempt('write', key, async () => {
+      const file = join(this.root, key);
+      const draft = `${file}.part`;
+      await makeFolder(dirname(file));
+      try {
+        await writeFile(draft, body, { flush: true, mode: 0o660 });
+        await rename(draft, file);
+      } catch (error) {
+        await rm(draft, { force: true });
+        throw error;
+      }
+      const folder = await open(dirname(file));
+      // Some network file systems cannot sync a folder, and need not.
+      await folder.sync().catch(() => undefined);
+      await folder.close();
+    });
+  }
+
+  remove(key: string): Promise<void> {
+    return this.attempt('delete', key, async () => {
+      await rm(join(this.root, key), { force: true });
+      // Succeeds only for the last file of a folder.
+      await rmdir(dirname(join(this.root, key))).catch(() => undefined);
+    });
+  }
+
+  private async walk(folder: string): Promise<StoredObject[]> {
+    const objects: StoredObject[] = [];
+    for (const name of (await readdir(join(this.root, folder)).catch(nullIfMissing)) ?? []) {
+      const key = folder + name;
+      const stats = await stat(join(this.root, key)).catch(nullIfMissing);
+      if (stats?.isDirectory()) for (const object of await this.walk(`${key}/`)) objects.push(object);
+      else if (stats) objects.push({ key, bytes: stats.size });
+    }
+    return objects;
+  }
+
+  private async attempt<T>(verb: string, key: string, work: () => Promise<T>): Promise<T> {
+    try {
+      await stat(`${this.root}/`);
+      return await work();
+    } catch (error) {
+      throw unusable(verb, urlOf(this, key), error, REMEDY);
+    }
+  }
+}
+
+function nullIfMissing(error: unknown): null {
+  if (errorCode(error) === 'ENOENT') return null;
+  throw error;
+}

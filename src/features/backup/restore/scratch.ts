@@ -1,0 +1,88 @@
+/** A Redis of our own, in which a backup is tried out or made into one RDB. */
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry from 'p-retry';
+import { describeError, UserError } from '../../../base/errors.ts';
+import { quoteWord } from '../../../adapters/redis-conf/conf-syntax.ts';
+import type { Tell } from '../progress.ts';
+import { RedisSession } from '../../../adapters/redis/session.ts';
+import { checkReadable, feed } from './feed.ts';
+import type { State } from './fetch.ts';
+
+const HOST = '127.0.0.1';
+const START_TIMEOUT_MS = 30_000;
+const OUTPUT_KEPT_BYTES = 600;
+
+export interface Scratch {
+  readonly keys: number;
+  /** Gives the path of the RDB. */
+  save(): Promise<string>;
+}
+
+export async function inScratchRedis<T>(
+  { program, dir, state, tell }: { program: string; dir: string; state: State; tell: Tell },
+  use: (scratch: Scratch) => Promise<T>,
+): Promise<T> {
+  const [port, password] = [await freePort(), randomBytes(32).toString('hex')];
+  const conf = [
+    ...[`bind ${HOST}`, `port ${port}`, `requirepass ${password}`, `dir ${quoteWord(dir)}`],
+    ...['save ""', 'databases 1024', 'proto-max-bulk-len 4gb', 'loglevel warning'],
+  ];
+  // On standard input, which keeps the password off the process list.
+  const redis = spawn(program, ['-'], { stdio: ['pipe', 'pipe', 'pipe'] });
+  redis.stdin.on('error', () => {}).end(`${conf.join('\n')}\n`);
+  let output = '';
+  for (const stream of [redis.stdout, redis.stderr]) {
+    stream.on('data', (chunk) => (output = `${output}${chunk}`.slice(-OUTPUT_KEPT_BYTES)));
+  }
+  const gone = new AbortController();
+  redis
+    .on('error', (error) => gone.abort(error))
+    .on('close', () => gone.abort(new Error(`it exited: ${output.trim()}`)));
+  const kill = (): void => void redis.kill('SIGKILL');
+  process.on('exit', kill);
+
+  const session = new RedisSession({ host: HOST, port, credentials: () => ({ logins: [[password]] }) });
+  try {
+    const patience = { retries: Infinity, factor: 1, minTimeout: 20, maxRetryTime: START_TIMEOUT_MS };
+    await pRetry(() => session.ask('PING'), { ...patience, signal: gone.signal }).catch((error: unknown) => {
+      throw new UserError(
+        `Cannot start ${program}: ${describeError(error)}.`,
+        'Put redis-server on the PATH, or name it with --redis-server.',
+      );
+    });
+    await checkReadable(session, state.rdb);
+    await feed(session, state, tell).catch((error: unknown) => {
+      if (!(error instanceof UserError)) throw error;
+      throw new UserError(error.message, `Its log ends: ${output.trim()}`);
+    });
+    const keyspace = String(await session.ask('INFO', 'keyspace'));
+    const keys = [...keyspace.matchAll(/:keys=(\d+)/g)].reduce((sum, [, count]) => sum + Number(count), 0);
+    return await use({ keys, save: () => save(session).then(() => join(dir, 'dump.rdb')) });
+  } finally {
+    session.close();
+    kill();
+    process.off('exit', kill);
+    if (!gone.signal.aborted) await once(gone.signal, 'abort');
+  }
+}
+
+async function save(session: RedisSession): Promise<void> {
+  await session.ask('BGSAVE');
+  let info = await session.info();
+  for (; info('rdb_bgsave_in_progress') === '1'; info = await session.info()) await sleep(50);
+  if (info('rdb_last_bgsave_status') !== 'ok')
+    throw new UserError('Redis could not write the RDB.', 'Free some space.');
+}
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, HOST);
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}

@@ -1,0 +1,99 @@
+/** Gets an RDB as `redis-cli --rdb` does. Redis never counts such a client as a replica that is online. */
+import { connect, type Socket } from 'node:net';
+import { connect as connectSecurely } from 'node:tls';
+import { logIn, unreachable, type RedisLogin } from '../../../adapters/redis/session.ts';
+
+/** Redis sends a newline every second while it prepares. */
+const SILENCE_TIMEOUT_MS = 120_000;
+const MAX_LINE_BYTES = 4096;
+
+export interface Pull {
+  /** Redis had forked by then. */
+  readonly atMs: number;
+  /** Throws unless the RDB arrives whole. */
+  readonly rdb: AsyncIterable<Buffer>;
+  close(): void;
+}
+
+/** `valkeyVersion` is the server's own, or empty for Redis. */
+export async function pullRdb(access: RedisLogin, valkeyVersion: string): Promise<Pull> {
+  const { host, port } = access;
+  const { logins, tls } = access.credentials();
+  const socket = tls ? connectSecurely({ host, port, ...tls }) : connect(port, host);
+  socket.setTimeout(SILENCE_TIMEOUT_MS, () => socket.destroy(new Error('it has fallen silent')));
+  const input = new Input(socket);
+  const ask = (...words: string[]): Promise<string> => {
+    socket.write(`*${words.length}\r\n${words.map((word) => `$${Buffer.byteLength(word)}\r\n${word}\r\n`).join('')}`);
+    return input.line();
+  };
+  async function* rdb(): AsyncGenerator<Buffer> {
+    try {
+      const header = await input.line();
+      if (header.startsWith('$EOF:')) yield* input.until(Buffer.from(header.slice(5)));
+      else yield* input.take(Number(header.slice(1)));
+    } catch (error) {
+      throw unreachable(access, error);
+    }
+  }
+  try {
+    await logIn(logins, (words) => ask('AUTH', ...words));
+    await ask('REPLCONF', 'capa', 'eof', 'rdb-only', '1');
+    // Otherwise Valkey writes its oldest format, which cannot hold a hash field's expiry.
+    if (parseInt(valkeyVersion) >= 9) await ask('REPLCONF', 'version', valkeyVersion);
+    await ask('PSYNC', '?', '-1');
+    return { atMs: Date.now(), rdb: rdb(), close: () => socket.destroy() };
+  } catch (error) {
+    socket.destroy();
+    throw unreachable(access, error);
+  }
+}
+
+class Input {
+  private readonly chunks: AsyncIterator<Buffer>;
+  private held: Buffer = Buffer.alloc(0);
+
+  constructor(socket: Socket) {
+    this.chunks = socket[Symbol.asyncIterator]();
+  }
+
+  /** The next that is not empty. An error reply is thrown. */
+  async line(): Promise<string> {
+    for (;;) {
+      const end = this.held.indexOf('\n');
+      if (end < 0) {
+        if (this.held.length > MAX_LINE_BYTES) throw new Error('its answer is not that of a Redis');
+        this.held = Buffer.concat([this.held, await this.next()]);
+        continue;
+      }
+      const line = this.held.toString('utf8', 0, end).trim();
+      this.held = this.held.subarray(end + 1);
+      if (/^[+$]/.test(line)) return line;
+      if (line) throw new Error(line.replace(/^-/, ''));
+    }
+  }
+
+  async *take(bytes: number): AsyncGenerator<Buffer> {
+    for (let chunk = this.held; chunk.length < bytes; chunk = this.held = await this.next()) {
+      bytes -= chunk.length;
+      yield chunk;
+    }
+    yield this.held.subarray(0, bytes);
+  }
+
+  /** Nothing follows the mark, so only the end of what has arrived can be it. */
+  async *until(mark: Buffer): AsyncGenerator<Buffer> {
+    let { held } = this;
+    while (!held.subarray(-mark.length).equals(mark)) {
+      const chunk = await this.next();
+      if (chunk.length >= mark.length) yield held;
+      held = chunk.length >= mark.length ? chunk : Buffer.concat([held, chunk]);
+    }
+    yield held.subarray(0, -mark.length);
+  }
+
+  private async next(): Promise<Buffer> {
+    const result = await this.chunks.next();
+    if (result.done) throw new Error('it closed the connection before the snapshot was whole');
+    return result.value;
+  }
+}

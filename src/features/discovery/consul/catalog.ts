@@ -1,0 +1,108 @@
+import * as z from 'zod';
+import { excerpt, type ApiReply } from '../../../adapters/api-client/connections.ts';
+import type { ConsulClient } from '../../../adapters/consul/client.ts';
+import { recordKeyOf } from '../../../adapters/store/consul/store.ts';
+import { Obstacle } from '../obstacle.ts';
+
+export const healthSchema = z.array(
+  z.object({
+    Node: z.object({ Node: z.string(), Address: z.string() }),
+    Service: z.object({
+      ID: z.string(),
+      Address: z.string(),
+      Port: z.number().default(0),
+      Tags: z.array(z.string()).nullish(),
+      Meta: z.record(z.string(), z.string()).nullish(),
+    }),
+    Checks: z.array(z.object({ CheckID: z.string(), Status: z.string() })),
+  }),
+);
+
+/** One instance of a service, with its check. */
+export interface Instance {
+  readonly id: string;
+  readonly member: string;
+  readonly host: string;
+  readonly port: number;
+  readonly tags: readonly string[];
+  readonly passing: boolean;
+}
+
+export type Change =
+  | { readonly kind: 'set'; readonly instance: Instance; readonly why: string }
+  | { readonly kind: 'delete'; readonly id: string };
+
+/**
+ * The group's services, on a node of their own in Consul's catalog. A service that is registered with a Consul agent
+ * can be withdrawn only through that agent, which may have died with the primary. These any member can change.
+ */
+export class Catalog {
+  private readonly node: string;
+
+  constructor(
+    private readonly client: ConsulClient,
+    private readonly group: string,
+  ) {
+    this.node = `redis-autopilot-${group}`;
+  }
+
+  async instances(service: string): Promise<Instance[]> {
+    const reply = await this.client.call((api) => api.health.service({ service, consistent: true }));
+    const found = healthSchema.safeParse(reply.body);
+    if (reply.status !== 200 || !found.success) throw this.refusal(reply, `read the service ${service}`);
+    return found.data
+      .filter(({ Node }) => Node.Node === this.node)
+      .map(({ Service, Checks }) => ({
+        id: Service.ID,
+        member: Service.Meta?.member ?? '',
+        host: Service.Address,
+        port: Service.Port,
+        tags: Service.Tags ?? [],
+        passing: Checks.some(({ CheckID, Status }) => CheckID === checkIdOf(Service.ID) && Status === 'passing'),
+      }));
+  }
+
+  /** With a version, the change lands only while the record has it, however long it is on its way. False if not. */
+  async apply(service: string, change: Change, version?: string): Promise<boolean> {
+    const fence = { KV: { Verb: 'check-index', Key: recordKeyOf(this.group), Index: Number(version) } };
+    const operations = [...(version === undefined ? [] : [fence]), ...this.operationsOf(service, change)];
+    const reply = await this.client.call((api) => api.transaction.create(operations));
+    if (reply.status === 409 && /failed (index check|to check index)/.test(excerpt(reply.body))) return false;
+    if (reply.status !== 200) throw this.refusal(reply, `register the service ${service}`);
+    return true;
+  }
+
+  private operationsOf(service: string, change: Change): object[] {
+    const Node = this.node;
+    if (change.kind === 'delete') {
+      return [{ Service: { Verb: 'delete', Node, Service: { ID: change.id, Service: service } } }];
+    }
+    const { id, member, host, port, tags, passing } = change.instance;
+    const registration = { ID: id, Service: service, Address: host, Port: port, Tags: tags, Meta: { member } };
+    const check = {
+      Node,
+      CheckID: checkIdOf(id),
+      Name: 'Redis role',
+      ServiceID: id,
+      ServiceName: service,
+      Status: passing ? 'passing' : 'critical',
+      Output: change.why,
+    };
+    return [
+      // Each instance has an address of its own, so the node's is never served.
+      { Node: { Verb: 'set', Node: { Node, Address: '0.0.0.0', Meta: { 'managed-by': 'redis-autopilot' } } } },
+      { Service: { Verb: 'set', Node, Service: { ...registration, Weights: { Passing: 1, Warning: 1 } } } },
+      { Check: { Verb: 'set', Check: check } },
+    ];
+  }
+
+  private refusal(reply: ApiReply, action: string): Error {
+    const rules = [`node "${this.node}"`, `service "${this.group}"`, `service "${this.group}-replica"`];
+    const error = this.client.refusal(reply, action, rules.map((rule) => `${rule} { policy = "write" }`).join(' '));
+    return /permission denied/i.test(excerpt(reply.body)) ? new Obstacle('denied', error) : error;
+  }
+}
+
+function checkIdOf(id: string): string {
+  return `service:${id}`;
+}

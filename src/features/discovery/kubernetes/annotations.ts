@@ -1,0 +1,41 @@
+import type { FeatureContext } from '../../feature.ts';
+import { accessTo, RedisSession } from '../../../adapters/redis/session.ts';
+import type { MemberStatus } from '../../../core/model/status.ts';
+import { LAST_BACKUP_METRIC, published } from '../../../base/metrics.ts';
+import { serverNameIn } from '../../../adapters/redis/client.ts';
+import { LAST_BACKUP_ANNOTATION, SERVER_ANNOTATION } from '../../../adapters/kubernetes/labels.ts';
+
+/** What a member tells on its pod that the record does not, so that the operator needs no way to the members. */
+export class Annotations {
+  private server: string | null = null;
+  private askedRunId: string | null = null;
+
+  constructor(private readonly context: Pick<FeatureContext, 'settings' | 'redis'>) {}
+
+  /** Gives what is known by now. It never waits for Redis, as the labels go out with it. */
+  of({ name, members }: MemberStatus): Record<string, string> {
+    const runId = members.find((member) => member.name === name)?.runId;
+    if (runId && runId !== this.askedRunId) void this.askRedis(runId);
+    const backupSeconds = published()
+      .find((metric) => metric.name === LAST_BACKUP_METRIC)
+      ?.read();
+    const backupMs = typeof backupSeconds === 'number' ? Math.round(backupSeconds * 1000) : 0;
+    return {
+      ...(this.server !== null && { [SERVER_ANNOTATION]: this.server }),
+      ...(backupMs > 0 && { [LAST_BACKUP_ANNOTATION]: new Date(backupMs).toISOString() }),
+    };
+  }
+
+  private async askRedis(runId: string): Promise<void> {
+    this.askedRunId = runId;
+    const session = new RedisSession(accessTo(this.context.settings, this.context.redis, 'toOwnRedis'));
+    try {
+      this.server = serverNameIn(String(await session.ask('INFO', 'server')));
+    } catch {
+      // The core reports a Redis that does not answer, and the next pass asks again.
+      this.askedRunId = null;
+    } finally {
+      session.close();
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import * as z from 'zod';
+import type { ApiReply } from '../../../adapters/api-client/connections.ts';
+import { isNotFound, type Call, type KubernetesClient } from '../../../adapters/kubernetes/client.ts';
+import { Obstacle } from '../obstacle.ts';
+
+const texts = z.record(z.string(), z.string()).default({});
+
+export const metadataSchema = z.object({
+  name: z.string(),
+  uid: z.string(),
+  resourceVersion: z.string(),
+  labels: texts,
+  annotations: texts,
+  ownerReferences: z.array(z.object({ uid: z.string() })).default([]),
+});
+
+type Metadata = z.infer<typeof metadataSchema>;
+
+interface Body {
+  readonly metadata: object;
+}
+
+/** The objects of one kind in the agent's namespace. A write gives false if someone else's came first. */
+export class Resource<T> {
+  private readonly path: string;
+
+  constructor(
+    private readonly client: KubernetesClient,
+    apiVersion: string,
+    private readonly plural: string,
+    private readonly schema: z.ZodType<T>,
+  ) {
+    this.path = `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/namespaces/${client.namespace}/${plural}`;
+  }
+
+  async get(name: string): Promise<T | null> {
+    const reply = await this.client.call({ method: 'GET', path: `${this.path}/${name}` });
+    if (isNotFound(reply, this.plural)) return null;
+    const found = this.schema.safeParse(reply.body);
+    if (reply.status === 200 && found.success) return found.data;
+    throw this.refusal(reply, 'get');
+  }
+
+  create(body: Body): Promise<boolean> {
+    return this.write('create', { method: 'POST', path: this.path, body });
+  }
+
+  /** Lands only on the object as it was read. */
+  patch({ name, resourceVersion }: Metadata, change: Body): Promise<boolean> {
+    const body = { ...change, metadata: { ...change.metadata, resourceVersion } };
+    return this.write('patch', { method: 'PATCH', path: `${this.path}/${name}`, body });
+  }
+
+  delete({ name, uid, resourceVersion }: Metadata): Promise<boolean> {
+    const body = { preconditions: { uid, resourceVersion } };
+    return this.write('delete', { method: 'DELETE', path: `${this.path}/${name}`, body });
+  }
+
+  private async write(verb: string, call: Call): Promise<boolean> {
+    const reply = await this.client.call(call);
+    if (reply.status === 409 || isNotFound(reply, this.plural)) return false;
+    if (reply.status >= 300) throw this.refusal(reply, verb);
+    return true;
+  }
+
+  private refusal(reply: ApiReply, verb: string): Error {
+    const error = this.client.refusal(reply, `${verb} ${this.plural}`, `${verb} on ${this.plural}`);
+    return reply.status === 403 ? new Obstacle('denied', error) : error;
+  }
+}

@@ -1,0 +1,178 @@
+import type { Socket } from 'node:net';
+import { formatAddress } from '../../base/address.ts';
+import type { Budget } from './budget.ts';
+import type { Dispatch } from './dispatch.ts';
+import type { SentinelEvent } from './events.ts';
+import type { Pacer, Worker } from './pacer.ts';
+import { encode, error, isPush, type Reply } from './reply.ts';
+import { parseRequest } from './request.ts';
+import { isDeferred, type Deferred, type Session, type Totals } from './session.ts';
+import { Subscriptions } from './subscriptions.ts';
+
+/** A subscriber that is this far behind, beyond what the kernel holds for it, is dropped. */
+export const MAX_UNSENT_EVENTS = 256;
+
+/** Output of this size is sent without waiting for the end of the client's turn. */
+const LARGE_OUTPUT_BYTES = 16 * 1024;
+const NOTHING = Buffer.alloc(0);
+/** How long a client gets to read its last reply. */
+const LINGER_MS = 1000;
+
+export interface ClientHost {
+  readonly pacer: Pacer;
+  readonly dispatch: Dispatch;
+  readonly totals: Totals;
+  /** The bytes that wait to be read as requests. */
+  readonly unread: Budget;
+  /** The bytes of replies that the kernel has not taken. */
+  readonly unsent: Budget;
+  onActive(client: Client): void;
+  onBug(error: unknown): void;
+}
+
+/** One connection. It reads no faster than it is served, and is served no faster than it takes its replies. */
+export class Client implements Worker {
+  readonly session: Session;
+  private input: Buffer = NOTHING;
+  private output = '';
+  private readonly events: SentinelEvent[] = [];
+  private deferred: { readonly reply: Deferred; ready: boolean } | null = null;
+  /** The client has closed its side. What it sent before that is still answered. */
+  private ended = false;
+
+  constructor(
+    private readonly socket: Socket,
+    id: number,
+    private readonly host: ClientHost,
+  ) {
+    this.session = {
+      id,
+      address: formatAddress(socket.remoteAddress ?? '?', socket.remotePort ?? 0),
+      localAddress: formatAddress(socket.localAddress ?? '?', socket.localPort ?? 0),
+      openedAtMs: performance.now(),
+      subscriptions: new Subscriptions(),
+      activeAtMs: performance.now(),
+      lastCommand: null,
+      protocol: 2,
+      name: null,
+      library: { name: '', version: '' },
+      tracking: null,
+      noEvict: false,
+      unwantedReplies: 0,
+      authenticated: false,
+      quitting: false,
+      close: () => {
+        this.session.quitting = true;
+        this.wake();
+      },
+    };
+    socket.on('data', (chunk: Buffer) => this.receive(chunk));
+    socket.on('drain', () => {
+      host.unsent.release(this);
+      this.wake();
+    });
+    socket.on('end', () => {
+      this.ended = true;
+      this.wake();
+    });
+  }
+
+  tell(events: readonly SentinelEvent[]): void {
+    if (this.session.subscriptions.size === 0) return;
+    if (this.events.length > MAX_UNSENT_EVENTS) return this.drop();
+    this.events.push(...events);
+    this.wake();
+  }
+
+  drop(): void {
+    this.socket.destroy();
+  }
+
+  work(): boolean {
+    const { socket } = this;
+    if (this.output.length >= LARGE_OUTPUT_BYTES) this.flush();
+    if (!socket.writable || socket.writableNeedDrain || this.session.quitting) return false;
+    try {
+      return this.deliver() || (this.deferred ? this.finishDeferred() : this.serve());
+    } catch (bug) {
+      // Uncaught, it would fence Redis, and no client's request may do that.
+      this.host.onBug(bug);
+      this.drop();
+      return false;
+    }
+  }
+
+  flush(): void {
+    const { socket, output } = this;
+    this.output = '';
+    if (!socket.writable) return;
+    if (output) socket.write(output, 'latin1');
+    this.host.totals.outputBytes += output.length;
+    if (!this.host.unsent.reserve(this, socket.writableLength)) return this.drop();
+    if (!this.session.quitting) return;
+    socket.end();
+    const timer = setTimeout(() => this.drop(), LINGER_MS);
+    socket.on('close', () => clearTimeout(timer));
+  }
+
+  private readonly wake = (): void => this.host.pacer.wake(this);
+
+  private receive(chunk: Buffer): void {
+    this.socket.pause();
+    this.host.totals.inputBytes += chunk.length;
+    this.session.activeAtMs = performance.now();
+    if (!this.host.unread.reserve(this, this.input.length + chunk.length)) return this.drop();
+    this.input = this.input.length > 0 ? Buffer.concat([this.input, chunk]) : chunk;
+    this.host.onActive(this);
+    this.wake();
+  }
+
+  private deliver(): boolean {
+    const event = this.events.shift();
+    if (event) this.send(this.session.subscriptions.deliver(event));
+    return event !== undefined;
+  }
+
+  private finishDeferred(): boolean {
+    if (!this.deferred?.ready) return false;
+    this.sendIfWanted(this.deferred.reply.answer());
+    this.deferred = null;
+    return true;
+  }
+
+  private serve(): boolean {
+    const parsed = parseRequest(this.input);
+    if (parsed.kind === 'request') {
+      this.input = this.input.subarray(parsed.bytes);
+      if (parsed.words.length > 0) this.answer(this.host.dispatch(parsed.words, this.session));
+      return true;
+    }
+    if (parsed.kind === 'invalid') this.send(error(`ERR Protocol error: ${parsed.reason}`));
+    this.session.quitting = parsed.kind === 'invalid' || this.ended;
+    // A view would keep its whole chunk in memory.
+    this.input = this.input.length > 0 && !this.session.quitting ? Buffer.from(this.input) : NOTHING;
+    this.host.unread.reserve(this, this.input.length);
+    this.socket.resume();
+    return false;
+  }
+
+  private answer(reply: Reply | Deferred): void {
+    this.host.totals.commands++;
+    if (!isDeferred(reply)) return this.sendIfWanted(reply);
+    const deferred = (this.deferred = { reply, ready: false as boolean });
+    void reply.ready.then(() => {
+      deferred.ready = true;
+      this.wake();
+    });
+  }
+
+  private sendIfWanted(reply: Reply): void {
+    const { session } = this;
+    if (session.unwantedReplies === 0 || isPush(reply)) this.send(reply);
+    session.unwantedReplies = Math.max(0, session.unwantedReplies - 1);
+  }
+
+  private send(reply: Reply): void {
+    this.output += encode(reply, this.session.protocol);
+  }
+}

@@ -1,0 +1,39 @@
+import { requestMove } from '../../client/requests.ts';
+import type { FeatureContext } from '../feature.ts';
+import { describeError } from '../../base/errors.ts';
+import { FAILOVER_TIMEOUTS } from './fields.ts';
+import { error, OK, type Reply } from './reply.ts';
+import type { Deferred, Session } from './session.ts';
+import type { Topology } from './topology.ts';
+
+/** SENTINEL FAILOVER: a switchover, asked for through the record like any other. OK means that it is done. */
+export class Failover {
+  private underWay = false;
+
+  constructor(private readonly context: Pick<FeatureContext, 'store' | 'log'>) {}
+
+  start(session: Session, { primary, replicas, timeoutMs }: Topology): Reply | Deferred {
+    if (!session.authenticated) {
+      return error(
+        'NOAUTH SENTINEL FAILOVER needs the password of the Sentinel port. If it has none, run: redis-autopilot switchover',
+      );
+    }
+    if (this.underWay || !primary) return error('INPROG Failover already in progress');
+    if (!replicas.some(({ member }) => member.standing === 'voter' && member.priority !== 0)) {
+      return error('NOGOODSLAVE No suitable replica to promote');
+    }
+
+    const { store, log } = this.context;
+    log.info(`Asking for a switchover on SENTINEL FAILOVER from ${session.address}.`);
+    this.underWay = true;
+    let reply = OK;
+    const ready = requestMove(
+      store,
+      { kind: 'switchover', to: null },
+      AbortSignal.timeout(FAILOVER_TIMEOUTS * timeoutMs),
+    )
+      .catch((failure: unknown) => (reply = error(`ERR ${describeError(failure)}`)))
+      .finally(() => (this.underWay = false));
+    return { ready, answer: () => reply };
+  }
+}

@@ -1,0 +1,6 @@
+import type { StartFeature } from '../feature.ts';
+
+export const startSentinel: StartFeature = async (context) => {
+  if (context.settings.sentinelPort === 0) return { stop: () => undefined };
+  return (await import('./server.ts')).serveSentinel(context);
+};

@@ -1,0 +1,38 @@
+/** The variables that a user's command gets. */
+import { formatAddress } from '../../../base/address.ts';
+import { fields, type Settings } from '../../../config/schema.ts';
+import type { Environment } from '../../../config/setting.ts';
+
+/** Where this member stands in its group. */
+export interface Change {
+  readonly role: string;
+  /** A fenced primary keeps its role, so only this says whether the member takes writes. */
+  readonly writable: boolean;
+  readonly primary: { readonly name: string; readonly host: string; readonly port: number } | null;
+  readonly epoch: number;
+  readonly reason: string;
+}
+
+/** Passed on however they were set, so that `redis-autopilot status` in a hook finds this member and its group. */
+const PASSED_ON = ['store', 'group', 'namespace', 'name', 'dataDir', 'bind', 'redisPort', 'httpPort'] as const;
+
+export function settingVariables(settings: Settings): Environment {
+  const set = PASSED_ON.filter((field) => settings[field] !== undefined);
+  return Object.fromEntries(set.map((field) => [fields[field].variable, String(settings[field])]));
+}
+
+/** None of these names may ever be a setting's. What is not known is empty, not unset; but WRITABLE is then false. */
+export function changeVariables(change: Change | null, previousRole: string): Environment {
+  const primary = change?.primary;
+  return {
+    AUTOPILOT_ROLE: change?.role ?? '',
+    AUTOPILOT_WRITABLE: String(change?.writable ?? false),
+    AUTOPILOT_PREVIOUS_ROLE: previousRole,
+    AUTOPILOT_PRIMARY_NAME: primary?.name ?? '',
+    AUTOPILOT_PRIMARY_HOST: primary?.host ?? '',
+    AUTOPILOT_PRIMARY_PORT: String(primary?.port ?? ''),
+    AUTOPILOT_PRIMARY_ADDRESS: primary ? formatAddress(primary.host, primary.port) : '',
+    AUTOPILOT_EPOCH: String(change?.epoch ?? ''),
+    AUTOPILOT_REASON: change?.reason ?? '',
+  };
+}

@@ -1,0 +1,170 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { UserError } from '../../../base/errors.ts';
+import type { Logger } from '../../../base/log.ts';
+import type { HealthHook, Hook, HookSettings } from '../../../config/sections/hooks.ts';
+import type { Settings } from '../../../config/schema.ts';
+import { maskSecrets } from '../../../config/credentials/mask-secrets.ts';
+import type { Environment } from '../../../config/setting.ts';
+import { changeVariables, settingVariables, type Change } from './environment.ts';
+import { runCommand, type CommandResult } from './run-command.ts';
+
+export type { Change };
+
+export type HookName = keyof HookSettings;
+
+export interface HooksOptions {
+  readonly settings: Settings;
+  readonly log: Logger;
+  /** Hears of every run. */
+  readonly onResult?: (hook: HookName, result: CommandResult) => void;
+}
+
+function isSameState(a: Change | null, b: Change): boolean {
+  const state = ({ role, writable, epoch, primary }: Change): string =>
+    JSON.stringify([role, writable, epoch, primary?.name, primary?.host, primary?.port]);
+  return a !== null && state(a) === state(b);
+}
+
+/** The user's lifecycle hooks. One that is not set does nothing. */
+export class Hooks {
+  private settings: Settings;
+  private health: { readonly ending: AbortController; readonly onResult: (unfit: string | null) => void } | undefined;
+  private postStarting: AbortController | undefined;
+  private readonly stopping = new AbortController();
+  private latest: Change | null = null;
+  /** What onChange was last told, and the role that it was told before that. */
+  private delivered: Change | null = null;
+  private previousRole = '';
+  private delivering: Promise<void> | null = null;
+
+  constructor(private readonly options: HooksOptions) {
+    this.settings = options.settings;
+  }
+
+  private get hooks(): HookSettings {
+    return this.settings.hooks;
+  }
+
+  /** A run that has begun goes on as it was, except a health check. The member's fitness stands until the next verdict. */
+  reconfigure(settings: Settings): void {
+    const isSameHealth = isDeepStrictEqual(this.hooks.health, settings.hooks.health);
+    this.settings = settings;
+    if (isSameHealth || !this.health || this.stopping.signal.aborted) return;
+    if (!this.hooks.health) this.health.onResult(null);
+    this.startHealth(this.health.onResult);
+  }
+
+  /** The environment of a command that starts now. */
+  variables(): Environment {
+    return { ...process.env, ...settingVariables(this.settings), ...changeVariables(this.latest, this.previousRole) };
+  }
+
+  async preStart(): Promise<void> {
+    if (!this.hooks.preStart) return;
+    const result = await this.run('preStart', this.hooks.preStart, { signal: this.stopping.signal });
+    if (result.outcome === 'ok' || result.outcome === 'aborted') return;
+    throw new UserError(
+      `The preStart hook ${result.summary}, so Redis was not started.`,
+      result.outcome === 'timeout' ? 'Give it a longer timeout, or mend it.' : 'Mend it; its output is in the log.',
+    );
+  }
+
+  /** `onResult` hears of the first success, of becoming unfit (with the reason), and of being fit again. */
+  startHealth(onResult: (unfit: string | null) => void): void {
+    this.health?.ending.abort();
+    this.health = { ending: new AbortController(), onResult };
+    if (this.hooks.health) void this.watchHealth(this.hooks.health, this.health.ending.signal, onResult);
+  }
+
+  /** Returns at once. A run for an earlier Redis process is ended. */
+  postStart(): void {
+    if (this.stopping.signal.aborted) return;
+    this.postStarting?.abort();
+    this.postStarting = new AbortController();
+    void this.runAndWarn('postStart', this.postStarting.signal);
+  }
+
+  /** Returns at once. Runs never overlap: states that come during one are skipped, but for the last. */
+  onChange(change: Change): void {
+    if (isSameState(this.latest, change)) return;
+    this.latest = change;
+    this.delivering ??= this.deliver();
+  }
+
+  async preStop(): Promise<void> {
+    this.stop();
+    await this.runAndWarn('preStop');
+  }
+
+  /** Waits first until onChange has had the last state. */
+  async postStop(): Promise<void> {
+    this.stop();
+    await this.delivering;
+    await this.runAndWarn('postStop');
+  }
+
+  /** Ends the health checks, and a preStart or postStart that is still running. */
+  stop(): void {
+    for (const controller of [this.stopping, this.health?.ending, this.postStarting]) controller?.abort();
+  }
+
+  private async deliver(): Promise<void> {
+    do {
+      this.previousRole = this.delivered?.role ?? '';
+      this.delivered = this.latest;
+      await this.runAndWarn('onChange');
+    } while (this.latest !== this.delivered);
+    this.delivering = null;
+  }
+
+  private async watchHealth(
+    hook: HealthHook,
+    signal: AbortSignal,
+    onResult: (unfit: string | null) => void,
+  ): Promise<void> {
+    let failures = 0;
+    let hasPassed = false;
+    while (!signal.aborted) {
+      const output: string[] = [];
+      const result = await this.run('health', hook, { signal, onLine: (line) => output.push(line) });
+      if (signal.aborted) return;
+      if (result.outcome === 'ok') {
+        if (!hasPassed || failures >= hook.failures) onResult(null);
+        hasPassed = true;
+        failures = 0;
+      } else if (++failures <= hook.failures) {
+        // Only the failures that lead up to the verdict are logged, or a lasting one would fill the log.
+        for (const line of output) this.options.log.info({ hook: 'health' }, line);
+        this.options.log.warn({ hook: 'health' }, `The health hook ${result.summary} (${failures}/${hook.failures}).`);
+        if (failures === hook.failures) onResult(`the health hook ${result.summary}`);
+      }
+      await sleep(hook.intervalMs, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  private async runAndWarn(name: HookName, signal?: AbortSignal): Promise<void> {
+    const hook = this.hooks[name];
+    if (!hook) return;
+    const result = await this.run(name, hook, { signal });
+    if (result.outcome !== 'ok' && result.outcome !== 'aborted')
+      this.options.log.warn({ hook: name }, `The ${name} hook ${result.summary}.`);
+  }
+
+  private async run(
+    name: HookName,
+    hook: Hook,
+    { signal, onLine }: { signal?: AbortSignal; onLine?: (line: string) => void },
+  ): Promise<CommandResult> {
+    const { log, onResult } = this.options;
+    const show = onLine ?? ((line: string) => log.info({ hook: name }, line));
+    const result = await runCommand(hook.command, {
+      env: this.variables(),
+      timeoutMs: hook.timeoutMs,
+      signal,
+      onLine: (line) => show(maskSecrets(line, this.settings)),
+    });
+    onResult?.(name, result);
+    return result;
+  }
+}

@@ -1,0 +1,54 @@
+import { once } from 'node:events';
+import { formatAddress } from '../../../base/address.ts';
+import { describeError } from '../../../base/errors.ts';
+import { Repeats } from '../../../base/repeats.ts';
+import { watchService } from '../../../adapters/service-watch/watch.ts';
+import type { Job } from './job.ts';
+import type { Watch } from '../../../config/sections/jobs.ts';
+
+/** Runs never overlap. Each is told the difference from what the last one that succeeded was told. */
+export async function runWatch(job: Job, watch: Watch): Promise<void> {
+  const { command, timeoutMs, service = job.name, namespace, tag } = watch;
+  let latest: readonly string[] = [];
+  let told: readonly string[] = [];
+  let delivering: Promise<void> | null = null;
+
+  const deliver = async (): Promise<void> => {
+    let instances: readonly string[];
+    do {
+      instances = latest;
+      const env = {
+        AUTOPILOT_WATCH_SERVICE: service,
+        AUTOPILOT_WATCH_INSTANCES: instances.join(' '),
+        AUTOPILOT_WATCH_ADDED: without(instances, told).join(' '),
+        AUTOPILOT_WATCH_REMOVED: without(told, instances).join(' '),
+      };
+      const result = await job.run(command, { timeoutMs, env });
+      job.report(result);
+      if (result.outcome === 'ok') told = instances;
+    } while (instances !== latest && !job.signal.aborted);
+    delivering = null;
+  };
+
+  const errors = new Repeats();
+  await watchService(
+    job.host.settings(),
+    { service, namespace, tag },
+    (endpoints) => {
+      latest = endpoints.map(({ host, port }) => formatAddress(host, port));
+      delivering ??= deliver();
+    },
+    job.signal,
+    (error) => {
+      const cause = describeError(error).replace(/\.$/, '');
+      if (errors.isNews(cause)) job.say('warn', `cannot see ${service}: ${cause}`);
+    },
+  );
+  if (!job.signal.aborted) await once(job.signal, 'abort');
+  await delivering;
+}
+
+function without(all: readonly string[], some: readonly string[]): string[] {
+  const excluded = new Set(some);
+  return all.filter((item) => !excluded.has(item));
+}

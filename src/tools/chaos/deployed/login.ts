@@ -1,0 +1,105 @@
+/** How the monkey's writer gets into Redis: as the user says, and otherwise as the pods' own settings tell. */
+import { posix } from 'node:path';
+import type { ConnectionOptions } from 'node:tls';
+import { parse } from 'yaml';
+import { UserError } from '../../../base/errors.ts';
+import type { Target } from '../../lab/client.ts';
+import { readTls, tlsFilesOf } from '../../../config/credentials/tls.ts';
+import { isMapping } from '../../../config/config-file.ts';
+import { CONFIG_VARIABLE } from '../../../config/flags.ts';
+import { fold } from '../../../config/nearest.ts';
+import { fields, type Settings } from '../../../config/schema.ts';
+import type { Setting } from '../../../config/setting.ts';
+import type { Cluster } from './cluster.ts';
+import { agentOf, type Container, type Pod } from './objects.ts';
+
+export type Login = Pick<Target, 'username' | 'password' | 'tls'>;
+
+export const GIVE_PASSWORD = 'Give the password in AUTOPILOT_REDIS_PASSWORD or with --redis-password-file';
+export const GIVE_TLS = 'Give a folder with tls.crt, tls.key and ca.crt with --tls-dir';
+
+export async function findLogin(cluster: Cluster, pod: Pod, own: Settings, username?: string): Promise<Login> {
+  const theirs = new PodSettings(cluster, pod);
+  const files = tlsFilesOf(own);
+  return {
+    username,
+    password: own.redisPassword ?? (await orElse(GIVE_PASSWORD, passwordIn(theirs))),
+    tls: files ? readTls(files, own).toMember : await orElse(GIVE_TLS, tlsIn(theirs)),
+  };
+}
+
+function orElse<T>(way: string, search: Promise<T>): Promise<T> {
+  return search.catch((error: unknown) => {
+    throw error instanceof UserError ? new UserError(error.message, `${way}. ${error.remedy}`.trim()) : error;
+  });
+}
+
+async function passwordIn(settings: PodSettings): Promise<string | undefined> {
+  const file = await settings.value(fields.redisPasswordFile);
+  return file ? (await settings.file(file)).replace(/[\r\n]+$/, '') : settings.value(fields.redisPassword);
+}
+
+async function tlsIn(settings: PodSettings): Promise<ConnectionOptions | undefined> {
+  const dir = await settings.value(fields.tlsDir);
+  const read = async (setting: Setting, name: string): Promise<string | undefined> => {
+    const file = (await settings.value(setting)) ?? (dir && posix.join(dir, name));
+    return file && settings.file(file);
+  };
+  const ca = await read(fields.tlsCaFile, 'ca.crt');
+  if (!ca) return undefined;
+  const [cert, key] = [await read(fields.tlsCertFile, 'tls.crt'), await read(fields.tlsKeyFile, 'tls.key')];
+  // As between members, the authority counts and the name does not. The API server vouches for which pod answers.
+  return { ca, cert, key, checkServerIdentity: () => undefined };
+}
+
+/** What an agent is given by variables and by its config file, so far as Secrets and ConfigMaps hold it. */
+class PodSettings {
+  private readonly agent: Container | undefined;
+  private config: Promise<unknown> | undefined;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly pod: Pod,
+  ) {
+    this.agent = agentOf(pod);
+  }
+
+  async value({ variable, key }: Setting): Promise<string | undefined> {
+    const given = await this.variable(variable);
+    if (given) return given;
+    const config = await (this.config ??= this.readConfig());
+    const [, value] = Object.entries(isMapping(config) ? config : {}).find(([name]) => fold(name) === fold(key)) ?? [];
+    return typeof value === 'string' && value !== '' ? value : undefined;
+  }
+
+  async file(path: string): Promise<string> {
+    const [mount] = (this.agent?.volumeMounts ?? [])
+      .filter(({ mountPath }) => !posix.relative(mountPath, path).startsWith('..'))
+      .sort((a, b) => b.mountPath.length - a.mountPath.length);
+    const inVolume = mount ? posix.join(mount.subPath, posix.relative(mount.mountPath, path)) : '';
+    const { secret, configMap } = this.pod.spec.volumes.find(({ name }) => name === mount?.name) ?? {};
+    const key = (secret ?? configMap)?.items?.find((item) => item.path === inVolume)?.key ?? inVolume;
+    const text = secret
+      ? await this.cluster.entry('secrets', secret.secretName, key)
+      : configMap && (await this.cluster.entry('configmaps', configMap.name, key));
+    if (text !== undefined) return text;
+    throw new UserError(`The file ${path} of the pod ${this.pod.metadata.name} is in no Secret or ConfigMap.`, '');
+  }
+
+  private async variable(wanted: string): Promise<string | undefined> {
+    const { value, valueFrom } = this.agent?.env.findLast(({ name }) => name === wanted) ?? {};
+    const { secretKeyRef: secret, configMapKeyRef: configMap } = valueFrom ?? {};
+    if (secret) return this.cluster.entry('secrets', secret.name, secret.key);
+    return configMap ? this.cluster.entry('configmaps', configMap.name, configMap.key) : value;
+  }
+
+  /** A file that cannot be had is taken to set nothing. If it does, Redis's refusal says what to give. */
+  private async readConfig(): Promise<unknown> {
+    try {
+      const path = await this.variable(CONFIG_VARIABLE);
+      return path && parse(await this.file(path), { schema: 'failsafe', logLevel: 'error' });
+    } catch {
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,89 @@
+/** The monkey on a group and a store that are started on this machine for the run. */
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describeError, UserError } from '../../../base/errors.ts';
+import { Group, type Settled } from '../../lab/group.ts';
+import { isExecutable } from '../../lab/installers.ts';
+import { leaveChore, shellWord } from '../../lab/janitor.ts';
+import { Network } from '../../lab/network.ts';
+import { findProgram } from '../../lab/programs.ts';
+import { startStoreServer } from '../../lab/servers/start.ts';
+import { FAULT_KINDS, type ChaosFlags, type FaultKind } from '../options.ts';
+import { interruption, playRounds, setupOf } from '../rounds.ts';
+import { LocalArena } from './arena.ts';
+
+export async function runLocally(flags: ChaosFlags): Promise<void> {
+  const faults = await possibleFaults(flags);
+  const redisServer = flags.redisServer ?? (await findProgram('redis-server'));
+  if (!isExecutable(redisServer)) {
+    throw new UserError(
+      `${redisServer} is not a program.`,
+      'Give --redis-server the path of a Redis or Valkey server.',
+    );
+  }
+  const signal = interruption();
+  console.error(`Starting ${flags.members} members on a ${flags.store} store of their own...`);
+  await withGroup({ ...flags, faults, redisServer }, signal, async (group, settled) => {
+    const setup = await setupOf(settled, flags, { store: flags.store, mode: flags.mode, faults });
+    await playRounds(new LocalArena(group, setup, signal), settled, setup, flags, signal);
+  });
+}
+
+/** A kind that was asked for and cannot be done is an error. Otherwise it is left out, and that is said. */
+async function possibleFaults({ faults, store }: ChaosFlags): Promise<FaultKind[]> {
+  const wanted = new Set(faults?.length ? FAULT_KINDS.filter((kind) => faults.includes(kind)) : FAULT_KINDS);
+  const leaveOut = (kind: FaultKind, error: unknown): void => {
+    if (faults?.length) throw error;
+    console.error(`Leaving out ${kind}. ${describeError(error)}`);
+    wanted.delete(kind);
+  };
+  if (wanted.has('store-outage') && store === 'file') {
+    const remedy = 'Store outages need --store consul or --store kubernetes.';
+    leaveOut('store-outage', new UserError('The file store has no server.', remedy));
+  }
+  if (wanted.has('partition')) {
+    await Network.create().then(
+      (network) => network.close(),
+      (error: unknown) => leaveOut('partition', error),
+    );
+  }
+  return [...wanted];
+}
+
+async function withGroup(
+  flags: ChaosFlags & { readonly faults: readonly FaultKind[] },
+  signal: AbortSignal,
+  use: (group: Group, settled: Settled) => Promise<void>,
+): Promise<void> {
+  const dir = mkdtempSync(join(tmpdir(), 'autopilot-store-'));
+  // The store's files go when this process ends, however it does.
+  leaveChore(`rm -rf ${shellWord(dir)}`);
+  const store = await startStoreServer(flags.store, { dir });
+  const group = new Group({
+    main: realpathSync(process.argv[1] ?? ''),
+    name: 'chaos',
+    size: flags.members,
+    mode: flags.mode,
+    redisServer: flags.redisServer,
+    network: flags.faults.includes('partition'),
+    password: randomBytes(16).toString('hex'),
+    store,
+    env: { AUTOPILOT_FAILURE_TIMEOUT: `${flags.failureTimeout}ms` },
+  });
+  try {
+    await group.prepare();
+    await Promise.all(group.hosts.map((host) => host.start()));
+    const settled = await group.settled(undefined, { signal }).catch((error: unknown) => {
+      if (signal.aborted) return null;
+      console.error(group.journal.text().split('\n').slice(-40).join('\n'));
+      throw new UserError(`The group did not start: ${describeError(error)}`, "The members' last log lines are above.");
+    });
+    if (settled) await use(group, settled);
+  } finally {
+    await group.close();
+    await store.stop();
+    rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}

@@ -1,0 +1,108 @@
+/** What `chaos --json` prints. Times are milliseconds since the first round. Fields may be added; none changes. */
+import type { RoleChange } from '../../core/model/record.ts';
+import type { Span } from '../lab/judge.ts';
+import type { FaultKind } from './options.ts';
+
+export const PROMISES = {
+  'one-primary': 'One primary',
+  'confirmed-writes': 'Confirmed writes last',
+  'planned-moves': 'Planned moves lose nothing',
+  'no-wipe': 'No wipe',
+  'store-outage': 'The store is off the hot path',
+  heals: 'It heals',
+} as const;
+
+export type PromiseName = keyof typeof PROMISES;
+
+export interface Finding {
+  readonly promise: PromiseName;
+  /** False for what falls under one of the promise's stated limits. */
+  readonly broken: boolean;
+  readonly detail: string;
+}
+
+export interface FaultSpan extends Span {
+  readonly kind: FaultKind;
+  readonly what: string;
+  readonly member: string | null;
+}
+
+export interface Writes {
+  readonly acknowledged: number;
+  readonly confirmed: number;
+  readonly lost: number;
+  readonly lostConfirmed: number;
+}
+
+export interface Round extends Span {
+  readonly number: number;
+  readonly faults: readonly FaultSpan[];
+  readonly failovers: readonly Pick<RoleChange, 'epoch' | 'from' | 'to' | 'cause' | 'lossy'>[];
+  readonly writes: Writes;
+  /** The longest gap between acknowledged writes that survive. */
+  readonly outage: Span;
+  readonly overlaps: readonly (Span & { readonly members: readonly string[] })[];
+  /** From the end of the faults until every member was ready. Null if that never came. */
+  readonly healedInMs: number | null;
+  readonly findings: readonly Finding[];
+  /** The members' logs, for a round that broke a promise. */
+  readonly log: readonly string[];
+}
+
+export type SeenRole = 'primary' | 'fenced' | 'replica' | 'parked' | 'no-answer';
+
+export interface RoleSpan extends Span {
+  readonly member: string;
+  readonly role: SeenRole;
+}
+
+export interface Deployed {
+  /** The API server's origin. */
+  readonly server: string;
+  readonly context: string | null;
+  readonly namespace: string;
+  readonly group: string;
+  /** The least time between two faults. */
+  readonly intervalMs: number;
+}
+
+export interface Setup {
+  readonly seed: number;
+  readonly store: string;
+  readonly mode: string;
+  readonly members: readonly string[];
+  readonly failureTimeoutMs: number;
+  readonly writeIntervalMs: number;
+  readonly faults: readonly FaultKind[];
+  readonly redis: string;
+  readonly startedAt: string;
+  /** Only for a group that the monkey did not start. */
+  readonly deployed?: Deployed;
+}
+
+export interface Report extends Setup {
+  readonly format: 1;
+  readonly ok: boolean;
+  readonly durationMs: number;
+  readonly writes: Writes;
+  readonly rounds: readonly Round[];
+  readonly roles: readonly RoleSpan[];
+}
+
+export const lengthOf = (span: Span): number => span.toMs - span.fromMs;
+
+export const isBroken = (round: Round): boolean => round.findings.some((finding) => finding.broken);
+
+export function reportOf(setup: Setup, rounds: readonly Round[], roles: readonly RoleSpan[]): Report {
+  const sum = (key: keyof Writes): number => rounds.reduce((total, round) => total + round.writes[key], 0);
+  const writes = {
+    acknowledged: sum('acknowledged'),
+    confirmed: sum('confirmed'),
+    lost: sum('lost'),
+    lostConfirmed: sum('lostConfirmed'),
+  };
+  const durationMs = rounds.at(-1)?.toMs ?? 0;
+  const seen = roles.filter((span) => span.fromMs < durationMs);
+  const clipped = seen.map((span) => ({ ...span, toMs: Math.min(span.toMs, durationMs) }));
+  return { format: 1, ok: !rounds.some(isBroken), ...setup, durationMs, writes, rounds, roles: clipped };
+}

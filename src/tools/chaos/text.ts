@@ -1,0 +1,93 @@
+import { printable, table } from '../../base/table.ts';
+import { formatDuration } from '../../config/kinds.ts';
+import { lengthOf, PROMISES, type Finding, type Report, type Round, type Setup } from './report.ts';
+
+export const count = (number: number): string => number.toLocaleString('en-US');
+
+export const time = (ms: number): string => (ms < 1_000 ? `${Math.round(ms)} ms` : `${(ms / 1_000).toFixed(1)} s`);
+
+export function clock(ms: number): string {
+  const seconds = Math.floor(ms / 1_000);
+  return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
+}
+
+export function describeSetup({ seed, members, redis, mode, store, failureTimeoutMs, deployed }: Setup): string {
+  const timeout = formatDuration(failureTimeoutMs);
+  const where = deployed
+    ? `group ${deployed.namespace}/${deployed.group} on ${deployed.context ?? deployed.server}, `
+    : '';
+  const what = `${members.length} members, ${redis}, ${mode} mode, ${store} store, failure timeout ${timeout}`;
+  return printable(`Seed ${seed}: ${where}${what}.`);
+}
+
+export const describeFaults = (round: Round): string => round.faults.map((fault) => fault.what).join(', and ');
+
+export const describeFailovers = (round: Round): string =>
+  round.failovers.map(({ to, cause, lossy }) => `${to} (${cause}${lossy ? ', lossy' : ''})`).join(', then ');
+
+export const describeFinding = ({ promise, broken, detail }: Finding): string =>
+  `${broken ? 'BROKEN' : 'Stated limit'}: ${PROMISES[promise]}. ${detail}`;
+
+/** A line of progress. `share` is how much of the run is done. */
+export function describeRound(round: Round, share: number): string {
+  const outcome = [
+    round.failovers.length > 0 ? `now ${describeFailovers(round)}` : 'same primary',
+    `outage ${time(lengthOf(round.outage))}`,
+    `${round.writes.lost} lost`,
+  ];
+  const place = `${String(Math.min(100, Math.floor(share * 100))).padStart(3)}% ${`#${round.number}`.padStart(4)}`;
+  const lines = [`${place}  ${describeFaults(round)}: ${outcome.join(', ')}`, ...round.findings.map(describeFinding)];
+  return lines.join('\n').replaceAll('\n', `\n${' '.repeat(place.length + 2)}`);
+}
+
+export function headline({ ok, rounds, durationMs }: Report): string {
+  if (rounds.length === 0) return 'No round was finished.';
+  const extent = `${rounds.length} ${rounds.length === 1 ? 'round' : 'rounds'} in ${clock(durationMs)}`;
+  return ok ? `Every promise was kept through ${extent}.` : `A promise was broken, in a run of ${extent}.`;
+}
+
+export function figuresOf({ rounds, writes }: Report): [label: string, value: string][] {
+  const failovers = rounds.flatMap((round) => round.failovers);
+  const spread = (values: number[]): string => {
+    values.sort((a, b) => a - b);
+    return `median ${time(values[values.length >> 1] ?? 0)}, longest ${time(values.at(-1) ?? 0)}`;
+  };
+  return [
+    ['Faults', count(rounds.flatMap((round) => round.faults).length)],
+    ['Failovers', `${failovers.length}, ${failovers.filter((failover) => failover.lossy).length} reported as lossy`],
+    ['Outage per round', spread(rounds.map((round) => lengthOf(round.outage)))],
+    ['Time to heal', spread(rounds.flatMap((round) => round.healedInMs ?? []))],
+    ['Lost writes', `${count(writes.lost)} of ${count(writes.acknowledged)} acknowledged`],
+    ['Lost after WAIT', `${count(writes.lostConfirmed)} of ${count(writes.confirmed)} confirmed`],
+    ['Overlaps', count(rounds.flatMap((round) => round.overlaps).length)],
+  ];
+}
+
+export function outcomesOf({ rounds, faults }: Report): { title: string; broken: boolean; outcome: string }[] {
+  return Object.entries(PROMISES).map(([promise, title]) => {
+    const where = (broken: boolean): string =>
+      rounds
+        .filter((round) => round.findings.some((finding) => finding.promise === promise && finding.broken === broken))
+        .map((round) => `#${round.number}`)
+        .join(' ');
+    const untested = promise === 'store-outage' && !faults.includes('store-outage');
+    const kept = where(false) ? `kept; stated limit met in ${where(false)}` : untested ? 'not tested' : 'kept';
+    return { title, broken: where(true) !== '', outcome: where(true) ? `BROKEN in ${where(true)}` : kept };
+  });
+}
+
+function nextStep({ seed, deployed }: Report): string {
+  if (!deployed) return `For the same faults and the members' logs, add: --seed ${seed} --logs FILE`;
+  const pods = `-n ${deployed.namespace} -l redis-autopilot/group=${deployed.group}`;
+  return `For the members' logs: kubectl logs ${pods} --all-containers --prefix --tail=-1`;
+}
+
+export function renderText(report: Report): string {
+  if (report.rounds.length === 0) return headline(report);
+  const outcomes = outcomesOf(report).map(({ title, outcome }) => [title, outcome]);
+  return [
+    table([], figuresOf(report)),
+    table([], outcomes),
+    headline(report) + (report.ok ? '' : `\n${nextStep(report)}`),
+  ].join('\n\n');
+}

@@ -1,0 +1,121 @@
+import { realpathSync } from 'node:fs';
+import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { styleText } from 'node:util';
+import { describeError, UserError } from '../../base/errors.ts';
+import { Group, type Settled } from '../lab/group.ts';
+import { shellWord } from '../lab/janitor.ts';
+import type { Verdict } from '../lab/judge.ts';
+import { findProgram } from '../lab/programs.ts';
+import { waitFor } from '../lab/wait.ts';
+
+/** How long the client writes before each event, which also gives the reader time. */
+const WRITE_MS = 1_200;
+const LOG_LINES_ON_FAILURE = 40;
+
+const paint = (style: Parameters<typeof styleText>[0], text: string): string =>
+  process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+const heading = (text: string): void => console.log(`\n${paint('bold', text)}`);
+const say = (text: string): void => console.log(text.trimEnd().replace(/^(?=.)/gm, '   '));
+const count = (number: number): string => number.toLocaleString('en-US');
+
+export async function runDemo({ keep }: { readonly keep: boolean }): Promise<void> {
+  const redisServer = await findProgram('redis-server');
+  const main = realpathSync(process.argv[1] ?? '');
+  const group = new Group({ main, redisServer, name: 'demo' });
+  let interrupted = false;
+  const interruption = new Promise<'SIGINT' | 'SIGTERM'>((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => resolve(signal));
+  });
+  const show = async (): Promise<void> => {
+    heading('1. Start three members, each an agent with a Redis of its own');
+    await group.start();
+    await showStatus(group);
+    await crash(group);
+    await switchOver(group);
+    if (keep) explainHowToConnect(await group.settled(), group, main);
+  };
+
+  try {
+    const signal = await Promise.race([show(), interruption]);
+    if (signal) {
+      interrupted = true;
+      process.exitCode = 128 + constants.signals[signal];
+    } else if (keep) await interruption;
+  } catch (error) {
+    console.error(group.journal.text().split('\n').slice(-LOG_LINES_ON_FAILURE).join('\n'));
+    if (error instanceof UserError) throw error;
+    throw new UserError(`The demo failed: ${describeError(error)}`, "The members' last log lines are above.");
+  } finally {
+    await group.close();
+  }
+  console.log('\nCleaned up: nothing is left running or on disk.');
+  // The show may be in the middle of a wait.
+  if (interrupted) process.exit();
+}
+
+async function crash(group: Group): Promise<void> {
+  const { primary, record } = await group.settled();
+  heading(`2. Write to the group, and kill -9 the Redis of the primary, ${primary.name}`);
+  const verdict = await underLoad(group, async () => {
+    primary.killRedis();
+    await waitFor('a failover', async () => (await group.settled()).record.epoch > record.epoch);
+  });
+  report(verdict, `${primary.name} was restarted by its agent, and is back in the group.`);
+  await showStatus(group);
+}
+
+async function switchOver(group: Group): Promise<void> {
+  const target = (await group.settled()).replicas[0]?.name ?? '';
+  heading(`3. Keep writing, and move the primary on purpose: redis-autopilot switchover --to ${target}`);
+  const verdict = await underLoad(group, async () => {
+    const { code, stderr } = await group.cli(['switchover', '--to', target]);
+    if (code !== 0) throw new Error(stderr);
+  });
+  report(verdict, 'Writes were held until the successor had all of them.');
+  if (verdict.lost.length > 0) throw new Error('the switchover lost writes.');
+  await showStatus(group);
+}
+
+async function underLoad(group: Group, event: () => Promise<void>): Promise<Verdict> {
+  const writer = await group.write();
+  await sleep(WRITE_MS);
+  await event();
+  const { primary } = await group.settled();
+  await writer.progress();
+  return writer.verdict(primary);
+}
+
+function report(verdict: Verdict, aside: string): void {
+  const { acknowledged, confirmed, lost, lostConfirmed, overlaps, outageMs, terms } = verdict;
+  const row = (label: string, value: string, good: boolean, detail = ''): void =>
+    say(`${label.padEnd(16)}${paint(['bold', good ? 'green' : 'yellow'], value)} ${paint('dim', detail)}`);
+  row('Primary', `${terms[0]?.member} -> ${terms.at(-1)?.member}`, true);
+  row('Outage', `${Math.round(outageMs)} ms`, true, '(the longest gap between writes)');
+  row('Lost writes', count(lost.length), lost.length === 0, `of ${count(acknowledged)} acknowledged`);
+  row('', count(lostConfirmed.length), lostConfirmed.length === 0, `of ${count(confirmed)} confirmed by WAIT`);
+  row('Two primaries', overlaps.length === 0 ? 'never' : 'yes', overlaps.length === 0);
+  say(aside);
+  if (lostConfirmed.length > 0) throw new Error('confirmed writes were lost.');
+  if (overlaps.length > 0) throw new Error('two members took writes at once.');
+}
+
+async function showStatus(group: Group): Promise<void> {
+  const { stdout, stderr } = await group.cli(['status']);
+  console.log();
+  say(stdout || stderr);
+}
+
+function explainHowToConnect({ primary, replicas }: Settled, group: Group, main: string): void {
+  const autopilot = `node ${shellWord(main)}`;
+  heading('The group keeps running until you press Ctrl-C. In another terminal:');
+  for (const host of [primary, ...replicas]) {
+    say(`redis-cli -p ${host.redisPort}   ${paint('dim', `# ${host.name}${host === primary ? ', the primary' : ''}`)}`);
+  }
+  say(`curl http://${primary.host}:${primary.plan.httpPort}/status`);
+  console.log();
+  say(`export AUTOPILOT_STORE=${shellWord(group.env.AUTOPILOT_STORE ?? '')} AUTOPILOT_GROUP=${group.name}`);
+  say(`${autopilot} status --watch`);
+  say(`${autopilot} switchover`);
+  say(`kill -9 ${primary.redisPid}   ${paint('dim', `# crash the Redis of ${primary.name}`)}`);
+}

@@ -1,0 +1,105 @@
+/** The way from here to each member, and what the members themselves report. */
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { formatAddress } from '../../base/address.ts';
+import { describeError, errorCode } from '../../base/errors.ts';
+import { votersOf, type GroupRecord, type MemberEntry } from '../../core/model/record.ts';
+import { timingOf } from '../../core/timing.ts';
+import { getStatus } from '../../adapters/http/get.ts';
+import { dial } from '../../adapters/peers/handshake.ts';
+import { keyringOf } from '../../config/credentials/keyring.ts';
+import { formatDuration } from '../../config/kinds.ts';
+import type { Settings } from '../../config/schema.ts';
+import { fail, ok, warn, type Finding } from './finding.ts';
+
+const TIMEOUT_MS = 3000;
+const SAMPLES = 3;
+
+/** Only on a member's host do the settings hold the group's secret. */
+export async function checkMembers(settings: Settings, record: GroupRecord, isMember: boolean): Promise<Finding[]> {
+  const each = record.members.map((member) => checkMember(settings, record, member, isMember));
+  return [checkGroup(record), ...(await Promise.all(each)).flat()];
+}
+
+function checkGroup(record: GroupRecord): Finding {
+  if (record.state === 'electing') {
+    return warn('group', `An election is open: ${record.election.reason}.`, 'See `redis-autopilot status`.');
+  }
+  const [voters, replicas] = [votersOf(record).length, record.members.length - 1];
+  const message = `${record.primary.name} is the primary. Voters: ${voters} of ${replicas} other members.`;
+  if (replicas === 0) return warn('group', `${message} Nobody could take over.`, 'Start two more members.');
+  return voters < replicas ? warn('group', message, 'See `redis-autopilot status`.') : ok('group', message);
+}
+
+async function checkMember(
+  settings: Settings,
+  record: GroupRecord,
+  member: MemberEntry,
+  isMember: boolean,
+): Promise<Finding[]> {
+  const { name, host, httpPort, redisPort, sentinelPort } = member;
+  const ports = Object.entries({ HTTP: httpPort, Redis: redisPort, Sentinel: sentinelPort }).filter(([, port]) => port);
+  const trips = await Promise.all(ports.map(([, port]) => roundTrip(host, port)));
+  const findings = ports.flatMap(([what, port], at) => {
+    if (typeof trips[at] === 'number') return [];
+    const message = `Cannot reach the ${what} port of ${name} at ${formatAddress(host, port)} (${trips[at]}).`;
+    return [fail('member', message, "Start it, open that port in the firewall, or correct that member's --advertise.")];
+  });
+  const [tripMs] = trips;
+  if (typeof tripMs !== 'number') return findings;
+
+  const status = await getStatus({ host, port: httpPort });
+  if (status?.name !== name || status.group !== settings.group) {
+    const message = `What listens at ${formatAddress(host, httpPort)} does not answer as the agent of ${name}.`;
+    return [...findings, fail('member', message, 'Check that the agent runs, and that the address is still its own.')];
+  }
+  return [
+    ...findings,
+    judgeRoundTrip(name, tripMs, record.timeoutMs),
+    ...(isMember ? await checkSecret(settings, member) : []),
+    ...status.troubles.map(({ code, reason, remedy }) =>
+      (code === 'paused' ? warn : fail)('trouble', `${name} reports ${code}: ${reason}`, remedy),
+    ),
+  ];
+}
+
+/** A lease is renewed by a heartbeat and its answer, so a round trip must be well within one beat. */
+export function judgeRoundTrip(name: string, tripMs: number, timeoutMs: number): Finding {
+  const { heartbeatMs } = timingOf(timeoutMs);
+  const message = `The round trip to ${name} takes ${tripMs.toFixed(1)} ms. The failure timeout is ${formatDuration(timeoutMs)}.`;
+  if (tripMs <= heartbeatMs / 2) return ok('member', message);
+  const remedy = `Set AUTOPILOT_FAILURE_TIMEOUT to ${Math.ceil(tripMs / 50)}s or more, or move the members closer together.`;
+  return (tripMs <= heartbeatMs ? warn : fail)('member', message, remedy);
+}
+
+/** The quickest of a few TCP handshakes, or why there was none. */
+async function roundTrip(host: string, port: number): Promise<number | string> {
+  let bestMs = Infinity;
+  for (let sample = 0; sample < SAMPLES; sample++) {
+    let startedAtMs = performance.now();
+    const socket = connect({ host, port }).on('lookup', () => (startedAtMs = performance.now()));
+    try {
+      await once(socket, 'connect', { signal: AbortSignal.timeout(TIMEOUT_MS) });
+      bestMs = Math.min(bestMs, performance.now() - startedAtMs);
+    } catch (error) {
+      return errorCode(error) === 'ABORT_ERR' ? 'no answer' : (errorCode(error) ?? describeError(error));
+    } finally {
+      socket.on('error', () => {}).destroy();
+    }
+  }
+  return bestMs;
+}
+
+/** Greets the member as an agent does that only asks for the record. */
+async function checkSecret(settings: Settings, { name, host, httpPort }: MemberEntry): Promise<Finding[]> {
+  const self = { group: settings.group, name: 'doctor', incarnation: randomUUID(), keyring: keyringOf(settings) };
+  try {
+    const { channel } = await dial({ host, port: httpPort }, self, null, AbortSignal.timeout(TIMEOUT_MS));
+    channel.close();
+    return [];
+  } catch (error) {
+    const remedy = 'Give all members, and this command, the same secret or Redis password, and the same TLS authority.';
+    return [fail('secret', `${name} does not take this host for a member: ${describeError(error)}.`, remedy)];
+  }
+}

@@ -1,0 +1,92 @@
+/** Finds out whether the store would take a write, without making one. */
+import { join } from 'node:path';
+import * as z from 'zod';
+import type { Settings } from '../../config/schema.ts';
+import { folderOf } from '../../adapters/store/file/store.ts';
+import { storeKindOf } from '../../config/store-kind.ts';
+import { whyUnwritable } from './data-dir.ts';
+import { fail, failure, ok, warn, type Finding } from './finding.ts';
+
+const CHECK = 'store-permissions';
+const review = z.object({ status: z.object({ allowed: z.boolean() }) });
+
+interface Rule {
+  readonly group: string;
+  readonly resource: string;
+  readonly name?: string | undefined;
+  readonly verbs: readonly string[];
+}
+
+export async function checkPermissions(settings: Settings): Promise<Finding[]> {
+  const store = settings.store ?? '';
+  const kind = storeKindOf(store);
+  try {
+    if (kind === 'file') return [await checkFolder(join(folderOf(store), settings.group))];
+    return kind === 'consul' ? [await checkConsul(store, settings.group)] : await checkKubernetes(settings);
+  } catch (error) {
+    return [failure(CHECK, error)];
+  }
+}
+
+async function checkFolder(folder: string): Promise<Finding> {
+  const cause = await whyUnwritable(folder);
+  if (cause === null) return ok(CHECK, `This user may write to ${folder}.`);
+  return fail(CHECK, `Cannot write to ${folder}: ${cause}.`, "Give every member's user the right to write there.");
+}
+
+/** Consul checks the token before the index, and a compare-and-set on a key that nobody makes always loses. */
+async function checkConsul(store: string, group: string): Promise<Finding> {
+  const { ConsulClient } = await import('../../adapters/consul/client.ts');
+  const client = new ConsulClient(store, process.env);
+  const prefix = `redis-autopilot/${group}/`;
+  try {
+    const operation = { KV: { Verb: 'cas', Key: `${prefix}doctor`, Index: 1, Flags: 0, Value: '' } };
+    const reply = await client.call((api) => api.transaction.create([operation]));
+    if (JSON.stringify(reply.body).includes('index is stale')) return ok(CHECK, `The token may write to ${prefix}.`);
+    throw client.refusal(reply, `write to ${prefix}`, `key_prefix "${prefix}" { policy = "write" }`);
+  } finally {
+    client.close();
+  }
+}
+
+async function checkKubernetes(settings: Settings): Promise<Finding[]> {
+  const { KubernetesClient } = await import('../../adapters/kubernetes/client.ts');
+  const client = await KubernetesClient.open(process.env, settings.namespace);
+  const { namespace } = client;
+
+  const isAllowed = async ({ group, resource, name }: Rule, verb: string): Promise<boolean> => {
+    // Kubernetes cannot confine `create` to a name.
+    const resourceAttributes = { namespace, group, resource, verb, name: verb === 'create' ? undefined : name };
+    const path = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+    const reply = await client.call({ method: 'POST', path, body: { spec: { resourceAttributes } } });
+    const answer = review.safeParse(reply.body).data;
+    if (!answer) throw client.refusal(reply, 'ask what this identity may do', 'create on selfsubjectaccessreviews');
+    return answer.status.allowed;
+  };
+  const judge = async (check: string, purpose: string, rules: readonly Rule[], bad: typeof fail): Promise<Finding> => {
+    const missing: string[] = [];
+    for (const rule of rules) {
+      for (const verb of rule.verbs) if (!(await isAllowed(rule, verb))) missing.push(`${verb} ${rule.resource}`);
+    }
+    if (missing.length === 0) return ok(check, `This identity may do all that ${purpose} needs.`);
+    const remedy = `Add that to the agents' Role in the namespace ${namespace}. docs/discovery.md has the whole Role.`;
+    return bad(check, `For ${purpose}, this identity lacks: ${missing.join(', ')}.`, remedy);
+  };
+
+  const service = `${settings.group}-primary`;
+  const verbs = ['create', 'get', 'list', 'watch', 'patch'];
+  const record = [{ group: 'coordination.k8s.io', resource: 'leases', name: settings.group, verbs }];
+  const discovery = [
+    { group: 'discovery.k8s.io', resource: 'endpointslices', name: service, verbs: ['create', 'get', 'patch'] },
+    { group: '', resource: 'services', name: service, verbs: ['get'] },
+    { group: '', resource: 'pods', name: settings.name ?? process.env.HOSTNAME, verbs: ['get', 'patch'] },
+    { group: '', resource: 'events', verbs: ['create'] },
+  ];
+  try {
+    const findings = [await judge(CHECK, 'the record', record, fail)];
+    if (settings.discovery) findings.push(await judge('discovery-permissions', 'discovery', discovery, warn));
+    return findings;
+  } finally {
+    client.close();
+  }
+}
