@@ -1,24 +1,24 @@
-import { Beat } from './beat.ts';
-import { Candidate } from './candidate.ts';
-import { Checkup } from './checkup.ts';
-import { Departure } from './departure.ts';
-import { Discards } from './discards.ts';
-import { Follower } from './follower.ts';
+import { Beat } from './reporting/beat.ts';
+import { Candidate } from './election/candidate-role.ts';
+import { Checkup } from './reporting/health.ts';
+import { Departure } from './membership/shutdown.ts';
+import { Discards } from './reporting/discarded-writes.ts';
+import { Follower } from './replica/replica-role.ts';
 import type { MemberOptions, Observation, Step } from './io.ts';
-import { Journal } from './journal.ts';
-import { Leader } from './leader.ts';
-import { Membership } from './membership.ts';
-import { sameNews } from './news.ts';
-import { overview, type Part } from './overview.ts';
+import { Journal } from './reporting/event-log.ts';
+import { Leader } from './primary/primary-role.ts';
+import { Membership } from './membership/membership.ts';
+import { sameNews } from './reporting/news.ts';
+import { overview, type Part } from './reporting/status.ts';
 import { entryOf, memberOf, sameAgent, type AgentAddress, type GroupRecord } from './model/record.ts';
 import type { Report } from './model/report.ts';
-import { Reporter } from './reporter.ts';
-import { Requests } from './requests.ts';
+import { Reporter } from './reporting/reporter.ts';
+import { Requests } from './state/requests.ts';
 import type { SavedState } from './model/saved-state.ts';
-import { Situation, isSteady, parked, type Stance } from './situation.ts';
+import { Situation, isSteady, parked, type Stance } from './state/member-state.ts';
 import type { MemberStatus } from './model/status.ts';
 import { timingOf } from './timing.ts';
-import { Turn } from './turn.ts';
+import { Turn } from './state/step.ts';
 
 /**
  * One member's decisions. Observations only change what it knows; `decide` then works out, from that alone, what

@@ -1,7 +1,7 @@
 // A rule whose faults only one seed in hundreds of thousands brings together.
 import { expect, test } from 'vitest';
-import { Membership } from '../../src/core/membership.ts';
-import { Peers } from '../../src/core/peers.ts';
+import { Membership } from '../../src/core/membership/membership.ts';
+import { Peers } from '../../src/core/state/peer-reports.ts';
 import { founded } from '../../src/core/model/transitions.ts';
 
 /** m0 is stopping, and m1 is the primary of epoch 2. */

@@ -1,6 +1,6 @@
 // A rule whose faults only one seed in a million brings together.
 import { expect, test } from 'vitest';
-import { rosterFor } from '../../src/core/election.ts';
+import { rosterFor } from '../../src/core/election/ranking.ts';
 
 const contender = (name, kind, offset) => ({
   ballot: { name, stopping: false },
