@@ -1,11 +1,11 @@
-import type { Action, Decision, Observation, Step } from '../core/io.ts';
+import type { Action, Decision, Observation, StepResult } from '../core/io.ts';
 import type { MemberStatus } from '../core/model/status.ts';
 import { Alarm } from './alarm.ts';
 
 export interface Core {
   /** Whether a step should follow. */
   observe(observation: Observation, nowMs: number): boolean;
-  decide(nowMs: number, wallClockMs: number): Step;
+  decide(nowMs: number, wallClockMs: number): StepResult;
   status(nowMs: number): MemberStatus;
 }
 

@@ -20,7 +20,7 @@ export class StoreErrands {
   watch(giveWay: () => Promise<void>): void {
     this.store.watch(
       (snapshot) => {
-        this.observe({ kind: 'watched', snapshot });
+        this.observe({ kind: 'watched', stored: snapshot });
         if (this.watchFailing) this.log.info(`Watching ${this.store.description} again.`);
         this.watchFailing = false;
       },
@@ -39,7 +39,7 @@ export class StoreErrands {
     this.store.read().then(
       (snapshot) => {
         this.hasRead = true;
-        this.observe({ kind: 'read', snapshot });
+        this.observe({ kind: 'read', stored: snapshot });
       },
       (error: unknown) => this.observe({ kind: 'readFailed', reason: describeError(error) }),
     );

@@ -3,6 +3,7 @@ import type { Address, AgentAddress, GroupRecord, MemberEntry, StoredRecord } fr
 import type { Endpoint, FailureCause, DesiredRedisState, RedisView } from './model/redis.ts';
 import type { Report } from './model/report.ts';
 import type { SavedState } from './model/saved-state.ts';
+import type { ProposalKind } from './write-order.ts';
 
 export interface MemberOptions {
   readonly name: string;
@@ -58,7 +59,7 @@ export interface Diagnosis {
   readonly remedy: string;
 }
 
-/** The state file now vouches for the data of this Redis. */
+/** The state file now proves the position of this Redis's data. */
 export interface CleanStop {
   readonly runId: string;
   readonly appendOnly: boolean;
@@ -66,23 +67,23 @@ export interface CleanStop {
 
 export type Observation =
   /** The answer to `read`. */
-  | { readonly kind: 'read'; readonly snapshot: StoredRecord }
+  | { readonly kind: 'read'; readonly stored: StoredRecord }
   | { readonly kind: 'readFailed'; readonly reason: string }
   /** From the store's watch. It may be late, repeated or missing. */
-  | { readonly kind: 'watched'; readonly snapshot: StoredRecord }
+  | { readonly kind: 'watched'; readonly stored: StoredRecord }
   /** The watch has broken. The core reads, to learn whether the store has too. */
   | { readonly kind: 'watchFailed' }
   /** The answers to `write`. An error of any kind is `writeFailed`: the write may still land. */
   | { readonly kind: 'written'; readonly version: string }
   | { readonly kind: 'writeLost' }
   | { readonly kind: 'writeFailed'; readonly reason: string }
-  /** The answer to `look` and `steer`, taken after their commands ran, whether or not Redis accepted them all. */
+  /** The answer to `poll` and `steer`, taken after their commands ran, whether or not Redis accepted them all. */
   | { readonly kind: 'redis'; readonly seq: number; readonly view: RedisView; readonly refused: string | null }
   /** No view could be had (a lost connection, BUSY, a wrong password). The commands may or may not have run. */
   | { readonly kind: 'redisFailed'; readonly seq: number; readonly reason: string; readonly cause: FailureCause }
   /** Certain: the process has exited, or its port refuses connections. It ends all that was asked of Redis before. */
   | { readonly kind: 'redisDown'; readonly reason: string }
-  /** A new Redis answers. Without this, a look finds it on the next beat. */
+  /** A new Redis answers. Without this, a poll finds it on the next beat. */
   | { readonly kind: 'redisUp' }
   /** The answers to `save` and `setAside`, with the reason if it failed. */
   | { readonly kind: 'saved'; readonly failure: string | null }
@@ -121,6 +122,7 @@ export type Observation =
 export type RoutineAction =
   /** A consistent read. At most one is out at a time, and it must be answered. */
   | { readonly kind: 'read' }
+  /** Ask Redis for a view of itself. */
   | { readonly kind: 'poll'; readonly seq: number }
   /** Best effort, and in order. `to` is a member's name; its address is in the record. */
   | { readonly kind: 'send'; readonly to: string; readonly report: Report }
@@ -160,9 +162,9 @@ export type Decision = { readonly reason: string } & (
   | /** Compare-and-set; a null version creates the record. At most one is out at a time, and it must be answered. */
     { readonly kind: 'write'; readonly record: GroupRecord; readonly version: string | null }
     /**
-     * Commands reach Redis in the order of `look`, `steer` and `disconnectClients`, each whole and at once, without
+     * Commands reach Redis in the order of `poll`, `steer` and `disconnectClients`, each whole and at once, without
      * waiting for earlier replies: a fence must already be queued when a frozen Redis wakes.
-     * Only the Redis with `runId` is steered. Any other has restarted unseen, and just gets a look.
+     * Only the Redis with `runId` is steered. Any other has restarted unseen, and is only polled.
      */
   | { readonly kind: 'steer'; readonly seq: number; readonly runId: string; readonly desired: DesiredRedisState }
   /** Close clients' connections, subscriptions too, then end a pause of ours. */
@@ -190,13 +192,16 @@ export type Decision = { readonly reason: string } & (
       readonly failure: Diagnosis | null;
     }
   /** Nothing to do, but worth a line in the log. */
-  | { readonly kind: 'note'; readonly level: 'info' | 'warn' | 'error' }
+  | { readonly kind: 'note'; readonly level: 'debug' | 'info' | 'warn' | 'error' }
 );
 
 export type Action = RoutineAction | Decision;
 
-export interface Step {
+/** What one call of `Member.decide` gives. */
+export interface StepResult {
   readonly actions: readonly Action[];
+  /** The kind of the step's write to the record, followed by those that had to wait behind it. */
+  readonly proposals: readonly ProposalKind[];
   /** Decide again at this monotonic time, or after the next observation that calls for it. */
   readonly wakeAtMs: number;
 }

@@ -1,274 +1,285 @@
-import { Beat } from './reporting/beat.ts';
-import { Candidate } from './election/candidate-role.ts';
-import { Checkup } from './reporting/health.ts';
-import { Departure } from './membership/shutdown.ts';
-import { Discards } from './reporting/discarded-writes.ts';
-import { Follower } from './replica/replica-role.ts';
-import type { MemberOptions, Observation, Step } from './io.ts';
-import { Journal } from './reporting/event-log.ts';
-import { Leader } from './primary/primary-role.ts';
+import { Restore } from './election/restore.ts';
+import type { MemberOptions, Observation, StepResult } from './io.ts';
+import { Founding } from './membership/founding.ts';
 import { Membership } from './membership/membership.ts';
-import { sameNews } from './reporting/news.ts';
-import { overview, type Part } from './reporting/status.ts';
-import { entryOf, memberOf, sameAgent, type AgentAddress, type GroupRecord } from './model/record.ts';
+import { Shutdown, type PlaceInGroup } from './membership/shutdown.ts';
+import { entryOf, epochIn, memberOf, sameAgent, type AgentAddress, type GroupRecord } from './model/record.ts';
 import type { Report } from './model/report.ts';
-import { Reporter } from './reporting/reporter.ts';
-import { Requests } from './state/requests.ts';
 import type { SavedState } from './model/saved-state.ts';
-import { Situation, isSteady, parked, type Stance } from './state/member-state.ts';
 import type { MemberStatus } from './model/status.ts';
+import { OldClients } from './recovery/old-clients.ts';
+import { SetAside } from './recovery/set-aside.ts';
+import { SickRedis } from './recovery/sick-redis.ts';
+import { Beat } from './reporting/beat.ts';
+import { DiscardedWrites } from './reporting/discarded-writes.ts';
+import { EventLog } from './reporting/event-log.ts';
+import { HealthTroubles } from './reporting/health.ts';
+import { sameNews } from './reporting/news.ts';
+import { Reporter } from './reporting/reporter.ts';
+import { StateSaver } from './reporting/state-saver.ts';
+import { statusOf } from './reporting/status.ts';
+import { givesSameRole, roleFor, type EpochRole, type RoleHelpers } from './roles.ts';
+import { isSteady, park, waitForRecord, type Intent } from './state/intent.ts';
+import { MemberState } from './state/member-state.ts';
+import { Step } from './state/step.ts';
 import { timingOf } from './timing.ts';
-import { Turn } from './state/step.ts';
 
 /**
- * One member's decisions. Observations only change what it knows; `decide` then works out, from that alone, what
- * should be done now. So no observation can be missed, and none is acted on after it has been overtaken.
- *
- * The record gives the member one of three parts, each of which lasts for one epoch: leader, follower or candidate.
+ * One member's decisions, and the entry to the core. `observe` only changes what the member knows. `decide` then works
+ * out, from that alone, what should be done now. So no observation is missed, and none is acted on after a later one
+ * has made it untrue.
  */
 export class Member {
-  private readonly self: Situation;
+  private readonly state: MemberState;
+  private readonly helpers: RoleHelpers;
+  private readonly founding: Founding;
   private readonly membership: Membership;
-  private readonly departure: Departure;
-  private readonly discards: Discards;
-  private readonly journal: Journal;
-  private readonly checkup: Checkup;
+  private readonly shutdown: Shutdown;
+  private readonly oldClients: OldClients;
+  private readonly discardedWrites: DiscardedWrites;
+  private readonly reporter: Reporter;
+  private readonly health: HealthTroubles;
+  private readonly eventLog: EventLog;
+  private readonly stateSaver: StateSaver;
   private readonly beat = new Beat();
-  private readonly reporter = new Reporter();
-  private readonly requests = new Requests();
-  private cast: { readonly part: Part; record: GroupRecord; readonly sinceMs: number } | null = null;
-  private stance: Stance = parked('starting');
-  /** The stance of an agent that may not act under its name. */
-  private outside: Stance | null = parked('starting');
+
+  /** Null until a record is known. */
+  private current: { readonly role: EpochRole; record: GroupRecord; readonly sinceMs: number } | null = null;
+  private lastIntent: Intent = park('starting');
+  /** Set while this agent may not act under its name. It then takes the place of the role's intent. */
+  private outsiderIntent: Intent | null = park('starting');
   private steadyBeats = 0;
-  /** When Redis was last a primary, while the clients from that time are still connected. */
-  private clientsSinceMs: number | null = null;
 
   constructor(options: MemberOptions, saved: SavedState | null, nowMs: number) {
-    this.self = new Situation(options, saved, nowMs);
-    this.membership = new Membership(this.self);
-    this.departure = new Departure(this.self);
-    this.discards = new Discards(this.self);
-    this.journal = new Journal(this.self);
-    this.checkup = new Checkup(this.self);
-    this.recast(nowMs);
-  }
-
-  /** False if the observation can wait for the turn that is due anyway. */
-  observe(observation: Observation, nowMs: number): boolean {
-    const routine =
-      observation.kind === 'report'
-        ? this.isRoutine(observation.report, nowMs)
-        : observation.kind === 'redisDown' && this.self.redis.down !== null;
-    this.take(observation, nowMs);
-    this.recast(nowMs);
-    if (routine && this.cast?.part.kind === 'leader') this.cast.part.reckonLease(this.cast.record);
-    return !routine;
-  }
-
-  decide(nowMs: number, wallClockMs: number): Step {
-    const turn = new Turn(nowMs, wallClockMs);
-    if (this.departure.gone) return turn;
-    const { self, cast } = this;
-    const { ledger, redis } = self;
-    ledger.upkeep(turn, self.timing);
-    if (!cast) this.membership.found(turn);
-    const outside = (this.outside = cast && this.membership.upkeep(turn, cast.record, cast.sinceMs));
-    // The record, if this agent acts as one of its members.
-    const record = outside ? undefined : cast?.record;
-    if (cast) this.requests.upkeep(turn, self, cast.record, !outside);
-    if (record) self.portChecks.upkeep(turn, record);
-
-    const leading = cast?.part.kind === 'leader' && !cast.part.resigning;
-    const standing = outside?.desired ? 'outsider' : leading ? 'leading' : 'member';
-    this.departure.leave(turn, ledger.record, standing, cast?.sinceMs ?? nowMs);
-    const stance = this.departure.stance ?? this.play(turn);
-    if (isAdvance(this.stance, stance)) this.beat.restart(nowMs);
-    this.stance = stance;
-    if (record) this.discards.upkeep(turn, record);
-    if (record) self.cures.run(turn, record);
-    const exit = this.departure.finish(turn);
-    this.releaseClients(turn, stance.desired?.kind !== 'parked' || exit !== null);
-    if (stance.desired) redis.steer(turn, stance.desired, stance.reason, !ledger.record?.paused);
-
-    const beat = this.beat.falls(turn, self.timing, cast?.part.kind ?? 'leader');
-    if (beat && (!isSteady(stance) || ++this.steadyBeats % 2 === 0)) redis.refresh(turn, self.timing.heartbeatMs / 2);
-    redis.seek(turn);
-    if (record) this.reporter.tell(turn, self, record, stance, beat);
-    this.checkup.run(turn);
-    this.journal.note(turn);
-    this.journal.persist(turn, exit !== null);
-    if (exit) turn.act(exit);
-    return turn;
+    const state = (this.state = new MemberState(options, saved, nowMs));
+    const setAside = new SetAside(state);
+    this.helpers = { setAside, restore: new Restore(state, setAside), sickRedis: new SickRedis(state, setAside) };
+    this.founding = new Founding(state);
+    this.membership = new Membership(state);
+    this.shutdown = new Shutdown(state);
+    this.oldClients = new OldClients(state);
+    this.discardedWrites = new DiscardedWrites(state);
+    this.reporter = new Reporter(state);
+    this.health = new HealthTroubles(state);
+    this.eventLog = new EventLog(state);
+    this.stateSaver = new StateSaver(state);
+    this.updateRole(nowMs);
   }
 
   /** The newest record that this member knows. */
   get record(): GroupRecord | null {
-    return this.self.ledger.record;
+    return this.state.recordCache.record;
   }
 
   status(nowMs: number): MemberStatus {
-    return overview(
-      this.self,
-      this.outside ? null : (this.cast?.part ?? null),
-      this.stance,
-      this.journal.troubles,
-      nowMs,
-    );
+    const role = this.outsiderIntent ? null : (this.current?.role ?? null);
+    return statusOf(this.state, { role, intent: this.lastIntent, troubles: this.eventLog.troubles }, nowMs);
   }
 
-  private take(observation: Observation, nowMs: number): void {
-    const { self } = this;
-    const follower = this.cast?.part.kind === 'follower' ? this.cast.part : null;
+  /** Gives false if the observation can wait for the next step that is due anyway. */
+  observe(observation: Observation, nowMs: number): boolean {
+    const canWait =
+      observation.kind === 'report'
+        ? this.isRoutine(observation.report, nowMs)
+        : observation.kind === 'redisDown' && this.state.redis.downReason !== null;
+    this.route(observation, nowMs);
+    this.updateRole(nowMs);
+    if (canWait && this.current?.role.kind === 'primary') this.current.role.recomputeLease(this.current.record);
+    return !canWait;
+  }
+
+  /** One step. The rules that may write the record run in the order of `WRITE_ORDER`. */
+  decide(nowMs: number, wallClockMs: number): StepResult {
+    const step = new Step(nowMs, wallClockMs);
+    if (this.shutdown.hasExited) return step;
+    const { recordCache, redis, timing } = this.state;
+
+    // 1. Keep the record, and this member's place in it, up to date.
+    recordCache.update(step, timing);
+    const record = this.updateMembership(step);
+    this.shutdown.giveUpRoleWhenDue(step, this.placeInGroup(), this.current?.sinceMs ?? nowMs);
+
+    // 2. Let the role decide.
+    const intent = this.shutdown.intent ?? this.runRole(step);
+    if (hasBegunToServe(this.lastIntent, intent)) this.beat.reset(nowMs);
+    this.lastIntent = intent;
+    if (record) this.discardedWrites.update(step, record);
+
+    // 3. Act on Redis.
+    if (record) this.helpers.sickRedis.update(step, record);
+    const exit = this.shutdown.finish(step);
+    // The loader of a backup is a client too, and must stay connected.
+    if (!this.helpers.restore.isLoading) this.oldClients.update(step, intent.desired?.kind === 'parked' && !exit);
+    if (intent.desired) redis.steer(step, intent.desired, intent.reason, !recordCache.record?.paused);
+    const isBeat = this.beat.update(step, timing, this.current?.role.kind ?? 'primary') === 'beat';
+    this.pollRedis(step, intent, isBeat);
+
+    // 4. Tell the peers, the log and the state file.
+    if (record) this.reporter.update(step, record, intent, isBeat);
+    this.health.report(step);
+    this.eventLog.update(step);
+    this.stateSaver.update(step, exit !== null);
+    if (exit) step.act(exit);
+    return step;
+  }
+
+  /** Gives the record, if this agent may act as one of its members. */
+  private updateMembership(step: Step): GroupRecord | null {
+    if (!this.current) {
+      this.outsiderIntent = null;
+      this.founding.update(step);
+      return null;
+    }
+    const { record, sinceMs } = this.current;
+    this.outsiderIntent = this.membership.update(step, record, sinceMs);
+    const isRestoring = this.helpers.restore.isLoading || this.helpers.setAside.isPending;
+    this.state.requests.update(step, record, { isListed: !this.outsiderIntent, isRestoring });
+    if (this.outsiderIntent) return null;
+    this.state.portChecks.update(step, record);
+    return record;
+  }
+
+  private placeInGroup(): PlaceInGroup {
+    // An outsider that leaves Redis as it is may yet turn out to be the member.
+    if (this.outsiderIntent?.desired) return 'outsider';
+    const role = this.current?.role;
+    return role?.kind === 'primary' && !role.isResigning ? 'primary' : 'member';
+  }
+
+  private runRole(step: Step): Intent {
+    const { restore } = this.helpers;
+    if (restore.isLoading) return restore.awaitLoader(step);
+    if (this.outsiderIntent) return this.outsiderIntent;
+    const { role, record } = this.current ?? {};
+    if (role?.kind === 'candidate' && record?.state === 'electing') return role.decide(step, record);
+    if (role && role.kind !== 'candidate' && record?.state === 'serving') return role.decide(step, record);
+    return waitForRecord(step, this.state);
+  }
+
+  /** Polls on each beat, or on every other one while all is steady. */
+  private pollRedis(step: Step, intent: Intent, isBeat: boolean): void {
+    const { redis, timing } = this.state;
+    if (isBeat && (!isSteady(intent) || ++this.steadyBeats % 2 === 0)) redis.pollIfStale(step, timing.heartbeatMs / 2);
+    redis.pollUntilUp(step);
+  }
+
+  /** Brings the role, and the position of the data, up to date with the record. */
+  private updateRole(nowMs: number): void {
+    const { state, current } = this;
+    const { record } = state.recordCache;
+    if (!record) return;
+    if (state.redis.view) state.data.onView(state.redis.view, record.groupId);
+    if (record === current?.record) return;
+    state.peers.forgetUnlisted(record);
+    if (current && givesSameRole(current.record, record)) {
+      current.record = record;
+      return;
+    }
+    state.timing = timingOf(record.timeoutMs);
+    this.current = { role: roleFor(record, state, this.helpers, nowMs), record, sinceMs: nowMs };
+    if (current) this.beat.reset(nowMs);
+  }
+
+  /** Hands an observation to the part that keeps track of its subject. */
+  private route(observation: Observation, nowMs: number): void {
+    const { recordCache, redis, portChecks, fitness, source, stop } = this.state;
+    const { restore, setAside } = this.helpers;
+    const replica = this.current?.role.kind === 'replica' ? this.current.role : null;
     switch (observation.kind) {
       case 'report':
-        return this.hear(observation.report, observation.from, nowMs);
+        return this.onReport(observation.report, observation.from, nowMs);
       case 'redis':
-        return self.redis.onView(observation.seq, observation.view, observation.refused);
+        return redis.onView(observation.seq, observation.view, observation.refused);
       case 'redisFailed':
-        return self.redis.onFailed(observation.seq, observation.reason, observation.cause);
+        return redis.onFailed(observation.seq, observation.reason, observation.cause);
       case 'redisDown':
-        return self.redis.onDown(observation.reason);
+        return redis.onDown(observation.reason);
       case 'redisUp':
-        return self.redis.onUp();
+        return redis.onUp();
       case 'read':
-        return self.ledger.onRead(observation.snapshot);
+        return recordCache.onRead(observation.stored);
       case 'readFailed':
-        return self.ledger.onReadFailed(observation.reason, nowMs);
+        return recordCache.onReadFailed(observation.reason, nowMs);
       case 'watched':
-        return self.ledger.onWatched(observation.snapshot, nowMs);
+        return recordCache.onWatched(observation.stored, nowMs);
       case 'watchFailed':
-        return self.ledger.onWatchFailed();
+        return recordCache.onWatchFailed();
       case 'written':
-        return self.ledger.onWritten(observation.version);
+        return recordCache.onWritten(observation.version);
       case 'writeLost':
-        return self.ledger.onWritten(null);
+        return recordCache.onWritten(null);
       case 'writeFailed':
-        return self.ledger.onWriteFailed(observation.reason, nowMs);
+        return recordCache.onWriteFailed(observation.reason, nowMs);
       case 'peerConnected':
-        return this.reporter.owe(observation.name);
+        return this.reporter.onPeerConnected(observation.name);
       case 'probed':
-        return follower?.suspicion.onProbed(observation.runId, nowMs);
+        return replica?.onProbed(observation.runId, nowMs);
+      case 'syncDiagnosed':
+        return replica?.onSyncDiagnosed(observation.diagnosis);
       case 'inquired':
         return this.membership.onInquired(observation.round, observation.name, observation.presence);
-      case 'portChecked':
-        return self.portChecks.onChecked(observation.name, observation.open, nowMs);
-      case 'syncDiagnosed':
-        if (follower) follower.attachment.backoff.diagnosis = observation.diagnosis;
-        return;
-      case 'setAside':
-        return self.setAside.onDone(observation.failure);
-      case 'saved':
-        return this.departure.onSaved(observation.failure);
       case 'surveyed':
-        return this.membership.onSurveyed(observation.records);
-      case 'fitness':
-        self.ailment = observation.unfit;
-        return;
+        return this.founding.onSurveyed(observation.records);
+      case 'portChecked':
+        return portChecks.onChecked(observation.name, observation.open, nowMs);
+      case 'setAside':
+        return setAside.onDone(observation.failure);
+      case 'saved':
+        return this.shutdown.onSaved(observation.failure);
       case 'loaded':
-        return self.restoration.onDone(observation.outcome);
+        return restore.onDone(observation.outcome);
       case 'loadFailed':
-        return self.restoration.onDone({ failure: observation.reason, atMs: nowMs });
+        return restore.onDone({ failure: observation.reason, atMs: nowMs });
       case 'source':
-        self.source = observation.endpoint;
-        return;
+        return source.onLocated(observation.endpoint);
       case 'sourceChecked':
-        self.sourceFacts = observation;
-        return;
+        return source.onChecked(observation);
+      case 'fitness':
+        return fitness.onHealthCheck(observation.unfit);
       case 'maintenance':
-        self.maintenance = observation.on;
-        return;
-      case 'reconfigured':
-        self.options = observation.options;
-        return;
+        return fitness.onMaintenance(observation.on);
       case 'stop':
-        self.stoppingSinceMs ??= nowMs;
-        self.lingerMs = observation.lingerMs ?? 0;
-        return;
+        return stop.onStop(nowMs, observation.lingerMs ?? 0);
+      case 'reconfigured':
+        this.state.options = observation.options;
     }
   }
 
-  /** A member says what it said last time, with a later offset and promise, and nothing waits for either. */
-  private isRoutine(report: Report, nowMs: number): boolean {
-    if (!this.cast || report.relay) return false;
-    const { part, record } = this.cast;
-    const settled = report.redis === null || entryOf(record, report.name)?.standing === 'voter';
-    const canWait = part.kind === 'follower' ? report.name !== record.primary?.name : isSteady(this.stance) && settled;
-    if (!canWait) return false;
-    const last = this.self.peers.current(report.name, record, nowMs);
-    return last !== undefined && last.incarnation === report.incarnation && sameNews(last, report);
-  }
-
   /** A copy of the group has the same names, secret and id. So only the agent at a listed address is believed. */
-  private hear(report: Report, from: AgentAddress | null, nowMs: number): void {
-    const { ledger, peers, options } = this.self;
-    if (report.groupId !== ledger.record?.groupId || report.name === options.name) return;
-    const listed = memberOf(ledger.record, report.name);
+  private onReport(report: Report, from: AgentAddress | null, nowMs: number): void {
+    const { recordCache, peers, options } = this.state;
+    if (report.groupId !== recordCache.record?.groupId || report.name === options.name) return;
+    const listed = memberOf(recordCache.record, report.name);
     const isListed = listed !== undefined && (from === null || sameAgent(listed, from));
-    if (!isListed || from === null) ledger.onRumour(report.stamp);
-    else if (report.relay) ledger.offer(report.relay.record, report.relay.version);
-    this.reporter.onReport(report, ledger.record);
+    if (!isListed || from === null) recordCache.onUntrustedStamp(report.stamp);
+    else if (report.relay) recordCache.takeIfNewer(report.relay.record, report.relay.version);
+    this.reporter.onReport(report, recordCache.record);
     if (!isListed) return;
-    this.recast(nowMs);
-    peers.hear(report, nowMs);
-    if (!this.cast || report.stamp[2] !== this.cast.record.epoch) return;
-    const { part, record } = this.cast;
-    if (part.kind === 'leader') part.onReport(report);
-    if (part.kind === 'follower' && report.heartbeat && report.name === record.primary?.name) {
-      part.onHeartbeat(report, report.heartbeat, nowMs);
+
+    this.updateRole(nowMs);
+    peers.onReport(report, nowMs);
+    if (!this.current || epochIn(report.stamp) !== this.current.record.epoch) return;
+    const { role, record } = this.current;
+    if (role.kind === 'primary') role.onReport(report);
+    if (role.kind === 'replica' && report.heartbeat && report.name === record.primary?.name) {
+      role.onHeartbeat(report, report.heartbeat, nowMs);
       this.beat.onHeartbeat();
     }
   }
 
-  /** Brings the member's part, and the position of its data, up to date with the record. */
-  private recast(nowMs: number): void {
-    const { self, cast } = this;
-    const { record } = self.ledger;
-    if (!record) return;
-    if (self.redis.view) self.data.assess(self.redis.view, record.groupId);
-    if (record === cast?.record) return;
-    self.peers.forgetAllBut(record);
-    const old = cast?.record;
-    const sameEpoch = old?.groupId === record.groupId && old.epoch === record.epoch && old.state === record.state;
-    if (cast && sameEpoch && old.primary?.runId === record.primary?.runId) {
-      cast.record = record;
-      return;
-    }
-    self.timing = timingOf(record.timeoutMs);
-    const part =
-      record.state === 'electing'
-        ? new Candidate(self, nowMs)
-        : record.primary.name === self.options.name
-          ? new Leader(self, record, nowMs)
-          : new Follower(self, nowMs);
-    this.cast = { part, record, sinceMs: nowMs };
-    if (cast) this.beat.restart(nowMs);
-  }
-
-  private play(turn: Turn): Stance {
-    const { cast, self } = this;
-    if (self.restoration.loading) return self.restoration.standBy(turn);
-    if (this.outside) return this.outside;
-    if (cast?.record.state === 'electing' && cast.part.kind === 'candidate') return cast.part.decide(turn, cast.record);
-    if (cast?.record.state === 'serving' && cast.part.kind !== 'candidate') return cast.part.decide(turn, cast.record);
-    return self.awaitRecord(turn);
-  }
-
-  /** A demotion disconnects the clients. Those that have come back go again once there is a new primary to find. */
-  private releaseClients(turn: Turn, movingOn: boolean): void {
-    const { redis, restoration, timing } = this.self;
-    // A backup's loader is a client too.
-    if (restoration.loading) return;
-    if (!redis.view) this.clientsSinceMs = null;
-    else if (redis.view.role === 'primary') this.clientsSinceMs = turn.nowMs;
-    else if (this.clientsSinceMs !== null && (movingOn || turn.passed(this.clientsSinceMs + timing.heartbeatMs))) {
-      this.clientsSinceMs = null;
-      turn.act({ kind: 'disconnectClients', reason: 'disconnecting clients, so that they look for the new primary' });
-    }
+  /** The report only repeats the sender's last with a later offset and promise, and this member waits for neither. */
+  private isRoutine(report: Report, nowMs: number): boolean {
+    if (!this.current || report.relay) return false;
+    const { role, record } = this.current;
+    const isSenderSettled = report.redis === null || entryOf(record, report.name)?.standing === 'voter';
+    const canWait =
+      role.kind === 'replica' ? report.name !== record.primary?.name : isSteady(this.lastIntent) && isSenderSettled;
+    const last = this.state.peers.current(report.name, record, nowMs);
+    return canWait && last?.incarnation === report.incarnation && sameNews(last, report);
   }
 }
 
 /** The primary has just been promoted, or has just begun to take writes. */
-function isAdvance({ heartbeat: before }: Stance, { heartbeat: now }: Stance): boolean {
+function hasBegunToServe({ heartbeat: before }: Intent, { heartbeat: now }: Intent): boolean {
   return now !== undefined && (!before || (now.writable && !before.writable));
 }

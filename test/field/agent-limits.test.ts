@@ -38,8 +38,8 @@ describe.concurrent('the agent', () => {
   );
 
   for (const [what, below] of [
-    ["a peer's report", 'hear[^]*deliver'],
-    ["the store's watch", 'recast[^]*observe[^]*follow'],
+    ["a peer's report", 'onReport[^]*route[^]*observe'],
+    ["the store's watch", 'updateRole[^]*observe[^]*follow'],
   ]) {
     const env = { NODE_OPTIONS: `--import=${join(import.meta.dirname, 'core-bug.js')}`, BUG_BELOW: below };
     scenario(

@@ -2,11 +2,17 @@ import type { Action, Observation, Presence } from '../../src/core/io.ts';
 import { Member } from '../../src/core/member.ts';
 import { memberOf, type GroupRecord } from '../../src/core/model/record.ts';
 import type { Report } from '../../src/core/model/report.ts';
+import { WRITE_ORDER, type ProposalKind } from '../../src/core/write-order.ts';
 import { Pipe } from './clock.ts';
 import type { Host } from './host.ts';
 import type { ModelRedis } from './redis.ts';
 
 const DOWN: Observation = { kind: 'redisDown', reason: 'refused' };
+
+function checkWriteOrder(proposals: readonly ProposalKind[]): void {
+  const ranks = proposals.map((kind) => WRITE_ORDER.indexOf(kind));
+  if (ranks.some((rank, at) => rank < ranks[at - 1])) throw new Error(`Out of WRITE_ORDER: ${proposals.join(', ')}`);
+}
 
 /** One agent process: the shipped core, with the adapters' work done on the models. */
 export class Agent {
@@ -67,7 +73,8 @@ export class Agent {
 
   decide(): void {
     const { world, clockRate } = this.host;
-    const { actions, wakeAtMs } = this.member.decide(this.nowMs, world.clock.nowMs);
+    const { actions, proposals, wakeAtMs } = this.member.decide(this.nowMs, world.clock.nowMs);
+    checkWriteOrder(proposals);
     this.wakeAtMs = this.startedAtMs + wakeAtMs / clockRate + 0.01;
     for (const action of actions) {
       if (world.timeline && 'reason' in action) world.tell(this.host.label, `${action.kind}: ${action.reason}`);

@@ -1,7 +1,7 @@
 // A rule whose faults only one seed in hundreds of thousands brings together.
 import { expect, test } from 'vitest';
 import { Membership } from '../../src/core/membership/membership.ts';
-import { Peers } from '../../src/core/state/peer-reports.ts';
+import { PeerReports } from '../../src/core/state/peer-reports.ts';
 import { founded } from '../../src/core/model/transitions.ts';
 
 /** m0 is stopping, and m1 is the primary of epoch 2. */
@@ -11,12 +11,14 @@ function leaves(size, { roster = [], heardIn = {} }) {
     ...founded('group', members[0], 1000),
     ...{ state: 'serving', epoch: 2, primary: { name: 'm1' }, members, roster: roster.map((name) => ({ name })) },
   };
-  const peers = new Peers();
-  for (const [name, epoch] of Object.entries(heardIn)) peers.hear({ name, groupId: 'group', stamp: [0, 0, epoch] }, 0);
+  const peers = new PeerReports();
+  for (const [name, epoch] of Object.entries(heardIn))
+    peers.onReport({ name, groupId: 'group', stamp: [0, 0, epoch] }, 0);
   let proposed = null;
-  const ledger = { propose: (_, next) => (proposed = next) };
+  const recordCache = { propose: (step, kind, next) => (proposed = next) };
   const options = { name: 'm0', incarnation: 'group', address: { host: 'host0' } };
-  new Membership({ options, stopping: true, peers, ledger }).upkeep({ nowMs: 0 }, record);
+  const stop = { isRequested: true, sinceMs: 0, lingerMs: 0 };
+  new Membership({ options, stop, peers, recordCache }).update({ nowMs: 0 }, record);
   return proposed?.members.length === size - 1;
 }
 

@@ -4,25 +4,33 @@ export const MUTANTS = {
   sealing: {
     only: /until the election/,
     edits: [
-      ['src/core/candidate.ts', 'const sealed = redis.parked;', 'const sealed = redis.view?.loading === false;'],
-      ['src/core/candidate.ts', 'return { desired: PARKED,', 'return { desired: redis.view?.upstream ? null : PARKED,'],
+      [
+        'src/core/election/ballot.ts',
+        'const sealed = redis.isParked;',
+        'const sealed = redis.view?.loading === false;',
+      ],
+      [
+        'src/core/election/candidate-role.ts',
+        'return { desired: PARKED,',
+        'return { desired: redis.view?.upstream ? null : PARKED,',
+      ],
     ],
   },
   floor: {
     only: /./,
-    edits: [['src/core/election.ts', 'if (!hasReached(dataState.position, record.floor)) return false;', '']],
+    edits: [['src/core/election/ranking.ts', 'if (!hasReached(dataState.position, record.floor)) return false;', '']],
   },
   'run id': {
     only: /blank|wiped/,
-    edits: [['src/core/provenance.ts', 'if (this.last?.runId === runId) {', 'if (this.last) {']],
+    edits: [['src/core/state/data-tracker.ts', 'if (this.view?.runId === runId) {', 'if (this.view) {']],
   },
   'lease wait': {
     only: /lease back/,
-    edits: [['src/core/candidate.ts', 'if (isExclusive(record, ballots)) return true;', 'return true;']],
+    edits: [['src/core/election/tally.ts', 'isExclusive(record, ballots) ||', 'true ||']],
   },
   doubt: {
     only: /as its write lands/,
-    edits: [['src/core/lease.ts', 'const { unsettled } = ledger;', 'const unsettled = null;']],
+    edits: [['src/core/primary/lease.ts', 'const unsettled = recordCache.unsettledWrite;', 'const unsettled = null;']],
   },
   'born parked': {
     only: /Redis crashes$/,
@@ -35,23 +43,31 @@ export const MUTANTS = {
     only: /hears nobody$|one-way|power fails$/,
     edits: [
       [
-        'src/core/election.ts',
-        'roster.filter(vouches).length > roster.length - quorumOf(record)',
-        'roster.filter(vouches).length >= roster.length - quorumOf(record)',
+        'src/core/election/ranking.ts',
+        'roster.filter(hasAllOf).length > roster.length - quorumOf(record)',
+        'roster.filter(hasAllOf).length >= roster.length - quorumOf(record)',
       ],
     ],
   },
   'raising the floor': {
     transcript: 'floor',
-    edits: [['src/core/roster.ts', 'hasReached(record.floor, mark) ? record.floor : mark', 'record.floor']],
+    edits: [
+      ['src/core/primary/roster.ts', 'hasReached(record.floor, awaited) ? record.floor : awaited', 'record.floor'],
+    ],
   },
   "a promise's expiry": {
     only: /lease back|cut from peers/,
-    edits: [['src/core/candidate.ts', '(wasPrimary || turn.passed(promisedAtMs + timing.timeoutMs))', 'true']],
+    edits: [
+      [
+        'src/core/election/ballot.ts',
+        '(wasPrimary || step.hasPassed(contact.promisedAtMs + timing.timeoutMs))',
+        'true',
+      ],
+    ],
   },
   'a majority for a restored record': {
     transcript: 'restored-record',
-    edits: [['src/core/candidate.ts', 'record.restored && contenders.length * 2 <= record.members.length', 'false']],
+    edits: [['src/core/election/obstacle.ts', 'record.restored && !hasMajority(tally)', 'false']],
   },
   'listed addresses': {
     only: /group is copied|agent crashes/,
@@ -59,82 +75,87 @@ export const MUTANTS = {
   },
   'the name check': {
     only: /namesake/,
-    edits: [['src/core/name-check.ts', "return verdict === 'free';", 'return true;']],
+    edits: [['src/core/membership/name-check.ts', 'return verdict;', "return 'free';"]],
   },
   'asking through the store': {
     only: /namesake/,
     edits: [
       [
-        'src/core/name-check.ts',
-        'holder ? this.askThroughStore(turn, record, holder) : this.judgeUnopposed(round)',
+        'src/core/membership/name-check.ts',
+        'holder ? this.askThroughStore(step, record, holder) : this.judgeSilence(round)',
         "'free'",
       ],
     ],
   },
   "the old primary's lease": {
     transcript: 'namesakes',
-    edits: [['src/core/membership.ts', 'if (alone || election?.exclusive) return false;', 'return false;']],
+    edits: [['src/core/membership/membership.ts', 'if (alone || election?.exclusive) return false;', 'return false;']],
   },
-  forking: { transcript: 'copies', edits: [['src/core/membership.ts', 'record.home !== options.home', 'false']] },
+  forking: {
+    transcript: 'copies',
+    edits: [['src/core/membership/membership.ts', 'record.home !== options.home', 'false']],
+  },
   'skipped writes': {
     only: /skips a write|Redis crashes$/,
-    edits: [['src/core/divergence.ts', 'view.skippedWrites > skippedBefore', 'false']],
+    edits: [['src/core/state/divergence.ts', 'view.skippedWrites > skippedBefore', 'false']],
   },
   'a new replication id': {
     transcript: 'skipped-writes',
-    edits: [['src/core/resync.ts', 'if (!data.needsNewId) return null;', 'data.onNewId(); return null;']],
+    edits: [['src/core/recovery/full-sync.ts', 'if (!data.needsNewId) return null;', 'data.onNewId(); return null;']],
   },
-  'distrust of a flawed history': {
+  'distrust of a diverged history': {
     transcript: 'skipped-writes',
-    edits: [['src/core/attachment.ts', 'checkTrust(record, this.self);', '']],
+    edits: [['src/core/replica/attachment.ts', 'markIfDistrusted(record, this.state);', '']],
   },
   'older servers first': {
     transcript: 'versions',
-    edits: [['src/core/server-versions.ts', 'replica && primary && !canRead(replica, primary)', 'false']],
+    edits: [['src/core/model/server-versions.ts', 'replica && primary && !canRead(replica, primary)', 'false']],
   },
   'the very files': {
     only: /files are replaced/,
-    edits: [['src/core/provenance.ts', 'files.replacedSince !== saved.runId', 'true']],
+    edits: [['src/core/state/data-tracker.ts', 'files.replacedSince !== saved.runId', 'true']],
   },
   'empty is not blank': {
     transcript: 'files',
-    edits: [['src/core/provenance.ts', '!isAsSaved || !wasEmptied', 'true']],
+    edits: [['src/core/state/data-tracker.ts', '!isAsSaved || !hasLoadedNoKeys', 'true']],
   },
   'true answers': {
     only: /^restore|agent crashes/,
-    edits: [['src/core/transitions.ts', 'restoredFor === request.id', 'isWanted']],
+    edits: [['src/core/model/transitions.ts', 'restoredFor === request.id', 'isWanted']],
   },
   'feeding replicas': {
     transcript: 'stopping',
-    edits: [['src/core/handover.ts', '!taker && fed.length > 0', 'false']],
+    edits: [['src/core/primary/handover.ts', '!caughtUp && staying.length > 0', 'false']],
   },
   'no kill without a successor': {
     only: /disk hangs/,
-    edits: [['src/core/cures.ts', 'if (this.isReplaced(turn, record))', 'if (true)']],
+    edits: [['src/core/recovery/sick-redis.ts', 'if (this.isReplaced(step, record))', 'if (true)']],
   },
   'stopping a script': {
     transcript: 'hung-redis',
-    edits: [['src/core/cures.ts', 'turn.passed(this.scriptStoppedAtMs + timing.timeoutMs)', 'false']],
+    edits: [['src/core/recovery/sick-redis.ts', 'step.hasPassed(this.scriptStoppedAtMs + timing.timeoutMs)', 'false']],
   },
   'leaving a full Redis alone': {
     transcript: 'hung-redis',
-    edits: [['src/core/leader.ts', 'redis.lockedOut || !redis.silentFor', '!redis.silentFor']],
+    edits: [['src/core/primary/resignation.ts', 'redis.isLockedOut || !redis.isSilentFor', '!redis.isSilentFor']],
   },
   'port checks': {
     transcript: 'blocked-port',
-    edits: [['src/core/port-checks.ts', 'this.wordOf(name, turn, record) !== false', 'false']],
+    edits: [
+      ['src/core/primary/blocked-port.ts', 'portChecks.isOwnPortOpenTo(name, record, step.nowMs) !== false', 'false'],
+    ],
   },
   'a backstop that gives way': {
     transcript: 'blocked-port',
-    edits: [['src/core/backstop.ts', '!(replica && isLate(replica, timing))', 'true']],
+    edits: [['src/core/primary/backstop.ts', '!(replica && isLate(replica, timing))', 'true']],
   },
-  'healing a stall': { transcript: 'stalls', edits: [['src/core/stall.ts', 'record.paused ||', 'true ||']] },
+  'healing a stall': { transcript: 'stalls', edits: [['src/core/replica/stall.ts', 'record.paused ?', 'true ?']] },
   'resting between syncs': {
     transcript: 'failing-syncs',
-    edits: [['src/core/sync-backoff.ts', 'return !turn.passed(this.restsUntilMs);', 'return false;']],
+    edits: [['src/core/state/sync-backoff.ts', 'return !step.hasPassed(this.restsUntilMs);', 'return false;']],
   },
   'a standby like its source': {
     transcript: 'standby',
-    edits: [['src/core/standby.ts', 'if (offset === undefined) return null;', 'return null;']],
+    edits: [['src/core/primary/standby-promotion.ts', 'if (offset === undefined) return null;', 'return null;']],
   },
 };

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { rosterFor } from '../../src/core/election/ranking.ts';
 
-const contender = (name, kind, offset) => ({
+const candidate = (name, kind, offset) => ({
   ballot: { name, stopping: false },
   runId: name,
   replId: 'shared',
@@ -15,6 +15,6 @@ test.each([
   ['proven', 300, 'learner'],
   ['hinted', 60, 'learner'],
 ])('beside a winner that is %s at offset 210, a member at %i starts as a %s', (kind, offset, standing) => {
-  const winner = contender('a', kind, 210);
-  expect(rosterFor(winner, [winner, contender('b', 'proven', offset)])).toEqual([{ name: 'b', runId: 'b', standing }]);
+  const winner = candidate('a', kind, 210);
+  expect(rosterFor(winner, [winner, candidate('b', 'proven', offset)])).toEqual([{ name: 'b', runId: 'b', standing }]);
 });

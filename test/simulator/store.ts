@@ -27,7 +27,7 @@ export class ModelStore {
   }
 
   read(agent: Agent): void {
-    this.call(agent, { kind: 'readFailed', reason: 'timeout' }, () => ({ kind: 'read', snapshot: this.snapshot }));
+    this.call(agent, { kind: 'readFailed', reason: 'timeout' }, () => ({ kind: 'read', stored: this.snapshot }));
   }
 
   write(agent: Agent, record: GroupRecord, version: string | null): void {
@@ -56,7 +56,7 @@ export class ModelStore {
   notify(agent: Agent): void {
     const { snapshot } = this;
     if (!this.reaches(agent) || this.world.random.chance(this.flakiness)) return;
-    agent.watch.send(this.latencyMs(), () => agent.observe({ kind: 'watched', snapshot }));
+    agent.watch.send(this.latencyMs(), () => agent.observe({ kind: 'watched', stored: snapshot }));
   }
 
   private become(snapshot: StoredRecord): void {

@@ -1,90 +1,70 @@
-/** The rules of an election, as pure functions of the record and the members' reports. */
+/** Who may win an election, and who is best. These are pure functions, so every member comes to the same result. */
 import { comparePositions, hasReached, type Position } from '../model/position.ts';
 import { quorumOf, votersOf, type ElectingRecord, type RosterEntry } from '../model/record.ts';
-import type { DataState, Report } from '../model/report.ts';
+import { mayBePrimary, type DataState, type Report } from '../model/report.ts';
 import { countTooOld } from '../model/server-versions.ts';
-import { isWilling } from '../state/member-state.ts';
 
-/** As much of a report as an election counts. */
+/** The fields of a member's report that an election goes by. */
 export type Ballot = Pick<
   Report,
   'name' | 'priority' | 'unfit' | 'stopping' | 'redis' | 'sealed' | 'released' | 'finalOffset' | 'restoring'
 >;
 
-/** A sealed member. */
-export interface Contender {
+/** A member that has sealed. */
+export interface Candidate {
   readonly ballot: Ballot;
   readonly runId: string;
   readonly replId: string;
   readonly dataState: DataState;
-  readonly complete: boolean;
+  /** Its data is sure to hold every confirmed write. */
+  readonly isComplete: boolean;
 }
 
-/** Whether the old primary can no longer hold a lease from its voters. */
+/** P1: whether the ballots show that the old primary has stopped, or can no longer hold a lease from its voters. */
 export function isExclusive(record: ElectingRecord, ballots: readonly Ballot[]): boolean {
-  const released = (name: string): boolean => ballots.some((ballot) => ballot.name === name && ballot.released);
-  if (record.election.exclusive || !record.primary || released(record.primary.name)) return true;
+  const hasReleased = (name: string): boolean => ballots.some((ballot) => ballot.name === name && ballot.released);
+  if (record.election.exclusive || !record.primary || hasReleased(record.primary.name)) return true;
   const voters = votersOf(record);
-  return voters.filter((voter) => released(voter.name)).length > voters.length - quorumOf(record);
+  return voters.filter((voter) => hasReleased(voter.name)).length > voters.length - quorumOf(record);
 }
 
-/** Whether this data is sure to hold every confirmed write. */
+/** P2: whether this data is sure to hold every confirmed write. */
 export function isComplete(record: ElectingRecord, ballots: readonly Ballot[], dataState: DataState): boolean {
   const { primary, roster } = record;
   if (!primary) return true;
-  // A standby has confirmed nothing, so it needs no witnesses.
+  // A standby has confirmed no write, so the floor is all that counts.
   if (record.standby) return hasReached(dataState.position, record.floor);
-  // Blank data is complete only for a group that has never been anything but blank.
+  // Blank data passes the checks below only in a group that has never had any.
   if (dataState.kind !== 'proven' && dataState.kind !== 'blank') return false;
   if (!hasReached(dataState.position, record.floor)) return false;
   if (record.election.final) return true;
 
   // What a Redis acknowledged in earlier epochs is below the floor, or was never confirmed.
-  const covers = (reached: Position): boolean =>
+  const includes = (reached: Position): boolean =>
     reached.epoch < primary.epoch || hasReached(dataState.position, reached);
-  const vouches = ({ name, runId }: Pick<RosterEntry, 'name' | 'runId'>): boolean =>
+  const hasAllOf = ({ name, runId }: Pick<RosterEntry, 'name' | 'runId'>): boolean =>
     ballots.some(
-      (ballot) => ballot.name === name && ballot.finalOffset?.runId === runId && covers(ballot.finalOffset.reached),
+      ({ name: sender, finalOffset }) =>
+        sender === name && finalOffset?.runId === runId && includes(finalOffset.reached),
     );
-  // A confirmed write is on q of the roster, so it is on one of any set that leaves out fewer than q.
-  return vouches(primary) || roster.filter(vouches).length > roster.length - quorumOf(record);
+  // A confirmed write is on q entries of the roster. So any set that leaves out fewer than q has it on one of them.
+  return hasAllOf(primary) || roster.filter(hasAllOf).length > roster.length - quorumOf(record);
 }
 
-/** The sealed members, best first. */
-export function rank(record: ElectingRecord, ballots: readonly Ballot[]): Contender[] {
-  const contenders = ballots.flatMap((ballot): Contender[] => {
+/** The members that have sealed, best first. */
+export function rank(record: ElectingRecord, ballots: readonly Ballot[]): Candidate[] {
+  const candidates = ballots.flatMap((ballot): Candidate[] => {
     if (!ballot.sealed || !ballot.redis) return [];
     const { runId, replId, dataState } = ballot.redis;
-    return [{ ballot, runId, replId, dataState, complete: isComplete(record, ballots, dataState) }];
+    return [{ ballot, runId, replId, dataState, isComplete: isComplete(record, ballots, dataState) }];
   });
-  const histories = new Set(contenders.filter(({ dataState }) => dataState.keys > 0).map(({ replId }) => replId));
-  const byData = (a: Contender, b: Contender): number => {
-    if (record.primary) {
-      // With a final floor, whatever lies beyond it is only pings.
-      if (record.election.final && a.complete) return 0;
-      return worth(b.dataState) - worth(a.dataState) || comparePositions(b.dataState.position, a.dataState.position);
-    }
-    // Founders' offsets can be compared only within one history.
-    const byOffset = histories.size === 1 ? b.dataState.position.offset - a.dataState.position.offset : 0;
-    return byOffset || b.dataState.keys - a.dataState.keys;
-  };
-  const prefer = (a: Contender, b: Contender, test: (contender: Contender) => boolean): number => {
-    return Number(test(b)) - Number(test(a));
-  };
-  // All members must rank alike, so versions count only if each agent knows of them.
-  const staying = contenders.filter(({ ballot }) => !ballot.stopping).map(({ ballot }) => ballot.redis?.server);
-  const servers = contenders.every(({ ballot }) => ballot.redis?.server) ? staying : [];
-  const leavesBehind = ({ ballot }: Contender): number => countTooOld(servers, ballot.redis?.server);
-  const byFitness = (a: Contender, b: Contender): number =>
-    prefer(a, b, ({ ballot }) => isWilling(ballot)) ||
-    prefer(a, b, ({ ballot }) => ballot.name === record.election.target) ||
-    prefer(a, b, ({ ballot }) => ballot.unfit === null) ||
-    leavesBehind(a) - leavesBehind(b);
-  return contenders.sort(
+  const byData = dataOrder(record, candidates);
+  const byFitness = fitnessOrder(record, candidates);
+  return candidates.sort(
     (a, b) =>
-      prefer(a, b, ({ complete }) => complete) ||
-      // Where nothing confirmed is at stake, a member that can stay primary goes before one with a little more.
-      (a.complete && record.primary ? byFitness(a, b) : 0) ||
+      prefer(a, b, (candidate) => candidate.isComplete) ||
+      // Between complete members no confirmed write is at stake, so the fitter goes before one with a little more data.
+      (a.isComplete && record.primary ? byFitness(a, b) : 0) ||
       byData(a, b) ||
       prefer(a, b, ({ dataState }) => dataState.kind === 'proven') ||
       byFitness(a, b) ||
@@ -93,17 +73,48 @@ export function rank(record: ElectingRecord, ballots: readonly Ballot[]): Conten
   );
 }
 
-function worth({ kind }: DataState): number {
-  return kind === 'blank' ? 0 : kind === 'foreign' ? 1 : 2;
+/** The winner's roster. Members that can go on by partial resync are voters at once. */
+export function rosterFor(winner: Candidate, candidates: readonly Candidate[]): RosterEntry[] {
+  return candidates.flatMap(({ ballot, runId, replId, dataState }): RosterEntry[] => {
+    const canResume = replId === winner.replId && dataState.position.offset <= winner.dataState.position.offset;
+    if (ballot === winner.ballot || ballot.stopping || (dataState.kind === 'foreign' && !canResume)) return [];
+    // A winner whose position is only hinted may really hold less than this member.
+    const winnerHasItsData = canResume && dataState.kind === 'proven' && winner.dataState.kind !== 'hinted';
+    return [{ name: ballot.name, runId, standing: winnerHasItsData ? 'voter' : 'learner' }];
+  });
 }
 
-/** The winner's roster. Those that can go on by partial resync are voters at once. */
-export function rosterFor(winner: Contender, contenders: readonly Contender[]): RosterEntry[] {
-  return contenders.flatMap(({ ballot, runId, replId, dataState }): RosterEntry[] => {
-    const continues = replId === winner.replId && dataState.position.offset <= winner.dataState.position.offset;
-    if (ballot === winner.ballot || ballot.stopping || (dataState.kind === 'foreign' && !continues)) return [];
-    // A hinted position can lie beyond what the winner really holds.
-    const contained = continues && dataState.kind === 'proven' && winner.dataState.kind !== 'hinted';
-    return [{ name: ballot.name, runId, standing: contained ? 'voter' : 'learner' }];
-  });
+type Comparison = (a: Candidate, b: Candidate) => number;
+
+const WORTH: Readonly<Record<DataState['kind'], number>> = { blank: 0, foreign: 1, hinted: 2, proven: 2 };
+
+function dataOrder(record: ElectingRecord, candidates: readonly Candidate[]): Comparison {
+  if (!record.primary) {
+    // The offsets of a new group's members can be compared only if their data has one replication id.
+    const replIds = new Set(candidates.filter(({ dataState }) => dataState.keys > 0).map(({ replId }) => replId));
+    return ({ dataState: a }, { dataState: b }) =>
+      (replIds.size === 1 ? b.position.offset - a.position.offset : 0) || b.keys - a.keys;
+  }
+  return ({ dataState: a, isComplete }, { dataState: b }) => {
+    // A final floor is the old primary's last write, so whatever lies beyond it is only pings.
+    if (record.election.final && isComplete) return 0;
+    return WORTH[b.kind] - WORTH[a.kind] || comparePositions(b.position, a.position);
+  };
+}
+
+function fitnessOrder(record: ElectingRecord, candidates: readonly Candidate[]): Comparison {
+  // All members must rank alike. An agent of the first release ignores servers, so they count only if every ballot names one.
+  const staying = candidates.filter(({ ballot }) => !ballot.stopping).map(({ ballot }) => ballot.redis?.server);
+  const servers = candidates.every(({ ballot }) => ballot.redis?.server) ? staying : [];
+  const countLeftBehind = ({ ballot }: Candidate): number => countTooOld(servers, ballot.redis?.server);
+  return (a, b) =>
+    prefer(a, b, ({ ballot }) => mayBePrimary(ballot)) ||
+    prefer(a, b, ({ ballot }) => ballot.name === record.election.target) ||
+    prefer(a, b, ({ ballot }) => ballot.unfit === null) ||
+    countLeftBehind(a) - countLeftBehind(b);
+}
+
+/** Puts the candidate that passes the test first. */
+function prefer(a: Candidate, b: Candidate, test: (candidate: Candidate) => boolean): number {
+  return Number(test(b)) - Number(test(a));
 }

@@ -1,21 +1,27 @@
-import type { Contender } from './ranking.ts';
 import type { ElectingRecord } from '../model/record.ts';
-import type { Situation, Stance } from '../state/member-state.ts';
 import type { Trouble } from '../model/status.ts';
 import { answered } from '../model/transitions.ts';
-import type { Turn } from '../state/step.ts';
+import type { SetAside } from '../recovery/set-aside.ts';
+import type { Intent } from '../state/intent.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
+import type { Candidate } from './ranking.ts';
 
-const RETRY_TIMEOUTS = 2;
-const SLOW_TIMEOUTS = 5;
-
-interface Attempt {
-  /** The election, the Redis process and the request that it is for. */
-  readonly key: string;
+export interface LoadedBackup {
+  /** Null if nobody asked, and the backup was loaded because the group had no data. */
   readonly requestId: string | null;
+}
+
+/** `none`: there definitely is no backup. */
+export type LoadResult = 'loaded' | 'none' | { readonly failure: string; readonly atMs: number };
+
+interface LoadAttempt extends LoadedBackup {
+  /** Names the election, the Redis process and the request that the attempt is for. */
+  readonly key: string;
   readonly epoch: number;
   readonly runId: string;
   readonly sinceMs: number;
-  stage: 'loading' | 'loaded' | 'none' | { readonly failure: string; readonly atMs: number };
+  result: LoadResult | 'loading';
 }
 
 export function restoringTrouble(name: string): Trouble {
@@ -23,79 +29,84 @@ export function restoringTrouble(name: string): Trouble {
   return { code: 'awaiting-members', reason: `The election waits for ${name} to load a backup.`, remedy };
 }
 
-/** Fills a winner's Redis from a backup before it claims: because it is blank, or because somebody asked. */
-export class Restoration {
-  private attempt: Attempt | null = null;
+/** Loads a backup into the winner's Redis before it claims: because that Redis is blank, or because somebody asked. */
+export class Restore {
+  private attempt: LoadAttempt | null = null;
   private failure: string | null = null;
 
-  constructor(private readonly self: Situation) {}
+  constructor(
+    private readonly state: Needs<'options' | 'timing' | 'recordCache' | 'requests' | 'redis' | 'data'>,
+    private readonly setAside: SetAside,
+  ) {}
 
-  /** Redis belongs to the loader now, whatever becomes of the election. */
-  get loading(): boolean {
-    return this.attempt?.stage === 'loading';
+  /** While this is true the loader controls Redis, whatever becomes of the election. */
+  get isLoading(): boolean {
+    return this.attempt?.result === 'loading';
   }
 
-  /** The member's stance while the loader works. */
-  standBy(turn: Turn): Stance {
-    const { options, timing, request } = this.self;
-    if (request?.kind !== 'restore') this.reportFailure(turn);
-    const slow = turn.passed((this.attempt?.sinceMs ?? 0) + SLOW_TIMEOUTS * timing.timeoutMs);
-    if (slow) turn.troubles.push(restoringTrouble(options.name));
+  /** The backup that the present Redis process has loaded in this election, if any. */
+  loadedFor(record: ElectingRecord): LoadedBackup | null {
+    const { attempt } = this;
+    const isCurrent = attempt?.epoch === record.epoch && attempt.runId === this.state.redis.view?.runId;
+    return isCurrent && attempt.result === 'loaded' ? attempt : null;
+  }
+
+  onDone(result: LoadResult): void {
+    if (!this.attempt) return;
+    this.attempt.result = result;
+    this.failure = typeof result === 'object' ? result.failure : null;
+    this.state.redis.forgetDesiredState();
+    if (result === 'loaded') this.state.data.onBackupLoaded();
+  }
+
+  /** Takes the place of the member's role while the loader works. */
+  awaitLoader(step: Step): Intent {
+    const { options, timing, requests } = this.state;
+    if (requests.active?.kind !== 'restore') this.reportFailure(step);
+    const isSlow = step.hasPassed((this.attempt?.sinceMs ?? 0) + timing.slowLoadMs);
+    if (isSlow) step.troubles.push(restoringTrouble(options.name));
     return { desired: null, reason: 'loading a backup', restoring: true };
   }
 
-  hasLoadedFor(record: ElectingRecord): boolean {
-    const { attempt } = this;
-    return (
-      attempt?.stage === 'loaded' && attempt.epoch === record.epoch && attempt.runId === this.self.redis.view?.runId
-    );
-  }
+  /** Starts the load if one is wanted. `ready` means that the winner may claim with the data that it has. */
+  loadIfWanted(step: Step, record: ElectingRecord, winner: Candidate): 'ready' | 'waiting' {
+    const { options, requests, recordCache, data, timing } = this.state;
+    const request = requests.active?.kind === 'restore' && requests.active.to === options.name ? requests.active : null;
+    const isBlankGroup = options.restores && !record.standby && winner.dataState.kind === 'blank';
+    if (!request && !isBlankGroup) return 'ready';
+    const key = `${record.epoch} ${winner.runId} ${request?.id}`;
+    const result = this.attempt?.key === key ? this.attempt.result : null;
+    if (result === 'loaded' || (result === 'none' && !request)) return 'ready';
 
-  /** The id of the request whose backup is loaded, if one is. */
-  loadedRequest(record: ElectingRecord): string | null {
-    return this.hasLoadedFor(record) ? (this.attempt?.requestId ?? null) : null;
-  }
-
-  onDone(stage: Exclude<Attempt['stage'], 'loading'>): void {
-    if (!this.attempt) return;
-    this.attempt.stage = stage;
-    this.failure = typeof stage === 'object' ? stage.failure : null;
-    this.self.redis.forgetDesiredState();
-    if (stage === 'loaded') this.self.data.disown(true);
-  }
-
-  /** Whether the winner may claim with the data that it has. If not, this sees to the loading. */
-  isClear(turn: Turn, record: ElectingRecord, winner: Contender): boolean {
-    const { options, request, setAside, ledger, data, timing } = this.self;
-    const asked = request?.kind === 'restore' && request.to === options.name ? request : null;
-    if (!asked && !(options.restores && !record.standby && winner.dataState.kind === 'blank')) return true;
-    const key = `${record.epoch} ${winner.runId} ${asked?.id}`;
-    const stage = this.attempt?.key === key ? this.attempt.stage : null;
-    if (stage === 'loaded' || (stage === 'none' && !asked)) return true;
-    const keeps = asked && !stage && winner.dataState.keys > 0;
-    const kept = keeps ? setAside.keep(turn, 'a backup is about to replace it') : 'kept';
-    if (asked && (stage || kept === 'failed')) {
-      const reason =
-        kept === 'failed' ? 'the present data could not be set aside' : (this.failure ?? 'there is no backup');
-      ledger.propose(turn, answered(record, false, reason), `giving up the restore: ${reason}`);
-      return false;
+    if (request) {
+      // A request gets one attempt, and the present data is set aside first.
+      const needsCopy = !result && winner.dataState.keys > 0;
+      const copy = needsCopy ? this.setAside.keepCopy(step, 'a backup is about to replace it') : 'kept';
+      if (result || copy === 'failed') {
+        const reason = result ? (this.failure ?? 'there is no backup') : 'the present data could not be set aside';
+        recordCache.propose(step, 'answer', answered(record, false, reason), `giving up the restore: ${reason}`);
+      }
+      if (result || copy !== 'kept') return 'waiting';
+    } else {
+      // A blank group keeps trying, as it would otherwise start without the data that its backup has.
+      this.reportFailure(step);
+      if (result && typeof result === 'object' && !step.hasPassed(result.atMs + timing.restoreRetryMs))
+        return 'waiting';
     }
-    if (!asked) this.reportFailure(turn);
-    const resting = typeof stage === 'object' && stage && !turn.passed(stage.atMs + RETRY_TIMEOUTS * timing.timeoutMs);
-    if (resting || kept !== 'kept') return false;
-    const requestId = asked?.id ?? null;
-    this.attempt = { key, requestId, epoch: record.epoch, runId: winner.runId, sinceMs: turn.nowMs, stage: 'loading' };
-    data.disown(false);
-    const reason = asked ? 'loading the backup that was asked for' : 'the group has no data, so looking for a backup';
-    turn.act({ kind: 'load', backup: asked?.backup ?? null, reason });
-    return false;
+
+    const requestId = request?.id ?? null;
+    this.attempt = { key, requestId, epoch: record.epoch, runId: winner.runId, sinceMs: step.nowMs, result: 'loading' };
+    data.expectBackup();
+    const reason = request ? 'loading the backup that was asked for' : 'the group has no data, so looking for a backup';
+    step.act({ kind: 'load', backup: request?.backup ?? null, reason });
+    return 'waiting';
   }
 
-  private reportFailure(turn: Turn): void {
+  private reportFailure(step: Step): void {
     if (this.failure === null) return;
-    turn.trouble(
+    step.reportTrouble(
       'restore-failed',
-      `The group has no data, and ${this.self.options.name} cannot restore its backup: ${this.failure}`,
+      `The group has no data, and ${this.state.options.name} cannot restore its backup: ${this.failure}`,
       'It keeps trying. To start blank instead, unset AUTOPILOT_BACKUP_URL or point it at a new prefix.',
     );
   }

@@ -1,14 +1,11 @@
 import type { Presence } from '../io.ts';
 import { memberOf, sameAgent, type GroupRecord, type MemberEntry } from '../model/record.ts';
-import type { Situation } from '../state/member-state.ts';
 import type { Trouble } from '../model/status.ts';
-import type { Turn } from '../state/step.ts';
-
-/** An agent that has lost its name to one that it cannot reach tries again after this many timeouts. */
-const RETRY_TIMEOUTS = 10;
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
 
 /** One question to each listed member. */
-interface Round {
+interface InquiryRound {
   readonly id: number;
   readonly sentAtMs: number;
   /** The entry that had this agent's name. */
@@ -19,25 +16,29 @@ interface Round {
   readonly answers: Map<string, Presence>;
 }
 
-type Verdict = 'free' | 'undecided' | 'ask again' | Trouble;
+/** A trouble means that this agent may not have the name. */
+export type NameVerdict = 'free' | 'undecided' | 'ask again' | Trouble;
 
 /**
  * Finds out whether this agent may take its name. A name and the secret prove nothing, as a copied disk or a second
  * deployment has both. The name is free if no agent answers under it at the listed address, and no member hears one.
  */
 export class NameCheck {
-  /** Why the name is not free, once that has lasted for 2 T. A member that has just died is heard of for less. */
-  trouble: Trouble | null = null;
-
-  private round: Round | null = null;
-  private rounds = 0;
+  private lastingTrouble: Trouble | null = null;
+  private round: InquiryRound | null = null;
+  private roundCount = 0;
   private refusedSinceMs = Infinity;
   private wasSecretRefused = false;
   /** Since when the record has shown that this agent wants the name. */
   private wantedSinceMs: number | null = null;
   private lostAtMs = -Infinity;
 
-  constructor(private readonly self: Situation) {}
+  constructor(private readonly state: Needs<'options' | 'timing' | 'recordCache' | 'data'>) {}
+
+  /** Why the name is not free, once that has lasted. For a short while the members still hear of one that has just died. */
+  get trouble(): Trouble | null {
+    return this.lastingTrouble;
+  }
 
   onAnswer(round: number, name: string, presence: Presence): void {
     if (round === this.round?.id) this.round.answers.set(name, presence);
@@ -49,108 +50,107 @@ export class NameCheck {
     this.lostAtMs = nowMs;
   }
 
-  /** This agent has the name, so the next check starts afresh. */
+  /** Call it once this agent has the name, so that a later check starts afresh. */
   reset(): void {
-    this.round = this.trouble = this.wantedSinceMs = null;
+    this.round = this.lastingTrouble = this.wantedSinceMs = null;
     this.refusedSinceMs = Infinity;
     this.wasSecretRefused = false;
   }
 
-  /** Asks whom it must, and says whether the name is free by now. */
-  advance(turn: Turn, record: GroupRecord): boolean {
-    const { options, timing } = this.self;
+  /** Sends the questions that are due, and gives the verdict so far. Call it in each step until the name is free. */
+  advance(step: Step, record: GroupRecord): NameVerdict {
+    const { options, timing } = this.state;
     const holder = memberOf(record, options.name);
-    const round = this.currentRound(turn, record, holder);
-    const verdict = this.judge(turn, record, round, holder);
+    const round = this.round && isAbout(this.round, holder) ? this.round : this.ask(step, record, holder, false);
+    const byAnswers = this.judgeAnswers(step, record, round);
+    const verdict = byAnswers ?? (holder ? this.askThroughStore(step, record, holder) : this.judgeSilence(round));
     if (typeof verdict === 'object') {
-      this.refusedSinceMs = Math.min(this.refusedSinceMs, turn.nowMs);
-      if (turn.passed(this.refusedSinceMs + 2 * timing.timeoutMs)) this.trouble = verdict;
+      this.refusedSinceMs = Math.min(this.refusedSinceMs, step.nowMs);
+      if (step.hasPassed(this.refusedSinceMs + timing.troubleAfterMs)) this.lastingTrouble = verdict;
     }
-    const refusedRestMs = this.trouble ? timing.timeoutMs : timing.gatherMs;
-    const restMs = verdict === 'free' || verdict === 'undecided' ? 2 * timing.timeoutMs : refusedRestMs;
-    if (round.answers.size === round.asked.length && turn.passed(round.sentAtMs + restMs))
-      this.ask(turn, record, holder, verdict === 'ask again');
-    return verdict === 'free';
+
+    const restAfterRefusalMs = this.lastingTrouble ? timing.timeoutMs : timing.gatherMs;
+    const restMs = verdict === 'free' || verdict === 'undecided' ? timing.nameRecheckMs : restAfterRefusalMs;
+    const isRoundOver = round.answers.size === round.asked.length;
+    if (isRoundOver && step.hasPassed(round.sentAtMs + restMs)) this.ask(step, record, holder, verdict === 'ask again');
+    return verdict;
   }
 
-  private currentRound(turn: Turn, record: GroupRecord, holder: MemberEntry | undefined): Round {
-    const asked = this.round?.holder;
-    const isAboutHolder = asked && holder ? sameAgent(asked, holder) : asked === holder;
-    return this.round && isAboutHolder ? this.round : this.ask(turn, record, holder, false);
+  private ask(step: Step, record: GroupRecord, holder: MemberEntry | undefined, isRepeat: boolean): InquiryRound {
+    const { options, timing } = this.state;
+    const members = holder && sameAgent(holder, options.address) ? [holder] : record.members;
+    const id = ++this.roundCount;
+    for (const member of members) {
+      step.act({ kind: 'inquire', round: id, member, groupId: record.groupId, timeoutMs: timing.overdueMs });
+    }
+    const asked = members.map(({ name }) => name);
+    return (this.round = { id, sentAtMs: step.nowMs, holder, isRepeat, asked, answers: new Map() });
   }
 
-  private ask(
-    turn: Turn,
-    { members, groupId }: GroupRecord,
-    holder: MemberEntry | undefined,
-    isRepeat: boolean,
-  ): Round {
-    const { options, timing } = this.self;
-    const asked = holder && sameAgent(holder, options.address) ? [holder] : members;
-    const id = ++this.rounds;
-    for (const member of asked) turn.act({ kind: 'inquire', round: id, member, groupId, timeoutMs: timing.overdueMs });
-    this.round = {
-      id,
-      sentAtMs: turn.nowMs,
-      holder,
-      isRepeat,
-      asked: asked.map(({ name }) => name),
-      answers: new Map(),
-    };
-    return this.round;
-  }
-
-  private judge(turn: Turn, record: GroupRecord, round: Round, holder: MemberEntry | undefined): Verdict {
-    const { name, address } = this.self.options;
-    const own = round.answers.get(name);
-    const witnesses = [...round.answers.values()].filter((answer) => answer.kind === 'member');
+  /** Null if the round is over and has reached no member. */
+  private judgeAnswers(step: Step, record: GroupRecord, round: InquiryRound): NameVerdict | null {
+    const { options, timing } = this.state;
+    const { name, address } = options;
+    const holder = memberOf(record, name);
+    const atHolder = round.answers.get(name);
+    const members = [...round.answers.values()].filter((answer) => answer.kind === 'member');
     const unanswered = round.asked.length - round.answers.size;
-    const graceEndsAtMs = round.sentAtMs + this.self.timing.gatherMs;
     if (holder) {
-      if (own?.kind === 'member' || witnesses.some(({ primary }) => primary === name)) return inUse(holder);
-      // A cloned machine may still advertise the original's address.
-      if (sameAgent(holder, address)) return own ? 'free' : 'undecided';
-      // A closed port is later news than a report that came up to T ago.
-      const isHeard = own?.kind !== 'absent' && witnesses.some(({ hears }) => hears.includes(name));
-      if (isHeard) return own ? inUse(holder) : 'undecided';
+      if (atHolder?.kind === 'member' || members.some(({ primary }) => primary === name)) return inUse(holder);
+      // The listed address is this agent's own. It was asked only in case this is a clone, and the original answers there.
+      if (sameAgent(holder, address)) return atHolder ? 'free' : 'undecided';
+      // A member may have heard the holder up to T ago, so a closed port at its address counts for more.
+      const isHeard = atHolder?.kind !== 'absent' && members.some(({ hears }) => hears.includes(name));
+      if (isHeard) return atHolder ? inUse(holder) : 'undecided';
     }
-    if (witnesses.some(({ secret }) => secret === 'accepted')) {
-      // The address of a member that has moved is often silent, so the word of all the others does for it.
-      return !holder || own || (unanswered === 1 && turn.passed(graceEndsAtMs)) ? 'free' : 'undecided';
+    if (members.some(({ secret }) => secret === 'accepted')) {
+      // The old address of a member that has moved is often silent. If all others have answered, it is not waited for.
+      const hasAllOthers = (): boolean => unanswered === 1 && step.hasPassed(round.sentAtMs + timing.gatherMs);
+      return !holder || atHolder || hasAllOthers() ? 'free' : 'undecided';
     }
-    const isColdStart = witnesses.length === 0 && this.hasStoppedLast(record);
-    if (isColdStart && (unanswered === 0 || turn.passed(round.sentAtMs + this.self.timing.heartbeatMs))) return 'free';
+    const isColdStart = members.length === 0 && this.hasStoppedWithGroup(record);
+    if (isColdStart && (unanswered === 0 || step.hasPassed(round.sentAtMs + timing.heartbeatMs))) return 'free';
     if (unanswered > 0) return 'undecided';
-    if (witnesses.length > 0) return this.wasSecretRefused ? wrongSecret(name) : 'ask again';
-    return holder ? this.askThroughStore(turn, record, holder) : this.judgeUnopposed(round);
+    if (members.length === 0) return null;
+    return this.wasSecretRefused ? wrongSecret(name) : 'ask again';
   }
 
-  /** No member has answered a newcomer. A busy machine makes members look silent, so one timeout is no consent. */
-  private judgeUnopposed({ answers, isRepeat }: Round): Verdict {
+  /** For a new name that no member has answered. A busy machine makes members look silent, so they are asked twice. */
+  private judgeSilence({ answers, isRepeat }: InquiryRound): NameVerdict {
     if ([...answers.values()].every(({ kind }) => kind === 'absent')) return 'free';
-    if (this.wasSecretRefused) return wrongSecret(this.self.options.name);
+    if (this.wasSecretRefused) return wrongSecret(this.state.options.name);
     return isRepeat ? 'free' : 'ask again';
   }
 
-  /** This member stopped cleanly with the group's last primary, so no answer is to be expected, and nothing serves. */
-  private hasStoppedLast({ groupId, election, primary }: GroupRecord): boolean {
-    const { saved } = this.self.data;
+  /** This member stopped cleanly in the epoch whose primary then stopped too. No member serves, and none will answer. */
+  private hasStoppedWithGroup({ groupId, election, primary }: GroupRecord): boolean {
+    const { saved } = this.state.data;
     const isOfLastEpoch = saved?.groupId === groupId && saved.position.epoch === primary?.epoch;
     return election?.cause === 'stop' && isOfLastEpoch && saved.cleanStop && this.lostAtMs === -Infinity;
   }
 
-  /** No member is in reach, but the holder may be alive on another network. If so it uses the store, and answers there. */
-  private askThroughStore(turn: Turn, record: GroupRecord, holder: MemberEntry): Verdict {
-    const { options, ledger, timing } = this.self;
-    const isWanted = holder.wantedBy === options.incarnation;
-    if (this.wantedSinceMs !== null && !isWanted) this.onLost(turn.nowMs);
-    this.wantedSinceMs = isWanted ? (this.wantedSinceMs ?? turn.nowMs) : null;
-    if (!turn.passed(this.lostAtMs + RETRY_TIMEOUTS * timing.timeoutMs)) return inUse(holder);
-    if (this.wantedSinceMs !== null) return turn.passed(this.wantedSinceMs + timing.overdueMs) ? 'free' : 'undecided';
+  /**
+   * No member is in reach, but the holder may be alive on another network. This agent marks the holder's entry with
+   * `wantedBy`. A live holder sees that in the store and removes it.
+   */
+  private askThroughStore(step: Step, record: GroupRecord, holder: MemberEntry): NameVerdict {
+    const { options, recordCache, timing } = this.state;
+    const isMarked = holder.wantedBy === options.incarnation;
+    if (this.wantedSinceMs !== null && !isMarked) this.onLost(step.nowMs);
+    this.wantedSinceMs = isMarked ? (this.wantedSinceMs ?? step.nowMs) : null;
+    if (!step.hasPassed(this.lostAtMs + timing.nameRetryMs)) return inUse(holder);
+    if (this.wantedSinceMs !== null)
+      return step.hasPassed(this.wantedSinceMs + timing.overdueMs) ? 'free' : 'undecided';
     const members = record.members.map((each) => (each === holder ? { ...each, wantedBy: options.incarnation } : each));
-    ledger.propose(turn, { ...record, members }, `asking through the store whether ${holder.name} is still in use`);
+    const reason = `asking through the store whether ${holder.name} is still in use`;
+    recordCache.propose(step, 'membership', { ...record, members }, reason);
     return 'undecided';
   }
+}
+
+/** False once the name has passed to another address, which makes the round's answers worthless. */
+function isAbout(round: InquiryRound, holder: MemberEntry | undefined): boolean {
+  return round.holder && holder ? sameAgent(round.holder, holder) : round.holder === holder;
 }
 
 function inUse({ name, host, httpPort }: MemberEntry): Trouble {

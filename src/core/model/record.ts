@@ -25,6 +25,7 @@ export interface RosterEntry {
   readonly standing: 'learner' | 'voter';
 }
 
+/** The Redis process that won an election. */
 export interface PrimaryEntry {
   readonly name: string;
   readonly runId: string;
@@ -78,7 +79,7 @@ export interface Request {
   readonly id: string;
   readonly kind: 'switchover' | 'failover' | 'restore' | 'promote' | (string & {});
   readonly to: string | null;
-  /** For a restore: which backup, in the loader's own words. */
+  /** For a restore: which backup. Only the loader reads this text. */
   readonly backup?: string | undefined;
   /** For a promotion: the source's last offset, which the standby must reach first. */
   readonly offset?: number | undefined;
@@ -88,6 +89,7 @@ export interface Request {
   readonly despiteDifferences?: boolean | undefined;
 }
 
+/** The answer to a request. */
 export interface Outcome {
   readonly id: string;
   readonly ok: boolean;
@@ -132,11 +134,11 @@ interface RecordBase {
   readonly restored: boolean;
   /** The epoch of the last lossy failover, or 0. */
   readonly lossyEpoch: number;
-  /** A primary's data has differed from this replication history. Other data of it, up to the offset, must be synced in full. */
+  /** A primary's data had diverged under this replication id. Members with that id, up to the offset, must sync in full. */
   readonly distrusted?: { readonly replId: string; readonly offset: number } | undefined;
   /** The Kubernetes namespace that the group lives in. A record that is found in another is a copy. */
   readonly home?: string | undefined;
-  /** Set when a copy of a group begins a life of its own. Its backups go under this id. */
+  /** Set when a copy of a group is forked from its original. The copy's backups go under this id. */
   readonly forkId?: string | undefined;
   readonly paused: boolean;
   /** The group follows an outside Redis, and takes no writes until it is promoted. */
@@ -167,11 +169,18 @@ export type GroupRecord = ServingRecord | ElectingRecord;
 export type StoredRecord =
   { readonly record: GroupRecord; readonly version: string } | { readonly record: null; readonly version: null };
 
-/** Orders a group's records, even across a rollback: what primaries have written outweighs what others have. */
+/**
+ * Tells which of a group's records is newer. The revision alone cannot, since it is used again after the store has gone
+ * back. So the first two numbers, which only primaries raise, count before the other two.
+ */
 export type Stamp = readonly [servedEpoch: number, renewals: number, epoch: number, revision: number];
 
 export function stampOf(record: GroupRecord): Stamp {
   return [record.primary?.epoch ?? 0, record.renewal.count, record.epoch, record.revision];
+}
+
+export function epochIn([, , epoch]: Stamp): number {
+  return epoch;
 }
 
 export function compareStamps(a: Stamp, b: Stamp): number {
@@ -200,11 +209,22 @@ export function votersOf(record: GroupRecord): RosterEntry[] {
   return record.roster.filter((entry) => entry.standing === 'voter');
 }
 
+/** The primary has other members but no voter among them, so it holds its lease by writing the record. */
+export function isOnSlowLease(record: GroupRecord): boolean {
+  return !record.alone && votersOf(record).length === 0;
+}
+
+/**
+ * The primary's last write was not by the agent with this incarnation, but by one that ran before it. That agent may
+ * have sent a later write, which has not been seen or has yet to land.
+ */
+export function isInherited(record: GroupRecord, incarnation: string): boolean {
+  return record.renewal.by !== incarnation;
+}
+
 /** q: how many voters' promises make a lease. Half of the voters plus the primary, rounded down. */
 export function quorumOf(record: GroupRecord): number {
-  let voters = 0;
-  for (const entry of record.roster) if (entry.standing === 'voter') voters++;
-  return Math.floor((voters + 1) / 2);
+  return Math.floor((votersOf(record).length + 1) / 2);
 }
 
 /** The n of `WAIT n` that confirms a write. */

@@ -37,7 +37,7 @@ export type DesiredRedisState =
     }
   /** A replica of `upstream` as `user`, with `min-replicas-to-write` FENCED. */
   | { readonly kind: 'replica'; readonly groupId: string; readonly upstream: Endpoint; readonly user: string }
-  /** A primary with `masteruser` NO_USER. The other postures have none of our ACL users; this one has exactly `users`. */
+  /** A primary with `masteruser` NO_USER. In the other states Redis has none of our ACL users; here it has exactly `users`. */
   | {
       readonly kind: 'primary';
       readonly groupId: string;
@@ -66,7 +66,13 @@ export interface FilesAtStart {
  */
 export type FailureCause = 'busy' | 'full' | 'login' | 'refused' | 'silent';
 
-/** What Redis said of itself. */
+/** A replica as its primary's Redis sees it, by the address that the replica announced. */
+export interface AttachedReplica extends Endpoint {
+  /** The time since it last acknowledged. */
+  readonly lagSeconds: number;
+}
+
+/** What Redis said of itself at one poll. */
 export interface RedisView {
   readonly runId: string;
   /** Such as "Redis 8.8.0" or "Valkey 9.1.0". */
@@ -117,8 +123,8 @@ export interface RedisView {
   /** Redis refuses writes because it cannot write to its disk. */
   readonly diskFailed: boolean;
   readonly minReplicas: number;
-  /** The attached replicas that are online, by the address that each announced. */
-  readonly replicas: readonly (Endpoint & { readonly lagSeconds: number })[];
+  /** The attached replicas that are online. */
+  readonly replicas: readonly AttachedReplica[];
   /** The ACL users that start with USER_PREFIX. */
   readonly users: readonly string[];
 }
@@ -135,7 +141,17 @@ export function sameUsers(a: readonly string[], b: readonly string[]): boolean {
   return a.length === b.length && a.every((user) => b.includes(user));
 }
 
-/** Whether Redis stands as wanted. A pause cannot be seen. */
+export function sameDesiredState(a: DesiredRedisState, b: DesiredRedisState): boolean {
+  if (a.kind === 'replica' && b.kind === 'replica') return a.user === b.user && sameEndpoint(a.upstream, b.upstream);
+  if (a.kind === 'primary' && b.kind === 'primary') {
+    const sameSource = b.source ? sameEndpoint(a.source ?? null, b.source) : !a.source;
+    const samePause = a.pauseMs === b.pauseMs && a.trial === b.trial;
+    return sameSource && samePause && a.minReplicas === b.minReplicas && sameUsers(a.users, b.users);
+  }
+  return a.kind === 'parked' && b.kind === 'parked' && a.newId === b.newId;
+}
+
+/** Whether Redis is in the desired state. A view does not show a pause, so that is not compared. */
 export function matchesDesired(view: RedisView, desired: DesiredRedisState): boolean {
   if (!view.readOnly) return false;
   if (desired.kind === 'primary') {

@@ -15,7 +15,7 @@ export interface Lineage {
 /** What a member's Redis holds. */
 export interface DataState {
   /**
-   * - `proven`: Redis's own id and offset, or a clean stop, vouch for the position.
+   * - `proven`: Redis's own id and offset, or a clean stop, prove the position.
    * - `hinted`: the position is the last that was known, and Redis may hold more or less.
    * - `blank`: no keys and no history.
    * - `foreign`: keys from outside the group's history.
@@ -25,7 +25,7 @@ export interface DataState {
   readonly keys: number;
 }
 
-/** "The Redis with this run id has acknowledged nothing past `reached`, and never will." */
+/** A member's guarantee that the Redis with this run id has acknowledged nothing past `reached`, and never will. */
 export interface FinalOffset {
   readonly runId: string;
   readonly reached: Position;
@@ -35,6 +35,7 @@ export interface FinalOffset {
 export interface Heartbeat {
   /** The sender's monotonic clock. It means nothing to others, who only send it back. */
   readonly sentAtMs: number;
+  /** The primary holds its lease. It may be fenced for another reason. */
   readonly leased: boolean;
   readonly writable: boolean;
   /** Writes are held for a handover, so no client should be sent here. */
@@ -55,7 +56,7 @@ export interface Report {
   readonly name: string;
   /** New with every start of the agent. */
   readonly incarnation: string;
-  /** Of the record that the sender acts on. */
+  /** The stamp of the record that the sender acts on. */
   readonly stamp: Stamp;
   /** That record, for a peer that seems to lack it. The version is null if the store has not confirmed it. */
   readonly relay: { readonly record: GroupRecord; readonly version: string | null } | null;
@@ -90,8 +91,9 @@ export interface Report {
   readonly heartbeat: Heartbeat | null;
   /** The answer to a heartbeat: a promise not to help elect another for T. */
   readonly promise: { readonly incarnation: string; readonly sentAtMs: number } | null;
+  /** The sender has had no sign of the primary for T. */
   readonly suspects: boolean;
-  /** In an election: Redis is parked, and its dataState is final. */
+  /** In an election: Redis is parked, and its data no longer changes. */
   readonly sealed: boolean;
   /** In an election: the sender's last promise has run out or, for the old primary, its Redis has stopped serving. */
   readonly released: boolean;
@@ -99,4 +101,9 @@ export interface Report {
   readonly finalOffset: FinalOffset | null;
   /** In an election: the sender has won, and claims once it has a backup loaded. The others hold back. */
   readonly restoring?: boolean | undefined;
+}
+
+/** A member with priority 0, in maintenance or stopping wins an election only in order to pass its data on. */
+export function mayBePrimary(report: Pick<Report, 'priority' | 'stopping'>): boolean {
+  return report.priority > 0 && !report.stopping;
 }

@@ -28,15 +28,16 @@ export interface SavedData {
   readonly appendOnly?: boolean | undefined;
   /** That Redis's count of skipped writes. */
   readonly skippedWrites?: number | undefined;
-  readonly flaw?: Flaw | undefined;
+  /** The last divergence, whether or not it has ended. */
+  readonly flaw?: Divergence | undefined;
 }
 
 /** A stretch in which a member's data differed from the history that its offset stood for. */
-export interface Flaw {
+export interface Divergence {
   /** The last position at which the data was known to be right. */
   readonly since: Position;
-  /** How far the flawed data came before a full sync replaced it. Missing until then. */
+  /** How far the diverged data came before a full sync replaced it. Missing until then. */
   readonly until?: Position | undefined;
-  /** Completes a sentence about the member's Redis. */
+  /** Completes "The Redis of NAME", as in "has skipped a write". */
   readonly why: string;
 }

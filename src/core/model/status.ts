@@ -33,6 +33,9 @@ export interface Trouble {
   readonly remedy: string;
 }
 
+/** Many remedies end in this command, followed by a member's name. */
+export const FORCE_COMMAND = 'redis-autopilot failover --force --to';
+
 /** `parked` is everything that is neither the promoted primary nor told to follow it. */
 export type Role = 'primary' | 'replica' | 'parked';
 
@@ -45,7 +48,7 @@ export interface MemberSummary extends MemberEntry {
   readonly runId: string | null;
   /** Attached to the primary. */
   readonly linked: boolean;
-  /** Reachable, and offered for reads by its own word. */
+  /** Reachable, and offered for reads by its own report. */
   readonly readable: boolean;
   /** False where its Redis has `replica-announced no`. */
   readonly announced: boolean;

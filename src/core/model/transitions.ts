@@ -62,8 +62,8 @@ export function answered<R extends GroupRecord>(record: R, ok: boolean, reason: 
 }
 
 /**
- * Lets a copy of a group live by itself. The listed members are the original's, so the copy's own must join anew, and
- * the recorded primary is no rival to them.
+ * Makes a copy of a group independent of its original. The listed members are the original's, so the list is emptied
+ * and the copy's members join anew. The recorded primary serves the original, so the election need not wait for it.
  */
 export function forked(record: GroupRecord, forkId: string): ElectingRecord {
   const election = { ...electionFor('fork', 'the group is a copy of another'), exclusive: true };
@@ -124,9 +124,9 @@ export function restored(known: GroupRecord, found: GroupRecord | null): GroupRe
   const other = found?.groupId === known.groupId ? found : known;
   const best = compareStamps(stampOf(other), stampOf(known)) > 0 ? other : known;
   const epoch = Math.max(known.epoch, other.epoch);
-  // Two ahead, to overtake a write of ours that is in doubt.
+  // The revision rises by two, so that this record is also newer than a write of this agent that is in doubt.
   const record = { ...best, restored: true, revision: Math.max(known.revision, other.revision) + 2 };
   if (epoch === best.epoch) return record;
-  // Somebody has sealed for an election on the older record. Nobody goes back an epoch, so elect again.
+  // The older record has the higher epoch, and members may have sealed for it. Epochs never fall, so elect again.
   return opened({ ...record, epoch }, best.election ?? electionFor('rollback', 'the store lost its newest record'));
 }

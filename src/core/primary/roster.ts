@@ -1,170 +1,208 @@
-import type { Lease } from './lease.ts';
 import { hasReached, type Position } from '../model/position.ts';
-import { entryOf, memberOf, quorumOf, votersOf, type RosterEntry, type ServingRecord } from '../model/record.ts';
+import {
+  entryOf,
+  isInherited,
+  memberOf,
+  quorumOf,
+  votersOf,
+  type RosterEntry,
+  type ServingRecord,
+} from '../model/record.ts';
 import { replicationUser, sameEndpoint, type RedisView } from '../model/redis.ts';
 import type { Report } from '../model/report.ts';
-import type { Situation } from '../state/member-state.ts';
-import type { Turn } from '../state/step.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
+import { HEALTHY_LAG_SECONDS } from '../timing.ts';
+import type { Lease } from './lease.ts';
+import type { Amendment } from './routine.ts';
 
-/** The primary's notes on one roster entry. */
-interface Notes {
+/** What the primary keeps in memory about one roster entry. */
+interface TrackedEntry {
+  readonly name: string;
+  /** The ACL user as which the entry attaches. */
   readonly user: string;
   readonly sinceMs: number;
   linkedAtMs: number;
-  /** Why its user is deleted, on its way off the roster. */
-  cut: string | null;
+  /** Set once the entry is on its way off the roster. Its ACL user is then deleted. */
+  removalReason: string | null;
   /** The primary's offset that the voters must reach before this entry may join them, or leave the roster. */
-  mark: number | null;
-}
-
-export interface Amendment {
-  readonly record: ServingRecord;
-  readonly reason: string;
+  awaitedOffset: number | null;
 }
 
 /**
- * The primary's care of the roster: learner, voter, learner again, cut, gone.
+ * The primary's care of the roster. An entry comes in as a learner and becomes a voter. To leave, it becomes a learner
+ * again, loses its ACL user, and is removed.
  *
- * It keeps one thing true: a confirmed write is below the floor, or on q entries of the roster. Admitting a learner
- * and demoting a voter cannot break that. Removing an entry takes its copy away, and promoting one may raise q, so
- * both raise the floor.
+ * This class keeps one thing true: a confirmed write is below the floor, or on q entries of the roster. Admitting a
+ * learner and demoting a voter cannot break that. Removing an entry takes its copy away, and promoting one may raise q,
+ * so both raise the floor.
  */
 export class Roster {
-  private readonly notes = new Map<string, Notes>();
+  /** By run id. */
+  private readonly tracked = new Map<string, TrackedEntry>();
 
   constructor(
-    private readonly self: Situation,
-    private readonly lease: Lease,
+    private readonly state: Needs<'options' | 'timing' | 'peers' | 'redis' | 'stop'>,
+    private readonly lease: Pick<Lease, 'promisedAtMs' | 'lostSinceMs'>,
   ) {}
 
-  /** The offset that a change waits for. */
-  get awaits(): number | null {
-    let awaits: number | null = null;
-    for (const { mark } of this.notes.values()) if (mark !== null) awaits = Math.max(awaits ?? 0, mark);
-    return awaits;
+  /** The highest offset that a change waits for. */
+  get awaitedOffset(): number | null {
+    const offsets = [...this.tracked.values()].flatMap(({ awaitedOffset }) => awaitedOffset ?? []);
+    return offsets.length > 0 ? Math.max(...offsets) : null;
   }
 
-  notesOn(record: ServingRecord, entry: RosterEntry, nowMs: number): Notes {
-    let notes = this.notes.get(entry.runId);
-    if (!notes) {
-      const user = replicationUser(record.primary, entry);
-      notes = { user, sinceMs: nowMs, linkedAtMs: nowMs, cut: null, mark: null };
-      this.notes.set(entry.runId, notes);
+  /** The entries that should have an ACL user on the primary's Redis now. */
+  allowedReplicas(step: Step, record: ServingRecord, view: RedisView): Pick<TrackedEntry, 'name' | 'user'>[] {
+    const inherited = isInherited(record, this.state.options.incarnation);
+    return record.roster.flatMap((entry) => {
+      const tracked = this.track(step, record, entry);
+      if (tracked.removalReason !== null) return [];
+      // A loading learner cannot seal for an election, so a primary that may be deposed must not let it confirm writes.
+      if (entry.standing === 'learner' && this.lease.lostSinceMs < Infinity) return [];
+      // An earlier agent may have deleted the user in order to remove the entry.
+      return inherited && !view.users.includes(tracked.user) ? [] : [tracked];
+    });
+  }
+
+  forgetRemoved(record: ServingRecord): void {
+    for (const runId of this.tracked.keys()) {
+      if (!record.roster.some((entry) => entry.runId === runId)) this.tracked.delete(runId);
     }
-    return notes;
   }
 
-  forgetAllBut(record: ServingRecord): void {
-    for (const runId of this.notes.keys()) {
-      if (!record.roster.some((entry) => entry.runId === runId)) this.notes.delete(runId);
-    }
+  /** Follows each entry's progress, and gives the next change to the roster, if one is due. */
+  nextChange(step: Step, record: ServingRecord, view: RedisView): Amendment | null {
+    return this.demoteVoter(step, record) ?? this.admitMember(step, record) ?? this.advanceLearners(step, record, view);
   }
 
-  /** The next change to the roster, if any. `unleasedSinceMs` is when the primary fenced for want of promises. */
-  review(turn: Turn, record: ServingRecord, view: RedisView, unleasedSinceMs: number): Amendment | null {
-    return (
-      this.demotion(turn, record, unleasedSinceMs) ??
-      this.admission(turn, record) ??
-      this.learnersProgress(turn, record, view)
-    );
+  private track({ nowMs }: Step, record: ServingRecord, entry: RosterEntry): TrackedEntry {
+    const tracked = this.tracked.get(entry.runId) ?? {
+      name: entry.name,
+      user: replicationUser(record.primary, entry),
+      sinceMs: nowMs,
+      linkedAtMs: nowMs,
+      removalReason: null,
+      awaitedOffset: null,
+    };
+    this.tracked.set(entry.runId, tracked);
+    return tracked;
   }
 
-  private demotion(turn: Turn, record: ServingRecord, unleasedSinceMs: number): Amendment | null {
-    const { timeoutMs, overdueMs } = this.self.timing;
-    const voters = votersOf(record);
-    const answering = voters.filter((voter) => !this.isSilent(turn, record, voter, overdueMs)).length;
-    // Voters that are cut off together may be the better half, so they get the time to elect. A single voter does
-    // not: the primary has more data, and goes on before its lease ends.
-    const mayDropSilent = answering >= quorumOf(record) || turn.passed(unleasedSinceMs + 2 * timeoutMs);
-    for (const voter of voters) {
-      const notes = this.notesOn(record, voter, turn.nowMs);
-      const report = this.self.peers.current(voter.name, record, turn.nowMs);
-      notes.mark = null;
-      if (!report || report.redis?.linked) notes.linkedAtMs = turn.nowMs;
-      const silent =
-        voters.length === 1 ? answering === 0 : mayDropSilent && this.isSilent(turn, record, voter, timeoutMs);
+  private demoteVoter(step: Step, record: ServingRecord): Amendment | null {
+    const { peers, timing } = this.state;
+    const voters = votersOf(record).map((voter) => ({ voter, tracked: this.track(step, record, voter) }));
+    const answering = voters.filter(({ tracked }) => !this.isSilentFor(step, tracked, timing.overdueMs)).length;
+    // Several voters that are cut off together may be the larger part of the group, so they get time to elect.
+    const mayDropSilent =
+      answering >= quorumOf(record) || step.hasPassed(this.lease.lostSinceMs + timing.votersElectMs);
+    for (const { voter, tracked } of voters) {
+      const report = peers.current(voter.name, record, step.nowMs);
+      tracked.awaitedOffset = null;
+      if (!report || report.redis?.linked) tracked.linkedAtMs = step.nowMs;
+      // A single voter gets no such time: the primary has more data, and drops it before its own lease ends.
+      const isSilent =
+        voters.length === 1 ? answering === 0 : mayDropSilent && this.isSilentFor(step, tracked, timing.timeoutMs);
       const why =
-        this.departure(record, voter, report) ??
+        this.leavingReason(record, voter, report) ??
         (report?.redis?.diverged ? 'its data has diverged' : null) ??
-        (silent ? 'it does not answer' : null) ??
-        (turn.passed(notes.linkedAtMs + 2 * timeoutMs) ? 'it is not replicating' : null);
-      if (why) return amend(record, { ...voter, standing: 'learner' }, `${voter.name} is no longer a voter: ${why}`);
+        (isSilent ? 'it does not answer' : null) ??
+        (step.hasPassed(tracked.linkedAtMs + timing.unlinkedVoterMs) ? 'it is not replicating' : null);
+      if (why)
+        return withEntry(record, { ...voter, standing: 'learner' }, `${voter.name} is no longer a voter: ${why}`);
     }
     return null;
   }
 
-  private admission(turn: Turn, record: ServingRecord): Amendment | null {
+  private admitMember(step: Step, record: ServingRecord): Amendment | null {
     for (const { name } of record.members) {
       if (name === record.primary.name || entryOf(record, name)) continue;
-      const report = this.self.peers.current(name, record, turn.nowMs);
+      const report = this.state.peers.current(name, record, step.nowMs);
       const redis = report?.redis;
       if (!redis || report.stopping || redis.loading || redis.dataState.kind === 'foreign') continue;
-      if (turn.nowMs - this.lease.promisedAtMs(name) >= this.self.timing.overdueMs) continue;
+      if (!this.isPromising(name, step.nowMs)) continue;
       const roster = [...record.roster, { name, runId: redis.runId, standing: 'learner' } as const];
       return { record: { ...record, roster }, reason: `admitting ${name} as a learner` };
     }
     return null;
   }
 
-  private learnersProgress(turn: Turn, record: ServingRecord, view: RedisView): Amendment | null {
-    for (const entry of record.roster) {
-      if (entry.standing === 'voter') continue;
-      const notes = this.notesOn(record, entry, turn.nowMs);
-      const report = this.self.peers.current(entry.name, record, turn.nowMs);
-      if (notes.cut === null) {
-        notes.cut =
-          this.departure(record, entry, report) ??
-          (this.isLost(turn, record, entry, view) ? 'it does not answer' : null);
-        if (notes.cut !== null) notes.mark = null;
-      }
-      const answering = turn.nowMs - this.lease.promisedAtMs(entry.name) < this.self.timing.overdueMs;
-      // A removal's mark counts only once the entry can acknowledge nothing more.
-      const due = notes.cut ? this.self.redis.settled?.users.includes(notes.user) === false : report?.redis?.linked;
-      if (!notes.cut && !(due && answering)) notes.mark = null;
-      else if (due) notes.mark ??= view.offset;
-      if (notes.mark === null) continue;
+  private advanceLearners(step: Step, record: ServingRecord, view: RedisView): Amendment | null {
+    for (const learner of record.roster) {
+      if (learner.standing === 'voter') continue;
+      const { removalReason, awaitedOffset } = this.followLearner(step, record, learner, view);
+      if (awaitedOffset === null) continue;
 
-      const mark = { epoch: record.epoch, offset: notes.mark };
-      const keepers = notes.cut ? votersOf(record) : [...votersOf(record), entry];
-      if (!keepers.every((keeper) => this.hasArrived(turn, record, keeper, mark))) continue;
-      const raised = { ...record, floor: hasReached(record.floor, mark) ? record.floor : mark };
-      if (!notes.cut)
-        return amend(raised, { ...entry, standing: 'voter' }, `${entry.name} has caught up and is a voter`);
-      const roster = record.roster.filter((other) => other !== entry);
-      return { record: { ...raised, roster }, reason: `taking ${entry.name} off the roster: ${notes.cut}` };
+      const awaited = { epoch: record.epoch, offset: awaitedOffset };
+      const nextVoters = removalReason ? votersOf(record) : [...votersOf(record), learner];
+      if (!nextVoters.every((voter) => this.hasArrived(step, record, voter, awaited))) continue;
+      const raised = { ...record, floor: hasReached(record.floor, awaited) ? record.floor : awaited };
+      if (!removalReason) {
+        return withEntry(raised, { ...learner, standing: 'voter' }, `${learner.name} has caught up and is a voter`);
+      }
+      const roster = record.roster.filter((other) => other !== learner);
+      return { record: { ...raised, roster }, reason: `taking ${learner.name} off the roster: ${removalReason}` };
     }
     return null;
   }
 
-  /** Why a member's own word ends its entry, if it does. A stopping primary with no voter goes on feeding a Redis that may only be busy. */
-  private departure(record: ServingRecord, entry: RosterEntry, report: Report | undefined): string | null {
+  /** Decides whether a learner is to be promoted or removed, and which offset that has to wait for. */
+  private followLearner(step: Step, record: ServingRecord, learner: RosterEntry, view: RedisView): TrackedEntry {
+    const { peers, redis } = this.state;
+    const tracked = this.track(step, record, learner);
+    const report = peers.current(learner.name, record, step.nowMs);
+    if (tracked.removalReason === null) {
+      tracked.removalReason =
+        this.leavingReason(record, learner, report) ??
+        (this.isLost(step, record, tracked, view) ? 'it does not answer' : null);
+      if (tracked.removalReason !== null) tracked.awaitedOffset = null;
+    }
+    if (tracked.removalReason !== null) {
+      // The offset is taken only once the user is deleted, since until then the learner may confirm later writes.
+      if (redis.settledView?.users.includes(tracked.user) === false) tracked.awaitedOffset ??= view.offset;
+    } else if (report?.redis?.linked && this.isPromising(learner.name, step.nowMs)) {
+      tracked.awaitedOffset ??= view.offset;
+    } else {
+      tracked.awaitedOffset = null;
+    }
+    return tracked;
+  }
+
+  /** Why an entry must go by its member's own report, if so. */
+  private leavingReason(record: ServingRecord, entry: RosterEntry, report: Report | undefined): string | null {
     if (!report) return null;
     if (report.stopping) return 'it is stopping';
-    const isLastHope = this.self.stopping && votersOf(record).length === 0;
-    if (!report.redis) return isLastHope ? null : 'its Redis is down';
+    // A Redis that is reported down may only be busy. A stopping primary with no voter has nobody else to feed.
+    const isLastChance = this.state.stop.isRequested && votersOf(record).length === 0;
+    if (!report.redis) return isLastChance ? null : 'its Redis is down';
     return report.redis.runId === entry.runId ? null : 'its Redis has restarted';
   }
 
-  private isSilent(turn: Turn, record: ServingRecord, entry: RosterEntry, forMs: number): boolean {
-    const sinceMs = Math.max(this.lease.promisedAtMs(entry.name), this.notesOn(record, entry, turn.nowMs).sinceMs);
-    return turn.passed(sinceMs + forMs);
+  private isPromising(name: string, nowMs: number): boolean {
+    return nowMs - this.lease.promisedAtMs(name) < this.state.timing.overdueMs;
   }
 
-  /** A silent learner would hold up an election. One that still replicates stays only if no voter has a copy. */
-  private isLost(turn: Turn, record: ServingRecord, entry: RosterEntry, view: RedisView): boolean {
-    if (!this.isSilent(turn, record, entry, this.self.timing.timeoutMs)) return false;
-    const member = memberOf(record, entry.name);
+  private isSilentFor(step: Step, { name, sinceMs }: TrackedEntry, durationMs: number): boolean {
+    return step.hasPassed(Math.max(this.lease.promisedAtMs(name), sinceMs) + durationMs);
+  }
+
+  /** A learner whose agent is silent would hold up an election. It stays only if its Redis has the only other copy. */
+  private isLost(step: Step, record: ServingRecord, learner: TrackedEntry, view: RedisView): boolean {
+    if (!this.isSilentFor(step, learner, this.state.timing.timeoutMs)) return false;
+    const member = memberOf(record, learner.name);
     const address = member ? { host: member.host, port: member.redisPort } : null;
-    const replicates = view.replicas.some((replica) => sameEndpoint(address, replica) && replica.lagSeconds <= 2);
+    const replicates = view.replicas.some(
+      (replica) => sameEndpoint(address, replica) && replica.lagSeconds <= HEALTHY_LAG_SECONDS,
+    );
     return !replicates || votersOf(record).length > 0;
   }
 
-  private hasArrived(turn: Turn, record: ServingRecord, entry: RosterEntry, mark: Position): boolean {
-    const redis = this.self.peers.current(entry.name, record, turn.nowMs)?.redis;
-    return redis?.runId === entry.runId && hasReached(redis.dataState.position, mark);
+  private hasArrived(step: Step, record: ServingRecord, entry: RosterEntry, position: Position): boolean {
+    const redis = this.state.peers.current(entry.name, record, step.nowMs)?.redis;
+    return redis?.runId === entry.runId && hasReached(redis.dataState.position, position);
   }
 }
 
-function amend(record: ServingRecord, entry: RosterEntry, reason: string): Amendment {
+function withEntry(record: ServingRecord, entry: RosterEntry, reason: string): Amendment {
   return { record: { ...record, roster: record.roster.map((old) => (old.name === entry.name ? entry : old)) }, reason };
 }

@@ -1,11 +1,9 @@
 import type { RosterEntry, ServingRecord } from '../model/record.ts';
-import type { Situation } from '../state/member-state.ts';
-import type { Turn } from '../state/step.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
 
-const RETRY_TIMEOUTS = 5;
-
-interface Attempt {
-  /** Which data it is a copy of. */
+interface CopyAttempt {
+  /** These three say which data is copied. */
   readonly replId: string | undefined;
   readonly runId: string | undefined;
   readonly offset: number | undefined;
@@ -13,63 +11,60 @@ interface Attempt {
   result: 'pending' | 'kept' | { readonly failure: string };
 }
 
-/** Keeps a copy of data that is about to be overwritten, and that may exist nowhere else. */
+/** Keeps a copy of data that is about to be overwritten, and that may exist nowhere else (P4). */
 export class SetAside {
-  private attempt: Attempt | null = null;
+  private attempt: CopyAttempt | null = null;
 
-  constructor(private readonly self: Situation) {}
+  constructor(private readonly state: Needs<'options' | 'timing' | 'redis' | 'data'>) {}
 
-  get pending(): boolean {
+  get isPending(): boolean {
     return this.attempt?.result === 'pending';
   }
 
-  /** Redis has applied nothing since a copy was kept. */
+  /** A copy has been kept, and Redis has applied nothing since. */
   get hasCopy(): boolean {
     return this.attempt?.result === 'kept' && this.isOfPresentData(this.attempt);
+  }
+
+  /** Why the data must be set aside before Redis resyncs as `entry`, or null if it need not be. */
+  reasonBeforeResync(record: ServingRecord, entry: RosterEntry): string | null {
+    const { state: dataState, hasForeignWrites } = this.state.data;
+    const { epoch } = dataState.position;
+    if (dataState.keys === 0) return null;
+    if (hasForeignWrites || epoch > record.epoch) return "it has writes from outside the group's history";
+    // The winner of an election makes a member a voter only if it has all of that member's data.
+    if (epoch >= record.lossyEpoch || entry.standing === 'voter') return null;
+    return `the failover of epoch ${record.lossyEpoch} was lossy, and may have left some of it behind`;
   }
 
   onDone(failure: string | null): void {
     if (this.attempt) this.attempt.result = failure === null ? 'kept' : { failure };
   }
 
-  /** Whether the parked Redis may resync. If not, this sees to the copy. */
-  isClear(turn: Turn, record: ServingRecord, entry: RosterEntry): boolean {
-    const why = this.whyKeep(record, entry);
-    return why === null || this.keep(turn, why) === 'kept';
-  }
-
-  keep(turn: Turn, why: string): 'pending' | 'kept' | 'failed' {
-    const { redis, data, options, timing } = this.self;
+  /** Starts a copy of the parked Redis's data, unless there is one. Call it in each step until the copy is kept. */
+  keepCopy(step: Step, why: string): 'pending' | 'kept' | 'failed' {
+    const { redis, data, options, timing } = this.state;
     const { attempt } = this;
-    const { runId, replId, offset: viewOffset } = redis.view ?? {};
+    const { runId, replId, offset } = redis.view ?? {};
     if (attempt?.result === 'pending') return 'pending';
     if (attempt && this.isOfPresentData(attempt) && attempt.replId === replId) {
       if (attempt.result === 'kept') return 'kept';
-      turn.trouble(
+      step.reportTrouble(
         'set-aside-failed',
         `${options.name} cannot set its data aside, and does not resync: ${attempt.result.failure}.`,
         'Make room in its data directory. To drop the data instead, stop the member and empty the directory.',
       );
-      if (!turn.passed(attempt.atMs + RETRY_TIMEOUTS * timing.timeoutMs)) return 'failed';
+      if (!step.hasPassed(attempt.atMs + timing.setAsideRetryMs)) return 'failed';
     }
-    this.attempt = { runId, replId, offset: viewOffset, atMs: turn.nowMs, result: 'pending' };
-    const { epoch, offset } = data.dataState.position;
-    turn.act({ kind: 'setAside', label: `epoch-${epoch}-offset-${offset}`, reason: `setting data aside: ${why}` });
+    this.attempt = { runId, replId, offset, atMs: step.nowMs, result: 'pending' };
+    const { position } = data.state;
+    const label = `epoch-${position.epoch}-offset-${position.offset}`;
+    step.act({ kind: 'setAside', label, reason: `setting data aside: ${why}` });
     return 'pending';
   }
 
-  private isOfPresentData({ runId, offset }: Attempt): boolean {
-    const { view } = this.self.redis;
+  private isOfPresentData({ runId, offset }: CopyAttempt): boolean {
+    const { view } = this.state.redis;
     return runId === view?.runId && offset === view?.offset;
-  }
-
-  private whyKeep(record: ServingRecord, entry: RosterEntry): string | null {
-    const { dataState, strayed } = this.self.data;
-    const { epoch } = dataState.position;
-    if (dataState.keys === 0) return null;
-    if (strayed || epoch > record.epoch) return "it has writes from outside the group's history";
-    // The winner makes voters only of members whose data is a beginning of its own.
-    if (epoch >= record.lossyEpoch || entry.standing === 'voter') return null;
-    return `the failover of epoch ${record.lossyEpoch} was lossy, and may have left some of it behind`;
   }
 }

@@ -1,62 +1,62 @@
 import type { GroupRecord } from '../model/record.ts';
-import type { Situation } from '../state/member-state.ts';
-import type { Turn } from '../state/step.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
+import type { SetAside } from './set-aside.ts';
 
-/** A Redis that is still there after it was killed is killed again after this many timeouts. */
-const KILL_AGAIN_TIMEOUTS = 5;
-
-/** What is done about a Redis that runs and does not work: the mildest cure first, and no kill that loses data. */
-export class Cures {
+/** Deals with a Redis that runs but does not work. The mildest remedy comes first, and no kill may lose data. */
+export class SickRedis {
   private scriptStoppedAtMs = -Infinity;
   private killedAtMs = -Infinity;
 
-  constructor(private readonly self: Situation) {}
+  constructor(
+    private readonly state: Needs<'options' | 'timing' | 'redis' | 'data' | 'peers'>,
+    private readonly setAside: Pick<SetAside, 'hasCopy'>,
+  ) {}
 
-  /** For a Redis that has given no view for the busy timeout. */
-  run(turn: Turn, record: GroupRecord): void {
-    const { redis, options } = this.self;
-    if (record.paused || !redis.silentFor(turn, options.busyTimeoutMs)) return;
-    if (redis.failure === 'busy') return this.endScript(turn, record);
-    // A replica may be silent for long while it drops its data for a full sync, and would be again after each kill.
+  /** Acts once Redis has given no view for the busy timeout. */
+  update(step: Step, record: GroupRecord): void {
+    const { redis, options } = this.state;
+    if (record.paused || !redis.isSilentFor(step, options.busyTimeoutMs)) return;
+    if (redis.failure === 'busy') return this.endScript(step, record);
+    // A silent replica is not killed. It may be dropping its data for a full sync, and would do so again after a kill.
     const wasPrimary = redis.view ? redis.view.role === 'primary' : record.history.at(-1)?.from === options.name;
-    if (!options.supervised || !(redis.lockedOut || wasPrimary)) return;
-    this.killIfReplaced(turn, record, redis.lockedOut ? 'turns the agent away' : 'does not answer');
+    if (!options.supervised || !(redis.isLockedOut || wasPrimary)) return;
+    this.killIfReplaced(step, record, redis.isLockedOut ? 'turns the agent away' : 'does not answer');
   }
 
-  /** Ends Redis, if a primary serves that has all of its data which matters. `symptom` completes "Redis, which". */
-  killIfReplaced(turn: Turn, record: GroupRecord, symptom: string): void {
-    if (this.isReplaced(turn, record)) this.kill(turn, `${symptom}; ${record.primary?.name} has the data`);
+  /** Kills Redis if another primary serves and no data would be lost. `symptom` completes "Redis, which". */
+  killIfReplaced(step: Step, record: GroupRecord, symptom: string): void {
+    if (this.isReplaced(step, record)) this.kill(step, `${symptom}; ${record.primary?.name} has the data`);
   }
 
-  private endScript(turn: Turn, record: GroupRecord): void {
-    const { redis, options, timing } = this.self;
-    if (turn.passed(this.scriptStoppedAtMs + timing.timeoutMs)) {
-      this.scriptStoppedAtMs = turn.nowMs;
-      turn.act({
-        kind: 'stopScript',
-        reason: `stopping the script that has kept Redis busy for ${options.busyTimeoutMs} ms`,
-      });
+  private endScript(step: Step, record: GroupRecord): void {
+    const { redis, options, timing } = this.state;
+    if (step.hasPassed(this.scriptStoppedAtMs + timing.timeoutMs)) {
+      this.scriptStoppedAtMs = step.nowMs;
+      const reason = `stopping the script that has kept Redis busy for ${options.busyTimeoutMs} ms`;
+      step.act({ kind: 'stopScript', reason });
     }
-    if (!redis.silentFor(turn, options.busyTimeoutMs + 2 * timing.timeoutMs)) return;
+    if (!redis.isSilentFor(step, options.busyTimeoutMs + timing.scriptKillMs)) return;
     const symptom = 'runs a script that cannot be stopped';
-    if (redis.view?.aofIsWhole) this.kill(turn, `${symptom}; its append-only file has the data`);
-    else this.killIfReplaced(turn, record, symptom);
+    if (redis.view?.aofIsWhole) this.kill(step, `${symptom}; its append-only file has the data`);
+    else this.killIfReplaced(step, record, symptom);
   }
 
-  private isReplaced(turn: Turn, record: GroupRecord): boolean {
-    const { options, peers, data, redis, setAside } = this.self;
+  private isReplaced(step: Step, record: GroupRecord): boolean {
+    const { options, peers, data, redis } = this.state;
     if (record.state !== 'serving' || record.primary.name === options.name) return false;
-    if (!peers.current(record.primary.name, record, turn.nowMs)?.heartbeat?.leased) return false;
-    // Only a Redis that still answers can show that it has nothing to lose.
-    if (!redis.silentFor(turn, options.busyTimeoutMs) && (setAside.hasCopy || redis.view?.keys === 0)) return true;
-    // What a lossy failover has left behind must be set aside, and only a running Redis can do that.
-    const { saved, strayed } = data;
-    return saved?.groupId === record.groupId && !strayed && saved.position.epoch >= record.lossyEpoch;
+    if (!peers.current(record.primary.name, record, step.nowMs)?.heartbeat?.leased) return false;
+    // The last view shows that Redis has nothing to lose, but that counts only while Redis still answers.
+    const answers = !redis.isSilentFor(step, options.busyTimeoutMs);
+    if (answers && (this.setAside.hasCopy || redis.view?.keys === 0)) return true;
+    // Data that a lossy failover left behind must be set aside first, and only a running Redis can do that.
+    const { saved, hasForeignWrites } = data;
+    return saved?.groupId === record.groupId && !hasForeignWrites && saved.position.epoch >= record.lossyEpoch;
   }
 
-  private kill(turn: Turn, why: string): void {
-    if (!turn.passed(this.killedAtMs + KILL_AGAIN_TIMEOUTS * this.self.timing.timeoutMs)) return;
-    this.killedAtMs = turn.nowMs;
-    turn.act({ kind: 'killRedis', reason: `killing Redis, which ${why}` });
+  private kill(step: Step, why: string): void {
+    if (!step.hasPassed(this.killedAtMs + this.state.timing.killAgainMs)) return;
+    this.killedAtMs = step.nowMs;
+    step.act({ kind: 'killRedis', reason: `killing Redis, which ${why}` });
   }
 }

@@ -2,158 +2,174 @@ import type { Diagnosis } from '../io.ts';
 import { entryOf, memberOf, type RosterEntry, type ServingRecord } from '../model/record.ts';
 import { probeUser, replicationUser, type Endpoint, type RedisView } from '../model/redis.ts';
 import type { Heartbeat } from '../model/report.ts';
-import { checkTrust, renewId, reportFlaw } from '../recovery/full-sync.ts';
 import { canRead } from '../model/server-versions.ts';
-import { FORCE, PARKED, parked, type Situation, type Stance } from '../state/member-state.ts';
+import { FORCE_COMMAND } from '../model/status.ts';
+import { forceFullSync, markIfDistrusted, reportDivergence } from '../recovery/full-sync.ts';
+import type { SetAside } from '../recovery/set-aside.ts';
+import { PARKED, leaveAsItIs, park, type Intent } from '../state/intent.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
 import { SyncBackoff } from '../state/sync-backoff.ts';
-import type { Turn } from '../state/step.ts';
-
-/** After this many timeouts, a sync that has not ended is a trouble. */
-const SYNC_TIMEOUTS = 5;
 
 const UNDIAGNOSED: Diagnosis = {
   cause: 'each ends before it is loaded',
   remedy: "See both Redis logs. Under many writes, raise the primary's `client-output-buffer-limit replica`.",
 };
 
-interface Link {
+/** A Redis process that has been told to replicate from the primary. */
+interface Attached {
   readonly runId: string;
   readonly user: string;
+  /** When the link was last up or loading, or else when Redis was told to attach. */
   linkedAtMs: number;
   hasLinked: boolean;
 }
 
-/** When a follower's Redis may attach to the primary of one epoch, and why it does not. */
+/** Decides when a replica's Redis may attach to the primary of one epoch, and says why while it may not. */
 export class Attachment {
-  readonly backoff = new SyncBackoff();
-  private attached: Link | null = null;
+  private readonly backoff = new SyncBackoff();
+  private attached: Attached | null = null;
 
-  constructor(private readonly self: Situation) {}
+  constructor(
+    private readonly state: Needs<'options' | 'timing' | 'recordCache' | 'redis' | 'data' | 'peers' | 'stop'>,
+    private readonly setAside: SetAside,
+  ) {}
 
   /** The ACL user as which Redis has been told to attach, if it has. */
   get user(): string | undefined {
     return this.attached?.user;
   }
 
-  /** How Redis should stand. `heartbeat` is the primary's last. */
-  decide(turn: Turn, record: ServingRecord, heartbeat: Heartbeat | undefined): Stance {
-    const { redis, data, options } = this.self;
+  onSyncDiagnosed(diagnosis: Diagnosis): void {
+    this.backoff.onDiagnosed(diagnosis);
+  }
+
+  /** `heartbeat` is the primary's last. */
+  decide(step: Step, record: ServingRecord, heartbeat: Heartbeat | undefined): Intent {
+    const { redis, data, options } = this.state;
     const { view } = redis;
     const primary = memberOf(record, record.primary.name);
     const entry = entryOf(record, options.name);
-    if (!view) return parked('Redis is down');
+    if (!view) return park('Redis is down');
     if (record.paused && view.role === 'primary' && this.attached?.runId === view.runId) {
-      return { desired: null, reason: 'paused, so a change made by hand stays' };
+      return leaveAsItIs('paused, so a change made by hand stays');
     }
     if (!primary || entry?.runId !== view.runId) {
       this.attached = null;
-      return this.stayOut(turn, record, view);
+      return this.awaitAdmission(step, record, view);
     }
+
     const upstream = { host: primary.host, port: primary.redisPort };
-    if (data.needsNewId || this.hasSyncFailed(turn, record, upstream, heartbeat)) this.attached = null;
+    if (data.needsNewId) this.attached = null;
+    else this.detachIfSyncFailed(step, record, upstream, heartbeat);
     if (this.attached?.runId !== view.runId) {
       const user = replicationUser(record.primary, entry);
-      const foundAttached = !redis.desired && view.user === user && view.upstream?.port === upstream.port;
-      const hindrance = foundAttached && !data.flaw ? null : this.hindrance(turn, record, entry, heartbeat);
-      if (hindrance) return hindrance;
-      this.attached = { runId: view.runId, user, linkedAtMs: turn.nowMs, hasLinked: false };
+      // An agent that restarts finds Redis attached, and leaves the link up.
+      const isFoundAttached = !redis.desired && view.user === user && view.upstream?.port === upstream.port;
+      const preparing = isFoundAttached && !data.divergence ? null : this.prepare(step, record, entry, heartbeat);
+      if (preparing) return preparing;
+      this.attached = { runId: view.runId, user, linkedAtMs: step.nowMs, hasLinked: false };
     }
-    data.expect(record.primary, upstream);
-    return this.follow(record, upstream, this.attached.user);
-  }
-
-  private follow(record: ServingRecord, upstream: Endpoint, user: string): Stance {
-    const reason = `replica of ${record.primary.name}, the primary of epoch ${record.epoch}`;
-    return { desired: { kind: 'replica', groupId: record.groupId, upstream, user }, reason };
-  }
-
-  private stayOut(turn: Turn, record: ServingRecord, view: RedisView): Stance {
-    const { data, options, stopping } = this.self;
-    if (view.loading) return parked('Redis is loading its data');
-    if (data.dataState.kind !== 'foreign') {
-      return parked(stopping ? 'stopping' : `waiting for ${record.primary.name} to admit this member`);
-    }
-    turn.trouble(
-      'foreign-data',
-      `${options.name} holds ${view.keys} keys from outside the group's history, and stays parked.`,
-      `To drop them, stop it and empty its data directory. To replace the group's data with them: ${FORCE} ${options.name}`,
-    );
-    return { desired: PARKED, reason: "its keys are from outside the group's history" };
-  }
-
-  /** The stance of a Redis that may not attach yet. */
-  private hindrance(turn: Turn, record: ServingRecord, entry: RosterEntry, heartbeat?: Heartbeat): Stance | null {
-    const { ledger, redis, data, peers, setAside } = this.self;
-    const { name } = record.primary;
-    if (!ledger.confirmed) return parked('waiting for the store');
-    // Parked first, so that whatever Redis syncs from here on is known to be of this epoch.
-    const desired = redis.desired?.kind === 'parked' ? redis.desired : PARKED;
-    if (this.backoff.isResting(turn)) return { desired, reason: 'resting between two full syncs' };
-    if (!redis.parked) return { desired, reason: `parking before it attaches to ${name}` };
-    checkTrust(record, this.self);
-    if (peers.last(name)?.report.redis?.diverged) return parked(`waiting for ${name} to sync in full`);
-    // The sync would drop the data, and then fail or go wrong again.
-    if (data.flaw && this.tooOldFor(record)) return parked(`its server is older than that of ${name}`);
-    const renewing = renewId(turn, this.self, this.backoff);
-    if (renewing) return renewing;
-    if (this.backoff.isResting(turn)) return parked('resting between two full syncs');
-    if (!setAside.isClear(turn, record, entry)) return parked('setting its data aside before it resyncs');
-    // A replica that dials before its user exists is refused, and dials again only after a second.
-    return heartbeat?.admitted.includes(entry.name) ? null : parked(`waiting for ${name} to be ready`);
-  }
-
-  /** The next turn parks Redis, and then attaches it again. */
-  renew(turn: Turn): void {
-    this.attached = null;
-    turn.passed(turn.nowMs + 1);
-  }
-
-  /** The primary's server, if this member's cannot read what it writes. */
-  private tooOldFor({ primary }: ServingRecord): string | null {
-    const [own, theirs] = [this.self.redis.view?.server, this.self.peers.last(primary.name)?.report.redis?.server];
-    return own && theirs && !canRead(own, theirs) ? theirs : null;
-  }
-
-  private hasSyncFailed(turn: Turn, record: ServingRecord, endpoint: Endpoint, heartbeat?: Heartbeat): boolean {
-    const { redis, timing } = this.self;
-    const { view } = redis;
-    if (!view || this.attached?.runId !== view.runId || redis.desired?.kind !== 'replica') return false;
-    const upstream = { fullSyncs: heartbeat?.fullSyncs, replicas: record.roster.length };
-    if (!this.backoff.follow(turn, view, upstream, timing)) return false;
-    const { groupId, primary } = record;
-    turn.act({ kind: 'diagnoseSync', endpoint, groupId, user: probeUser(primary), timeoutMs: timing.timeoutMs });
-    return true;
-  }
-
-  reportTroubles(turn: Turn, record: ServingRecord): void {
-    const { options, redis, data } = this.self;
-    if (!data.flaw && this.backoff.failures === 0) return;
-    const newer = this.tooOldFor(record);
-    const tooOld = newer && {
-      cause: `it runs ${redis.view?.server}, which cannot read the data of ${newer}`,
-      remedy: `Upgrade this member from ${redis.view?.server} to ${newer}.`,
+    data.expectWritesOf(record.primary, upstream);
+    return {
+      desired: { kind: 'replica', groupId: record.groupId, upstream, user: this.attached.user },
+      reason: `replica of ${record.primary.name}, the primary of epoch ${record.epoch}`,
     };
-    reportFlaw(turn, this.self, tooOld ? tooOld.remedy : null);
-    const hasStalled = turn.troubles.some(({ code }) => code === 'cannot-sync');
-    if (this.backoff.failures === 0 || redis.view?.linked || hasStalled) return;
-    const { cause, remedy } = tooOld || this.backoff.diagnosis || UNDIAGNOSED;
-    const reason = `The full syncs of ${options.name} from ${record.primary.name} fail: ${cause}.`;
-    turn.trouble('cannot-sync', reason, `${remedy} It tries again, less and less often.`);
   }
 
-  /** Only the first link is watched for closely. A lost one mostly means that an election is about to need the processor. */
-  awaitLink(turn: Turn, record: ServingRecord, linked: boolean): void {
-    const { redis, timing, options } = this.self;
+  /** The next step parks Redis, and then attaches it again. */
+  reattach(step: Step): void {
+    this.attached = null;
+    step.wakeAtOnce();
+  }
+
+  /** Polls closely for the first link only. A link that is lost later mostly means an election, which needs the processor. */
+  awaitLink(step: Step, record: ServingRecord, linked: boolean): void {
+    const { redis, timing, options } = this.state;
     const { attached } = this;
     if (!attached) return;
     attached.hasLinked ||= linked;
-    if (linked || redis.view?.loading) attached.linkedAtMs = turn.nowMs;
-    else if (!attached.hasLinked && redis.desired?.kind === 'replica') redis.watch(turn, attached.linkedAtMs);
-    if (this.backoff.failures > 0 || !turn.passed(attached.linkedAtMs + SYNC_TIMEOUTS * timing.timeoutMs)) return;
-    turn.trouble(
+    if (linked || redis.view?.loading) attached.linkedAtMs = step.nowMs;
+    else if (!attached.hasLinked && redis.desired?.kind === 'replica') redis.pollClosely(step, attached.linkedAtMs);
+    if (this.backoff.isFailing || !step.hasPassed(attached.linkedAtMs + timing.slowLoadMs)) return;
+    step.reportTrouble(
       'cannot-sync',
       `${options.name} has not finished syncing from ${record.primary.name}.`,
       "A full sync of much data takes time. If none is under way, see both Redis logs and check the way to the primary's Redis port.",
     );
+  }
+
+  reportTroubles(step: Step, record: ServingRecord): void {
+    const { options, redis, data } = this.state;
+    if (!data.divergence && !this.backoff.isFailing) return;
+    const newer = this.unreadableServerOf(record);
+    const tooOld = newer && {
+      cause: `it runs ${redis.view?.server}, which cannot read the data of ${newer}`,
+      remedy: `Upgrade this member from ${redis.view?.server} to ${newer}.`,
+    };
+    reportDivergence(step, this.state, tooOld ? tooOld.remedy : null);
+    const isReported = step.troubles.some(({ code }) => code === 'cannot-sync');
+    if (!this.backoff.isFailing || redis.view?.linked || isReported) return;
+    const { cause, remedy } = tooOld || this.backoff.diagnosis || UNDIAGNOSED;
+    const reason = `The full syncs of ${options.name} from ${record.primary.name} fail: ${cause}.`;
+    step.reportTrouble('cannot-sync', reason, `${remedy} It tries again, less and less often.`);
+  }
+
+  /** For a Redis that is not on the roster. */
+  private awaitAdmission(step: Step, record: ServingRecord, view: RedisView): Intent {
+    const { data, options, stop } = this.state;
+    if (view.loading) return park('Redis is loading its data');
+    if (data.state.kind !== 'foreign') {
+      return park(stop.isRequested ? 'stopping' : `waiting for ${record.primary.name} to admit this member`);
+    }
+    step.reportTrouble(
+      'foreign-data',
+      `${options.name} holds ${view.keys} keys from outside the group's history, and stays parked.`,
+      `To drop them, stop it and empty its data directory. To replace the group's data with them: ${FORCE_COMMAND} ${options.name}`,
+    );
+    return park("its keys are from outside the group's history");
+  }
+
+  /** Does the next thing that must be done before Redis attaches. Null once nothing is left. */
+  private prepare(step: Step, record: ServingRecord, entry: RosterEntry, heartbeat?: Heartbeat): Intent | null {
+    const { recordCache, redis, data, peers } = this.state;
+    const { name } = record.primary;
+    if (!recordCache.isConfirmed) return park('waiting for the store');
+    // Redis is parked first, so that whatever it syncs from then on is known to be of this epoch.
+    const desired = redis.desired?.kind === 'parked' ? redis.desired : PARKED;
+    if (this.backoff.isResting(step)) return { desired, reason: 'resting between two full syncs' };
+    if (!redis.isParked) return { desired, reason: `parking before it attaches to ${name}` };
+
+    markIfDistrusted(record, this.state);
+    if (peers.last(name)?.report.redis?.diverged) return park(`waiting for ${name} to sync in full`);
+    // From a newer server, a full sync would drop the data and then fail or diverge again.
+    if (data.divergence && this.unreadableServerOf(record)) return park(`its server is older than that of ${name}`);
+    const forcing = forceFullSync(step, this.state, this.backoff);
+    if (forcing) return forcing;
+    if (this.backoff.isResting(step)) return park('resting between two full syncs');
+
+    const whyKeep = this.setAside.reasonBeforeResync(record, entry);
+    const copy = whyKeep === null ? 'kept' : this.setAside.keepCopy(step, whyKeep);
+    if (copy !== 'kept') return park('setting its data aside before it resyncs');
+    // A replica that connects before its ACL user exists is refused, and Redis tries again only after a second.
+    return heartbeat?.admitted.includes(entry.name) ? null : park(`waiting for ${name} to be ready`);
+  }
+
+  private detachIfSyncFailed(step: Step, record: ServingRecord, endpoint: Endpoint, heartbeat?: Heartbeat): void {
+    const { redis, timing } = this.state;
+    const { view } = redis;
+    if (!view || this.attached?.runId !== view.runId || redis.desired?.kind !== 'replica') return;
+    const upstream = { fullSyncs: heartbeat?.fullSyncs, replicas: record.roster.length };
+    if (this.backoff.trackSync(step, view, upstream, timing) === 'fine') return;
+    this.attached = null;
+    const { groupId, primary } = record;
+    step.act({ kind: 'diagnoseSync', endpoint, groupId, user: probeUser(primary), timeoutMs: timing.timeoutMs });
+  }
+
+  /** The primary's server, if this member's server cannot read what that one writes. */
+  private unreadableServerOf({ primary }: ServingRecord): string | null {
+    const own = this.state.redis.view?.server;
+    const theirs = this.state.peers.last(primary.name)?.report.redis?.server;
+    return own && theirs && !canRead(own, theirs) ? theirs : null;
   }
 }

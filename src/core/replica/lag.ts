@@ -1,34 +1,43 @@
 import type { RedisView } from '../model/redis.ts';
-import type { Turn } from '../state/step.ts';
+import type { Step } from '../state/step.ts';
 
-/** The lag is told from at most this many heartbeats. */
-const MILESTONES = 256;
+const MAX_REMEMBERED_OFFSETS = 256;
 
-/** How a replica keeps up with the offsets that its primary's heartbeats name. */
-export class Progress {
-  lag: { readonly bytes: number; readonly ms: number } | null = null;
+export interface Lag {
+  readonly bytes: number;
+  readonly ms: number;
+}
 
+/** Measures how far a replica is behind, from the offsets in its primary's heartbeats. */
+export class LagMeter {
+  private measured: Lag | null = null;
+  private measuredView: RedisView | null = null;
   /** The primary's offsets that this replica has not been seen to reach, oldest first. */
-  private milestones: { readonly offset: number; readonly atMs: number }[] = [];
-  private measured: RedisView | null = null;
+  private unreached: { readonly offset: number; readonly atMs: number }[] = [];
 
-  onMilestone(offset: number, atMs: number): void {
-    if (this.milestones.length === MILESTONES) this.milestones.pop();
-    this.milestones.push({ offset, atMs });
-  }
-
-  /** `view` is null unless Redis is in sync with this epoch's primary. */
-  measureLag(turn: Turn, view: RedisView | null): void {
-    if (!view) this.lag = null;
-    if (!view || view === this.measured) return;
-    this.measured = view;
-    const bytes = Math.max(0, (this.milestones.at(-1)?.offset ?? 0) - view.offset);
-    this.milestones = this.milestones.filter((milestone) => milestone.offset > view.offset);
-    this.lag = { bytes, ms: turn.nowMs - (this.milestones[0]?.atMs ?? turn.nowMs) };
+  /** Null while Redis is not linked. */
+  get lag(): Lag | null {
+    return this.measured;
   }
 
   /** The first offset that the primary has named beyond this one, if any. */
-  nextAfter(offset: number): number | null {
-    return this.milestones.find((milestone) => milestone.offset > offset)?.offset ?? null;
+  nextOffsetAfter(offset: number): number | null {
+    return this.unreached.find((each) => each.offset > offset)?.offset ?? null;
+  }
+
+  onPrimaryOffset(offset: number, atMs: number): void {
+    // The lag needs the oldest offset and the newest, so a full list replaces its last.
+    if (this.unreached.length === MAX_REMEMBERED_OFFSETS) this.unreached.pop();
+    this.unreached.push({ offset, atMs });
+  }
+
+  /** `view` is null unless Redis is linked to this epoch's primary. */
+  update({ nowMs }: Step, view: RedisView | null): void {
+    if (!view) this.measured = null;
+    if (!view || view === this.measuredView) return;
+    this.measuredView = view;
+    const bytes = Math.max(0, (this.unreached.at(-1)?.offset ?? 0) - view.offset);
+    this.unreached = this.unreached.filter(({ offset }) => offset > view.offset);
+    this.measured = { bytes, ms: nowMs - (this.unreached[0]?.atMs ?? nowMs) };
   }
 }

@@ -1,122 +1,153 @@
 import { comparePositions } from '../model/position.ts';
-import { memberOf, quorumOf, votersOf, type Election, type ServingRecord } from '../model/record.ts';
+import { isOnSlowLease, memberOf, quorumOf, votersOf, type Election, type ServingRecord } from '../model/record.ts';
 import { probeUser } from '../model/redis.ts';
 import type { Heartbeat } from '../model/report.ts';
-import { FORCE, type Situation } from '../state/member-state.ts';
+import { FORCE_COMMAND } from '../model/status.ts';
 import { electionFor, opened } from '../model/transitions.ts';
-import type { Turn } from '../state/step.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
 
-/** A follower's watch on the primary, which ends in opening an election. */
-export class Suspicion {
-  /** The last sign that the primary takes writes. */
-  writableAtMs = -Infinity;
-
-  private signAtMs: number;
-  private decidedAtMs: number;
-  private probe: { readonly runId: string; readonly sentAtMs: number; pending: boolean } | null = null;
+/**
+ * A replica's watch on the primary. When heartbeats are overdue it probes the primary's Redis. After T without a sign
+ * from either, it suspects the primary. Once enough voters do, it opens an election.
+ */
+export class PrimaryWatch {
+  private lastWritableAtMs = -Infinity;
+  private silentSinceMs: number;
+  private lastStepAtMs: number;
+  private probe: { readonly runId: string; readonly sentAtMs: number; isPending: boolean } | null = null;
   /** The incarnation of the primary's agent that last sent a heartbeat. */
-  private beatingAgent: string | null = null;
+  private heartbeatSender: string | null = null;
+  /** The record's count of renewals, and when this member saw it change. */
   private renewal = { count: -1, seenAtMs: 0 };
 
   constructor(
-    private readonly self: Situation,
+    private readonly state: Needs<
+      'options' | 'timing' | 'recordCache' | 'requests' | 'redis' | 'data' | 'peers' | 'contact'
+    >,
     nowMs: number,
   ) {
-    this.signAtMs = this.decidedAtMs = nowMs;
+    this.silentSinceMs = this.lastStepAtMs = nowMs;
+  }
+
+  /** The last sign that the primary takes writes. */
+  get writableAtMs(): number {
+    return this.lastWritableAtMs;
   }
 
   onHeartbeat(from: string, heartbeat: Heartbeat, nowMs: number): void {
-    this.beatingAgent = from;
-    if (heartbeat.leased) this.self.signAtMs = this.signAtMs = nowMs;
-    this.writableAtMs = heartbeat.writable && !heartbeat.handingOver ? nowMs : -Infinity;
+    this.heartbeatSender = from;
+    if (heartbeat.leased) this.onSeenServing(nowMs);
+    this.lastWritableAtMs = heartbeat.writable && !heartbeat.handingOver ? nowMs : -Infinity;
   }
 
   onProbed(runId: string | null, nowMs: number): void {
-    if (!this.probe?.pending) return;
-    this.probe.pending = false;
-    if (runId === this.probe.runId) this.self.signAtMs = this.signAtMs = this.writableAtMs = nowMs;
+    if (!this.probe?.isPending) return;
+    this.probe.isPending = false;
+    if (runId === this.probe.runId) this.onSeenWritable(nowMs);
   }
 
-  /** Whether this member suspects the primary. */
-  decide(turn: Turn, record: ServingRecord): boolean {
-    const { timing, ledger } = this.self;
-    // Silence while this agent was itself stalled says nothing about the primary.
-    if (turn.nowMs - this.decidedAtMs > timing.overdueMs) {
-      this.signAtMs = Math.max(this.signAtMs, turn.nowMs - timing.overdueMs);
+  update(step: Step, record: ServingRecord): 'trusted' | 'suspected' {
+    const { timing, recordCache } = this.state;
+    // If this agent was itself frozen, the silence during that time says nothing about the primary.
+    if (step.nowMs - this.lastStepAtMs > timing.overdueMs) {
+      this.silentSinceMs = Math.max(this.silentSinceMs, step.nowMs - timing.overdueMs);
     }
-    this.decidedAtMs = turn.nowMs;
-    if (record.renewal.count !== this.renewal.count)
-      this.renewal = { count: record.renewal.count, seenAtMs: turn.nowMs };
-    if (turn.passed(this.signAtMs + timing.overdueMs)) this.askRedis(turn, record);
-    const suspects = turn.passed(this.signAtMs + timing.timeoutMs);
-    const election = this.forced(turn, suspects) ?? (suspects && !record.paused ? this.justified(turn, record) : null);
-    if (election)
-      ledger.propose(turn, opened(record, election), `opening election ${record.epoch + 1}: ${election.reason}`);
-    return suspects;
+    this.lastStepAtMs = step.nowMs;
+    const { count } = record.renewal;
+    if (count !== this.renewal.count) this.renewal = { count, seenAtMs: step.nowMs };
+
+    if (step.hasPassed(this.silentSinceMs + timing.overdueMs)) this.probeRedis(step, record);
+    const suspects = step.hasPassed(this.silentSinceMs + timing.timeoutMs);
+    const forced = this.forcedElection(step, suspects);
+    const mayElect = !forced && suspects && !record.paused;
+    const election = mayElect ? this.electionForSilence(step, record) : forced;
+    if (election) {
+      const reason = `opening election ${record.epoch + 1}: ${election.reason}`;
+      recordCache.propose(step, 'open-election', opened(record, election), reason);
+    } else if (mayElect && !isOnSlowLease(record)) {
+      this.reportNoQuorum(step, record);
+    }
+    return suspects ? 'suspected' : 'trusted';
   }
 
-  /** A dead agent beside a healthy Redis is no reason to fail over. */
-  private askRedis(turn: Turn, record: ServingRecord): void {
-    const { heartbeatMs, overdueMs } = this.self.timing;
-    const word = this.self.peers.recent(record.primary.name, record, turn.nowMs);
-    // A full Redis turns a probe away too. This member's link to it shows that it is still the same primary.
-    if (word?.lockedOut === 'full' && this.self.redis.view?.linked) {
-      this.self.signAtMs = this.signAtMs = this.writableAtMs = turn.nowMs;
-      return;
-    }
-    // An agent that had its Redis and has lost it is resigning. One that has just started may only be blind.
-    if (word?.redis === null && !word.lockedOut && word.incarnation === this.beatingAgent) return;
+  private onSeenServing(nowMs: number): void {
+    this.silentSinceMs = nowMs;
+    this.state.contact.onSeenServing(nowMs);
+  }
+
+  private onSeenWritable(nowMs: number): void {
+    this.onSeenServing(nowMs);
+    this.lastWritableAtMs = nowMs;
+  }
+
+  /** A dead agent beside a healthy Redis is no reason to fail over, so the primary's Redis is asked directly. */
+  private probeRedis(step: Step, record: ServingRecord): void {
+    const { peers, redis, timing } = this.state;
+    const report = peers.recent(record.primary.name, record, step.nowMs);
+    // A Redis at `maxclients` would refuse the probe. This replica's link to it shows that it is still the primary.
+    if (report?.lockedOut === 'full' && redis.view?.linked) return this.onSeenWritable(step.nowMs);
+    // An agent that sent heartbeats and now reports no Redis is resigning. A restarted one may just not have connected yet.
+    if (report?.redis === null && !report.lockedOut && report.incarnation === this.heartbeatSender) return;
+
     const primary = memberOf(record, record.primary.name);
-    if (!primary || (this.probe && (this.probe.pending || !turn.passed(this.probe.sentAtMs + heartbeatMs)))) return;
-    this.probe = { runId: record.primary.runId, sentAtMs: turn.nowMs, pending: true };
-    const endpoint = { host: primary.host, port: primary.redisPort };
-    turn.act({
+    if (!primary || this.probe?.isPending) return;
+    if (this.probe && !step.hasPassed(this.probe.sentAtMs + timing.heartbeatMs)) return;
+    this.probe = { runId: record.primary.runId, sentAtMs: step.nowMs, isPending: true };
+    step.act({
       kind: 'probe',
-      endpoint,
+      endpoint: { host: primary.host, port: primary.redisPort },
       groupId: record.groupId,
       user: probeUser(record.primary),
-      timeoutMs: overdueMs,
+      timeoutMs: timing.overdueMs,
     });
   }
 
-  /** A primary that still serves gets the time to make a forced failover a lossless switchover. */
-  private forced(turn: Turn, suspects: boolean): Election | null {
-    const { request, options, timing, redis } = this.self;
+  /** For `failover --force` to this member. A primary that still serves first gets time to hand over without loss. */
+  private forcedElection(step: Step, suspects: boolean): Election | null {
+    const { requests, options, timing, redis } = this.state;
+    const request = requests.active;
     if (request?.kind !== 'failover' || request.to !== options.name || redis.view?.loading !== false) return null;
-    if (!suspects && !turn.passed(request.seenAtMs + 3 * timing.timeoutMs)) return null;
+    if (!suspects && !step.hasPassed(request.seenAtMs + timing.forcedFailoverGraceMs)) return null;
     return { ...electionFor('forced', 'a failover was forced'), target: options.name };
   }
 
-  private justified(turn: Turn, record: ServingRecord): Election | null {
-    const { options, peers, timing } = this.self;
-    const { name } = record.primary;
+  /** An election, once the suspected primary can get no new lease. */
+  private electionForSilence(step: Step, record: ServingRecord): Election | null {
+    const { options, peers, timing } = this.state;
+    const election = electionFor(
+      'silence',
+      `${record.primary.name} has not answered as primary for ${timing.timeoutMs} ms`,
+    );
+    if (isOnSlowLease(record)) {
+      // If the primary has renewed the slow lease meanwhile, the compare-and-set fails.
+      return step.hasPassed(this.renewal.seenAtMs + timing.slowLeaseMs) ? { ...election, exclusive: true } : null;
+    }
     const voters = votersOf(record);
-    const election = electionFor('silence', `${name} has not answered as primary for ${timing.timeoutMs} ms`);
-    if (voters.length > 0) {
-      const suspecting = voters.filter(
-        (voter) => voter.name === options.name || peers.current(voter.name, record, turn.nowMs)?.suspects,
-      );
-      if (suspecting.length > voters.length - quorumOf(record)) return election;
-    } else if (!record.alone) {
-      // The compare-and-set fails if the primary has renewed since.
-      return turn.passed(this.renewal.seenAtMs + timing.slowLeaseMs) ? { ...election, exclusive: true } : null;
-    }
-    if (turn.passed(this.signAtMs + 2 * timing.timeoutMs)) {
-      turn.trouble(
-        'no-quorum',
-        `${options.name} cannot reach the primary ${name}, and too few voters agree that it is gone.`,
-        `Bring the other members back or mend the network. If ${name} is gone for good: ${FORCE} ${this.richest(turn, record)}`,
-      );
-    }
-    return null;
+    const suspecting = voters.filter(
+      ({ name }) => name === options.name || peers.current(name, record, step.nowMs)?.suspects,
+    );
+    // Fewer than q voters are then left to promise.
+    return suspecting.length > voters.length - quorumOf(record) ? election : null;
   }
 
-  /** The member in touch with the most data, which is the one to force a failover to. */
-  private richest(turn: Turn, record: ServingRecord): string {
-    const { options, peers, data } = this.self;
-    let best = { name: options.name, position: data.dataState.position };
+  private reportNoQuorum(step: Step, record: ServingRecord): void {
+    const { options, timing } = this.state;
+    if (!step.hasPassed(this.silentSinceMs + timing.troubleAfterMs)) return;
+    const { name } = record.primary;
+    step.reportTrouble(
+      'no-quorum',
+      `${options.name} cannot reach the primary ${name}, and too few voters agree that it is gone.`,
+      `Bring the other members back or mend the network. If ${name} is gone for good: ${FORCE_COMMAND} ${this.furthestMember(step, record)}`,
+    );
+  }
+
+  /** The member in touch whose data has come furthest. That is the one to force a failover to. */
+  private furthestMember(step: Step, record: ServingRecord): string {
+    const { options, peers, data } = this.state;
+    let best = { name: options.name, position: data.state.position };
     for (const { name } of record.members) {
-      const report = peers.recent(name, record, turn.nowMs);
+      const report = peers.recent(name, record, step.nowMs);
       if (!report?.redis || report.stopping) continue;
       const { position } = report.redis.dataState;
       const order = comparePositions(position, best.position);

@@ -1,65 +1,75 @@
 import type { ServingRecord } from '../model/record.ts';
 import type { RedisView } from '../model/redis.ts';
-import type { Situation } from '../state/member-state.ts';
-import type { Turn } from '../state/step.ts';
-
-/** A replica that is behind and applies nothing for this many timeouts has stalled. */
-const STALL_TIMEOUTS = 5;
+import type { SickRedis } from '../recovery/sick-redis.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
 
 /**
- * Heals a replica that is attached and applies nothing: by ending a pause, then by a new link, then by a restart.
- * If a pause of a replica's clients ends in the instant in which it loses its link, Redis 6.2 to 8 attaches again and
- * reads the stream, but applies none of it until it is restarted.
+ * Heals a replica that is attached but applies nothing: first by ending a pause, then by a new link, then by a restart.
+ * The restart is needed for a fault in Redis 6.2 to 8. If a pause of a replica's clients ends in the instant in which it
+ * loses its link, it attaches again and reads the stream, but applies none of it.
  */
 export class Stall {
   private stuck: { readonly runId: string; readonly offset: number; readOffset: number; sinceMs: number } | null = null;
-  private tried: 'nothing' | 'unpause' | 'new link' = 'nothing';
-  private triedAtMs = 0;
+  private lastRemedy: 'none' | 'unpause' | 'new link' = 'none';
+  private lastRemedyAtMs = 0;
 
-  constructor(private readonly self: Situation) {}
+  constructor(
+    private readonly state: Needs<'options' | 'timing'>,
+    private readonly sickRedis: Pick<SickRedis, 'killIfReplaced'>,
+  ) {}
 
   /**
-   * `view` is null unless Redis answers and its link is up. `nextOffset` is an offset that the primary has named and
-   * Redis has not applied. 'relink' asks for Redis to be parked and attached again.
+   * @param view Null unless Redis answers and its link is up.
+   * @param nextOffset An offset that the primary has named and Redis has not applied, if there is one.
+   * @returns 'relink' asks for Redis to be parked and attached again.
    */
-  follow(
-    turn: Turn,
+  update(
+    step: Step,
     record: ServingRecord,
     view: RedisView | null,
     nextOffset: number | null,
   ): 'well' | 'stalled' | 'relink' {
-    const { options, timing, cures } = this.self;
     if (!view) {
-      // A new link that is tried as a cure gets its time from when it is up.
-      if (this.tried === 'new link') this.triedAtMs = turn.nowMs;
+      // The time that a new link gets as a remedy counts from when that link is up.
+      if (this.lastRemedy === 'new link') this.lastRemedyAtMs = step.nowMs;
       else this.stuck = null;
       return 'well';
     }
     const { runId, offset, readOffset } = view;
     if (runId !== this.stuck?.runId || offset !== this.stuck.offset || nextOffset === null) {
-      this.stuck = nextOffset === null ? null : { runId, offset, readOffset, sinceMs: turn.nowMs };
-      this.tried = 'nothing';
+      this.stuck = nextOffset === null ? null : { runId, offset, readOffset, sinceMs: step.nowMs };
+      this.lastRemedy = 'none';
       return 'well';
     }
-    // A huge value takes its time to arrive.
-    if (readOffset > this.stuck.readOffset && readOffset < nextOffset) this.stuck.sinceMs = turn.nowMs;
+    // Redis applies nothing while a huge value arrives, but that is progress.
+    if (readOffset > this.stuck.readOffset && readOffset < nextOffset) this.stuck.sinceMs = step.nowMs;
     this.stuck.readOffset = readOffset;
-    if (!turn.passed(this.stuck.sinceMs + STALL_TIMEOUTS * timing.timeoutMs)) return 'well';
-    turn.trouble(
+    if (!step.hasPassed(this.stuck.sinceMs + this.state.timing.stallMs)) return 'well';
+
+    step.reportTrouble(
       'cannot-sync',
-      `${options.name} is attached to ${record.primary.name}, but applies none of its writes.`,
+      `${this.state.options.name} is attached to ${record.primary.name}, but applies none of its writes.`,
       "Unless the group is paused, the agent mends this. If it lasts, check the way to the primary's Redis port.",
     );
-    if (record.paused || (this.tried !== 'nothing' && !turn.passed(this.triedAtMs + 2 * timing.timeoutMs)))
-      return 'stalled';
-    this.triedAtMs = turn.nowMs;
-    if (this.tried === 'nothing') {
-      this.tried = 'unpause';
-      turn.act({ kind: 'unpause', reason: "ending any pause of Redis's clients, since it applies no writes" });
-    } else if (this.tried === 'unpause') {
-      this.tried = 'new link';
-      return 'relink';
-    } else cures.killIfReplaced(turn, record, 'applies no writes');
-    return 'stalled';
+    return record.paused ? 'stalled' : this.tryNextRemedy(step, record);
+  }
+
+  private tryNextRemedy(step: Step, record: ServingRecord): 'stalled' | 'relink' {
+    const isDue = this.lastRemedy === 'none' || step.hasPassed(this.lastRemedyAtMs + this.state.timing.stallRemedyMs);
+    if (!isDue) return 'stalled';
+    this.lastRemedyAtMs = step.nowMs;
+    switch (this.lastRemedy) {
+      case 'none':
+        this.lastRemedy = 'unpause';
+        step.act({ kind: 'unpause', reason: "ending any pause of Redis's clients, since it applies no writes" });
+        return 'stalled';
+      case 'unpause':
+        this.lastRemedy = 'new link';
+        return 'relink';
+      case 'new link':
+        this.sickRedis.killIfReplaced(step, record, 'applies no writes');
+        return 'stalled';
+    }
   }
 }

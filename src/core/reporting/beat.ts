@@ -1,34 +1,31 @@
+import type { Step } from '../state/step.ts';
 import type { Timing } from '../timing.ts';
-import type { Turn } from '../state/step.ts';
 
 /**
- * A follower keeps the primary's beat, so that an idle agent wakes once for both, and its own only when that fails.
- * An election runs on news, and beats would only be in its way.
+ * The regular moment at which a member reports and polls Redis although nothing has happened. The primary's beat is
+ * the heartbeat. A replica beats when a heartbeat arrives, so that it wakes once for both, and by its own slower timer
+ * only if none does. A candidate's timer is slower still, since an election runs on reports that are sent at once.
  */
-const HEARTBEATS_PER_BEAT = { leader: 1, follower: 1.5, candidate: 2 } as const;
-
-/** When a member reports and looks at its Redis, though nothing has happened. */
 export class Beat {
-  private atMs = -Infinity;
-  private heardHeartbeat = false;
+  private lastAtMs = -Infinity;
+  private hasHeardHeartbeat = false;
 
   onHeartbeat(): void {
-    this.heardHeartbeat = true;
+    this.hasHeardHeartbeat = true;
   }
 
-  /** The member is about to send news, and that does for a beat. */
-  restart(nowMs: number): void {
-    this.atMs = nowMs;
+  /** Resets the timer. Call it when a report is about to go out anyway. */
+  reset(nowMs: number): void {
+    this.lastAtMs = nowMs;
   }
 
-  /** Whether this turn is on the beat. */
-  falls(turn: Turn, { heartbeatMs }: Timing, part: keyof typeof HEARTBEATS_PER_BEAT): boolean {
-    const intervalMs = heartbeatMs * HEARTBEATS_PER_BEAT[part];
-    // A heartbeat that follows closely on another is the primary's news, and not its beat.
-    const prompted = this.heardHeartbeat && turn.nowMs >= this.atMs + heartbeatMs / 2;
-    const falls = prompted || turn.passed(this.atMs + intervalMs);
-    this.heardHeartbeat = false;
-    if (falls) turn.passed((this.atMs = turn.nowMs) + intervalMs);
-    return falls;
+  update(step: Step, timing: Timing, role: keyof Timing['beatMs']): 'beat' | 'between beats' {
+    // A heartbeat that closely follows another was sent for a change, and not on the primary's beat.
+    const isPrompted = this.hasHeardHeartbeat && step.nowMs >= this.lastAtMs + timing.heartbeatMs / 2;
+    this.hasHeardHeartbeat = false;
+    if (!isPrompted && !step.hasPassed(this.lastAtMs + timing.beatMs[role])) return 'between beats';
+    this.lastAtMs = step.nowMs;
+    step.wakeAt(step.nowMs + timing.beatMs[role]);
+    return 'beat';
   }
 }

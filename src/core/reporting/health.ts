@@ -1,6 +1,6 @@
 import type { FailureCause } from '../model/redis.ts';
-import type { Situation } from '../state/member-state.ts';
-import type { Turn } from '../state/step.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
 
 const REMEDIES: Readonly<Record<Exclude<FailureCause, 'silent'>, string>> = {
   busy: 'The agent stops the script at the busy timeout. If it has written, only SHUTDOWN NOSAVE ends it, which loses what is not on disk.',
@@ -10,48 +10,54 @@ const REMEDIES: Readonly<Record<Exclude<FailureCause, 'silent'>, string>> = {
   refused: "Check its ACL rules and renamed commands, and see the agent's log.",
 };
 
-/** The troubles that a member can have whatever its part. Those of its Redis count once they have lasted for T. */
-export class Checkup {
-  private wellAtMs: number;
+/** Reports the troubles that a member can have in any role. Those of its Redis count once they have lasted for T. */
+export class HealthTroubles {
+  private healthyAtMs: number;
 
-  constructor(private readonly self: Situation) {
-    this.wellAtMs = self.startedAtMs;
+  constructor(
+    private readonly state: Needs<'options' | 'timing' | 'startedAtMs' | 'recordCache' | 'redis' | 'fitness'>,
+  ) {
+    this.healthyAtMs = state.startedAtMs;
   }
 
-  run(turn: Turn): void {
-    const { ledger, redis, options, timing, unfit } = this.self;
+  report(step: Step): void {
+    const { recordCache, redis, options } = this.state;
+    if (recordCache.failure !== null) {
+      const remedy = 'No failover or change of members can happen until it is back.';
+      step.reportTrouble('store-unavailable', recordCache.failure, remedy);
+    }
+    if (recordCache.record?.paused) {
+      const writable = redis.view?.readOnly === false ? ` The Redis of ${options.name} has replica-read-only no.` : '';
+      step.reportTrouble('paused', `Automatic failover is paused.${writable}`, 'To end that: redis-autopilot resume');
+    }
+    this.reportRedis(step);
+  }
+
+  private reportRedis(step: Step): void {
+    const { redis, options, timing, fitness } = this.state;
     const { name } = options;
-    if (ledger.failure !== null) {
-      turn.trouble(
-        'store-unavailable',
-        ledger.failure,
-        'No failover or change of members can happen until it is back.',
-      );
-    }
-    if (ledger.record?.paused) {
-      const writable = redis.view?.readOnly === false ? ` The Redis of ${name} has replica-read-only no.` : '';
-      turn.trouble('paused', `Automatic failover is paused.${writable}`, 'To end that: redis-autopilot resume');
-    }
-    const silent = redis.silentFor(turn, timing.timeoutMs);
+    const { unfitReason } = fitness;
+    const isSilent = redis.isSilentFor(step, timing.timeoutMs);
     const refusal = redis.view?.loading ? null : redis.refusal;
-    if (redis.view && !silent && refusal === null && unfit === null) this.wellAtMs = turn.nowMs;
-    if (!turn.passed(this.wellAtMs + timing.timeoutMs)) return;
+    if (redis.view && !isSilent && refusal === null && unfitReason === null) this.healthyAtMs = step.nowMs;
+    if (!step.hasPassed(this.healthyAtMs + timing.timeoutMs)) return;
+
     const cause = redis.failure ?? 'refused';
     if (refusal !== null && cause !== 'silent') {
-      turn.trouble(
-        'redis-refuses',
-        `The Redis of ${name} refuses the agent: ${refusal.replace(/\.$/, '')}.`,
-        REMEDIES[cause],
-      );
-    } else if (!redis.view || silent) {
-      turn.trouble(
+      const reason = `The Redis of ${name} refuses the agent: ${refusal.replace(/\.$/, '')}.`;
+      step.reportTrouble('redis-refuses', reason, REMEDIES[cause]);
+    } else if (!redis.view || isSilent) {
+      const { downReason } = redis;
+      step.reportTrouble(
         'redis-down',
-        `The Redis of ${name} does not answer${redis.down ? ` (${redis.down})` : ''}.`,
-        redis.down
+        `The Redis of ${name} does not answer${downReason ? ` (${downReason})` : ''}.`,
+        downReason
           ? 'See its log.'
           : 'See its log and its disk. To end a Redis that hangs loses what it has not saved.',
       );
     }
-    if (unfit !== null) turn.trouble('unfit', `${name} is unfit: ${unfit}.`, 'It is ready again once that is mended.');
+    if (unfitReason !== null) {
+      step.reportTrouble('unfit', `${name} is unfit: ${unfitReason}.`, 'It is ready again once that is mended.');
+    }
   }
 }

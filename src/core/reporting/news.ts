@@ -1,5 +1,5 @@
 /** What is worth waking a peer for. The rest reaches it on the beat. */
-import { compareStamps, entryOf, type GroupRecord } from '../model/record.ts';
+import { compareStamps, entryOf, epochIn, type GroupRecord } from '../model/record.ts';
 import { sameUsers } from '../model/redis.ts';
 import type { Heartbeat, Report } from '../model/report.ts';
 
@@ -47,7 +47,7 @@ export function concerns({ name, told, said }: Listener, report: Report, record:
   if (record.state === 'electing') {
     // A member without a Redis cannot win. One whose Redis has crashed says so if it has another.
     const hasCrashed = record.election.cause === 'crash' && record.primary?.name === name;
-    const isOut = said?.stamp[2] === record.epoch ? said.redis === null : hasCrashed;
+    const isOut = said && epochIn(said.stamp) === record.epoch ? said.redis === null : hasCrashed;
     return !isOut && !sameNews(told, report);
   }
   if (report.name === record.primary.name) {

@@ -1,51 +1,10 @@
+import { compareStamps, entryOf, epochIn, memberOf, stampOf, type GroupRecord } from '../model/record.ts';
+import type { Report } from '../model/report.ts';
+import type { Intent } from '../state/intent.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
 import { concerns } from './news.ts';
-import { compareStamps, entryOf, memberOf, stampOf, type GroupRecord } from '../model/record.ts';
-import { REPORT_FORMAT, type Report } from '../model/report.ts';
-import type { Situation, Stance } from '../state/member-state.ts';
-import type { Turn } from '../state/step.ts';
-
-export function describeRedis(turn: Turn, self: Situation, stance?: Stance): Report['redis'] {
-  const { view } = self.redis;
-  if (!view || self.redis.silentFor(turn, self.options.busyTimeoutMs)) return null;
-  return {
-    runId: view.runId,
-    loading: view.loading,
-    linked: stance?.linked ?? false,
-    lagBytes: stance?.lagBytes ?? null,
-    announced: view.announced,
-    server: view.server,
-    replId: view.replId,
-    dataState: self.data.dataState,
-    diverged: self.data.flaw ? true : undefined,
-  };
-}
-
-function reportOf(turn: Turn, self: Situation, record: GroupRecord, stance: Stance): Report {
-  const { name, incarnation } = self.options;
-  return {
-    format: REPORT_FORMAT,
-    groupId: record.groupId,
-    name,
-    incarnation,
-    stamp: stampOf(record),
-    relay: null,
-    priority: self.priority,
-    unfit: self.unfit,
-    stopping: self.stopping,
-    readable: stance.readable ?? false,
-    redis: describeRedis(turn, self, stance),
-    lockedOut: (self.redis.lockedOut && self.redis.failure) || undefined,
-    wantsPortCheck: self.portChecks.isWanted(turn) || undefined,
-    portsOpen: self.portChecks.findings,
-    heartbeat: stance.heartbeat ?? null,
-    promise: stance.promise ?? null,
-    suspects: stance.suspects ?? false,
-    sealed: stance.sealed ?? false,
-    released: stance.released ?? false,
-    finalOffset: stance.finalOffset ?? null,
-    restoring: stance.restoring,
-  };
-}
+import { ownReport } from './own-report.ts';
 
 /** Tells the peers: news at once, to those whom it concerns, and the rest on the beat. */
 export class Reporter {
@@ -60,36 +19,58 @@ export class Reporter {
   /** Those outside the record who act on an older one. Unless corrected, they may found the group a second time. */
   private readonly misled = new Set<string>();
 
+  constructor(
+    private readonly state: Needs<
+      | 'options'
+      | 'timing'
+      | 'startedAtMs'
+      | 'recordCache'
+      | 'redis'
+      | 'data'
+      | 'peers'
+      | 'fitness'
+      | 'stop'
+      | 'portChecks'
+    >,
+  ) {}
+
   onReport({ name, stamp }: Report, record: GroupRecord): void {
     if (!memberOf(record, name) && compareStamps(stamp, stampOf(record)) < 0) this.misled.add(name);
   }
 
-  owe(name: string): void {
+  onPeerConnected(name: string): void {
     this.told.delete(name);
     this.relayedTo.delete(name);
   }
 
-  tell(turn: Turn, self: Situation, record: GroupRecord, stance: Stance, beat: boolean): void {
-    const { name } = self.options;
+  update(step: Step, record: GroupRecord, intent: Intent, beat: boolean): void {
+    const { name } = this.state.options;
     // A restarted agent has nothing to say until it has seen its Redis: "down" would cost it its place.
-    const { view, down, failure } = self.redis;
-    if (!view && down === null && failure !== 'full' && !turn.passed(self.startedAtMs + record.timeoutMs)) return;
-    const report = reportOf(turn, self, record, stance);
+    const { view, downReason, failure } = this.state.redis;
+    if (
+      !view &&
+      downReason === null &&
+      failure !== 'full' &&
+      !step.hasPassed(this.state.startedAtMs + record.timeoutMs)
+    )
+      return;
+    const report = ownReport(step, this.state, record, intent);
     const { last } = this;
-    const { ledger, peers, redis, timing } = self;
-    const arrivedAt = stance.arrivedAt ?? null;
+    const { recordCache, peers, redis, timing } = this.state;
+    const arrivedAt = intent.reachedOffset ?? null;
     // Replicas need less of each other than of the primary, so they speak among themselves on every other beat.
-    const toAll = beat && (++this.beats % 2 === 0 || !stance.promise || report.suspects);
+    const toAll = beat && (++this.beats % 2 === 0 || !intent.promise || report.suspects);
     const promises = report.promise !== null && report.promise !== last?.promise && entryOf(record, name) !== undefined;
     const toPrimary = beat || promises || (arrivedAt !== null && arrivedAt !== this.arrivedAt);
     const leads = record.state === 'serving' && record.primary.name === name;
     // Redis's answer to a command is news again, and so is the store's to a resignation. One report does for both.
-    const moreToCome = redis.changing || (leads && ledger.unsettled?.record.state === 'electing' && !ledger.failure);
-    if (!last || compareStamps(last.stamp, report.stamp) !== 0) this.onRecord(record, turn.nowMs);
+    const moreToCome =
+      redis.isChanging || (leads && recordCache.unsettledWrite?.record.state === 'electing' && !recordCache.failure);
+    if (!last || compareStamps(last.stamp, report.stamp) !== 0) this.onRecord(record, step.nowMs);
     if (beat) this.relayedTo.clear();
     // Others pass a record on only when the watch, its author and the primary have had their time.
-    const relays = leads || ledger.isAuthor || turn.nowMs >= this.recordSinceMs + timing.overdueMs;
-    const withRecord = (): Report => ({ ...report, relay: { record, version: ledger.version } });
+    const relays = leads || recordCache.isAuthor || step.nowMs >= this.recordSinceMs + timing.overdueMs;
+    const withRecord = (): Report => ({ ...report, relay: { record, version: recordCache.version } });
     this.last = report;
     this.arrivedAt = arrivedAt;
 
@@ -98,8 +79,8 @@ export class Reporter {
       const told = this.told.get(to);
       if (told && !toAll && !(toPrimary && to === record.primary?.name)) {
         // The first word after a ballot is the promise to the winner.
-        const awaitsWinner = stance.promise === null && told.sealed && told.stamp[2] === record.epoch;
-        const said = peers.recent(to, record, turn.nowMs);
+        const awaitsWinner = intent.promise === null && told.sealed && epochIn(told.stamp) === record.epoch;
+        const said = peers.recent(to, record, step.nowMs);
         if (moreToCome || awaitsWinner || !concerns({ name: to, told, said }, report, record)) continue;
       }
       this.told.set(to, report);
@@ -107,9 +88,9 @@ export class Reporter {
       const behind = !theirs || compareStamps(theirs, report.stamp) < 0;
       const relay = behind && (relays || !told) && !this.relayedTo.has(to);
       if (relay) this.relayedTo.add(to);
-      turn.act({ kind: 'send', to, report: relay ? withRecord() : report });
+      step.act({ kind: 'send', to, report: relay ? withRecord() : report });
     }
-    for (const to of this.misled) turn.act({ kind: 'send', to, report: withRecord() });
+    for (const to of this.misled) step.act({ kind: 'send', to, report: withRecord() });
     this.misled.clear();
   }
 

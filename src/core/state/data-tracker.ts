@@ -1,228 +1,272 @@
-import { Divergence } from './divergence.ts';
 import { NOWHERE, comparePositions, hasReached, type Position } from '../model/position.ts';
 import type { PrimaryEntry } from '../model/record.ts';
 import { isParked, sameEndpoint, type Endpoint, type RedisView } from '../model/redis.ts';
-import type { DataState, Lineage, FinalOffset } from '../model/report.ts';
-import type { Flaw, SavedData } from '../model/saved-state.ts';
+import type { DataState, FinalOffset, Lineage } from '../model/report.ts';
+import type { Divergence, SavedData } from '../model/saved-state.ts';
+import { DivergenceDetector } from './divergence.ts';
 
+/** How many replication ids are remembered. */
 const LINEAGE_LENGTH = 32;
 const BLANK: DataState = { kind: 'blank', position: NOWHERE, keys: 0 };
 
-/** Where new data may come from: the primary of one epoch, which is this very Redis if there is no upstream. */
-interface Source {
+/** The primary whose writes this Redis has been told to take. With no upstream, it is that primary itself. */
+interface ExpectedWriter {
   readonly primary: PrimaryEntry;
   readonly upstream: Endpoint | null;
 }
 
-/** Works out where in the group's history a member's data stands, from what Redis says and the state file remembers. */
-export class Provenance {
-  dataState: DataState = BLANK;
-  /** The data has keys that the group's history does not account for. */
-  strayed = false;
-  /** The furthest position that the present Redis process has had. A failed sync can leave it with less. */
-  reached: Position = NOWHERE;
+/**
+ * Works out the position of this member's data in the group's history. Redis gives only a replication id and an offset,
+ * so this class keeps the lineage: which id belongs to which epoch. Where the id says nothing, the state file may.
+ */
+export class DataTracker {
+  private current: DataState = BLANK;
+  private foreignWrites = false;
+  private furthestPosition: Position = NOWHERE;
 
   private groupId: string | null = null;
-  private last: RedisView | null = null;
-  private source: Source | null = null;
+  private view: RedisView | null = null;
+  private writer: ExpectedWriter | null = null;
   private lineage: readonly Lineage[] = [];
+  private readonly detector: DivergenceDetector;
 
-  private readonly divergence: Divergence;
+  constructor(private savedData: SavedData | null) {
+    this.detector = new DivergenceDetector(savedData);
+  }
 
-  constructor(public saved: SavedData | null) {
-    this.divergence = new Divergence(saved);
+  get state(): DataState {
+    return this.current;
+  }
+
+  /** What the state file should hold. The object is replaced only when that changes. */
+  get saved(): SavedData | null {
+    return this.savedData;
+  }
+
+  /** The data has keys that the group's history does not account for. */
+  get hasForeignWrites(): boolean {
+    return this.foreignWrites;
+  }
+
+  /** The furthest position that the present Redis process has had. A failed sync can leave it with less. */
+  get furthest(): Position {
+    return this.furthestPosition;
   }
 
   /** Set while the data differs from the history that its offset stands for. Only a full sync mends that. */
-  get flaw(): Flaw | null {
-    return this.divergence.flaw;
+  get divergence(): Divergence | null {
+    return this.detector.current;
   }
 
   get needsNewId(): boolean {
-    return this.divergence.needsNewId;
+    return this.detector.needsNewId;
   }
 
-  /** The state file, if it is about this group. */
-  private get remembered(): SavedData | null {
-    return this.saved?.groupId === this.groupId ? this.saved : null;
-  }
-
-  /** Says that Redis is about to take this primary's writes. From then on, a clean stop proves nothing. */
-  expect(primary: PrimaryEntry, upstream: Endpoint | null): void {
-    if (this.source?.primary.epoch === primary.epoch && this.source.upstream?.host === upstream?.host) return;
-    this.source = { primary, upstream };
-    if (this.saved?.cleanStop) this.saved = { ...this.saved, cleanStop: false };
-    this.reassess();
-  }
-
-  /** Says that Redis is about to be filled from outside the group's history or, with `replaced`, has been. */
-  disown(replaced: boolean): void {
-    this.source = null;
-    if (this.saved) this.saved = { ...this.saved, cleanStop: false, ...(replaced && { position: NOWHERE }) };
-    if (replaced) this.divergence.forget();
-    this.reassess();
-  }
-
-  /** Says that the data may differ from the primary's, though their histories agree. */
-  distrust(why: string): void {
-    this.divergence.begin(this.dataState.position, why);
-    this.reassess();
-  }
-
-  /** Says that Redis has a replication id which no primary knows. */
-  onNewId(): void {
-    this.divergence.onNewId();
-  }
-
-  learn(entry: Lineage): void {
-    // A standby's primaries all pass on the same id, each in its own epoch.
-    if ((this.lineageOf(entry.replId)?.epoch ?? 0) >= entry.epoch) return;
-    this.remember(entry);
-    this.reassess();
+  private get savedOfThisGroup(): SavedData | null {
+    return this.savedData?.groupId === this.groupId ? this.savedData : null;
   }
 
   lineageOf(replId: string): Lineage | undefined {
     return this.lineage.findLast((entry) => entry.replId === replId);
   }
 
-  /** Says that Redis is parked for good, with its data on disk. Gives the run id that the state file then vouches for. */
-  stopCleanly(): string | null {
-    const saved = this.remembered;
-    const whole =
-      this.dataState.kind === 'proven' && !this.strayed && hasReached(this.dataState.position, this.reached);
-    if (!saved || !whole) return null;
-    this.saved = { ...saved, cleanStop: true, appendOnly: this.last?.appendOnly };
-    return saved.runId;
-  }
-
-  /** How far the Redis with this run id came, if that is known for sure. `final` says that the present one is sealed. */
-  testify(runId: string, final: boolean): FinalOffset | null {
-    if (this.last?.runId === runId) {
-      // A Redis that has skipped a write has acknowledged it all the same.
-      const flawedUpTo = this.flaw && this.place(this.last);
-      const accounted = this.dataState.kind === 'proven' || this.dataState.kind === 'blank' || flawedUpTo !== null;
-      // An earlier agent may have died before it noted whose writes these are.
-      const { replId, offset, resumable } = this.last;
-      const unexplained =
-        resumable && !this.lineageOf(replId) && offset > (flawedUpTo ?? this.dataState.position).offset;
-      return final && accounted && !unexplained ? { runId, reached: this.reached } : null;
+  /** How far the Redis process with this run id came, if that is certain. `isSealed` is about the present process. */
+  finalOffsetOf(runId: string, isSealed: boolean): FinalOffset | null {
+    if (this.view?.runId === runId) {
+      // A Redis that has skipped a write has still acknowledged it, so a diverged Redis can tell its offset too.
+      const divergedUpTo = this.divergence && this.positionById(this.view);
+      const isKnown = this.current.kind === 'proven' || this.current.kind === 'blank' || divergedUpTo !== null;
+      // An earlier agent may have died before it saved which epoch the last replication id belongs to.
+      const { replId, offset, resumable } = this.view;
+      const knownOffset = (divergedUpTo ?? this.current.position).offset;
+      const hasUnknownWrites = resumable && !this.lineageOf(replId) && offset > knownOffset;
+      return isSealed && isKnown && !hasUnknownWrites ? { runId, reached: this.furthestPosition } : null;
     }
-    const saved = this.remembered;
+    const saved = this.savedOfThisGroup;
     return saved?.cleanStop && saved.runId === runId ? { runId, reached: saved.position } : null;
   }
 
-  assess(view: RedisView, groupId: string): void {
-    if (view === this.last && groupId === this.groupId) return;
-    if (groupId !== this.groupId) {
-      this.groupId = groupId;
-      this.lineage = this.remembered?.lineage ?? [];
-      this.last = null;
-      if (!this.remembered) this.divergence.forget();
-    }
-    if (view.runId !== this.last?.runId) {
-      this.last = this.source = null;
-      this.reached = this.remembered?.runId === view.runId ? this.remembered.position : NOWHERE;
-    }
-    this.attribute(view);
-    this.last = view;
-    const placed = this.place(view);
-    if (placed && hasReached(placed, this.reached)) this.reached = placed;
-    const isPrimary = this.source?.upstream === null && view.role === 'primary';
-    this.divergence.follow(view, this.remembered, placed, isPrimary);
-    const { flaw, remembered } = this.divergence;
-    if (this.remembered && this.remembered.flaw !== remembered) this.saved = { ...this.remembered, flaw: remembered };
-    if (view.loading) {
-      this.dataState = BLANK;
-      return;
-    }
-    // A full sync that fails while loading leaves the old id and offset on no data at all. A promotion by hand
-    // would then make them look resumable again, as the previous id.
-    const emptied = view.keys === 0 && !(view.resumable && this.lineageOf(view.replId));
-    this.dataState = placed && !emptied ? { kind: 'proven', position: placed, keys: view.keys } : this.guess(view);
-    if (flaw && this.dataState.kind !== 'blank' && this.dataState.kind !== 'foreign') {
-      const { position, keys } = this.dataState;
-      this.dataState = { kind: 'hinted', position: hasReached(position, flaw.since) ? flaw.since : position, keys };
-    }
-    const wroteOnItsOwn = placed !== null && view.offset > placed.offset;
-    this.strayed = view.keys > 0 && (wroteOnItsOwn || this.dataState.position.epoch === 0);
-    if (placed && !emptied) this.note(view, groupId, placed);
+  /** Call it before Redis takes this primary's writes. From then on, an earlier clean stop proves nothing. */
+  expectWritesOf(primary: PrimaryEntry, upstream: Endpoint | null): void {
+    if (this.writer?.primary.epoch === primary.epoch && this.writer.upstream?.host === upstream?.host) return;
+    this.writer = { primary, upstream };
+    if (this.savedData?.cleanStop) this.savedData = { ...this.savedData, cleanStop: false };
+    this.reassess();
+  }
+
+  /** Call it before a backup is loaded into Redis. */
+  expectBackup(): void {
+    this.writer = null;
+    if (this.savedData) this.savedData = { ...this.savedData, cleanStop: false };
+    this.reassess();
+  }
+
+  /** The data is now a backup's, which has no place in the group's history. */
+  onBackupLoaded(): void {
+    this.writer = null;
+    if (this.savedData) this.savedData = { ...this.savedData, cleanStop: false, position: NOWHERE };
+    this.detector.forget();
+    this.reassess();
+  }
+
+  /** For data that may differ from the primary's, though their replication ids and offsets agree. */
+  markDiverged(why: string): void {
+    this.detector.begin(this.current.position, why);
+    this.reassess();
+  }
+
+  /** Redis has been given a replication id that no primary knows. */
+  onNewId(): void {
+    this.detector.onNewId();
+  }
+
+  learnLineage(entry: Lineage): void {
+    // The primaries of a standby all pass on the source's id, so one id can belong to several epochs. The last counts.
+    if ((this.lineageOf(entry.replId)?.epoch ?? 0) >= entry.epoch) return;
+    this.addLineage(entry);
+    this.reassess();
+  }
+
+  /**
+   * Call it once Redis is parked for good and its data is on disk. Gives the run id whose position the state file then
+   * proves, or null if the data is not what that position says.
+   */
+  markCleanStop(): string | null {
+    const saved = this.savedOfThisGroup;
+    const { kind, position } = this.current;
+    if (!saved || kind !== 'proven' || this.foreignWrites || !hasReached(position, this.furthestPosition)) return null;
+    this.savedData = { ...saved, cleanStop: true, appendOnly: this.view?.appendOnly };
+    return saved.runId;
+  }
+
+  onView(view: RedisView, groupId: string): void {
+    if (view !== this.view || groupId !== this.groupId) this.assess(view, groupId);
   }
 
   private reassess(): void {
-    const { last, groupId } = this;
-    if (last && groupId !== null) this.assess({ ...last }, groupId);
+    if (this.view && this.groupId !== null) this.assess({ ...this.view }, this.groupId);
   }
 
-  /** A new replication id comes from the source, as long as nobody has pointed Redis elsewhere. */
-  private attribute(view: RedisView): void {
-    if (!this.source) return;
-    const { primary, upstream } = this.source;
-    const onCourse = isParked(view) || (upstream ? sameEndpoint(view.upstream, upstream) : view.role === 'primary');
-    const changed = this.last !== null && view.replId !== this.last.replId;
-    // A replica with a previous id may have been promoted by hand and back. Its primary's heartbeat will tell.
-    const fromSource = upstream ? changed && view.previous === null : changed || view.role === 'primary';
-    if (upstream && !onCourse) this.source = null;
-    else if (onCourse && fromSource && !this.lineageOf(view.replId)) {
-      this.remember({ replId: view.replId, epoch: primary.epoch, firstOffset: primary.firstOffset });
+  private assess(view: RedisView, groupId: string): void {
+    if (groupId !== this.groupId) this.onNewGroup(groupId);
+    if (view.runId !== this.view?.runId) this.onNewProcess(view.runId);
+    this.attributeReplId(view);
+    this.view = view;
+    const byId = this.positionById(view);
+    if (byId && hasReached(byId, this.furthestPosition)) this.furthestPosition = byId;
+    this.detectDivergence(view, byId);
+    if (view.loading) {
+      this.current = BLANK;
+      return;
+    }
+
+    // A full sync that fails while loading leaves Redis empty, but with its old id and offset. After a promotion by
+    // hand that id even looks resumable, as the previous id.
+    const isEmptiedBySync = view.keys === 0 && !(view.resumable && this.lineageOf(view.replId));
+    const proven = isEmptiedBySync ? null : byId;
+    const state: DataState = proven ? { kind: 'proven', position: proven, keys: view.keys } : this.assessByFiles(view);
+    this.current = this.divergence ? limitTo(this.divergence, state) : state;
+    const hasWrittenPastHistory = byId !== null && view.offset > byId.offset;
+    this.foreignWrites = view.keys > 0 && (hasWrittenPastHistory || this.current.position.epoch === 0);
+    if (proven) this.savePosition(view, groupId, proven);
+  }
+
+  private onNewGroup(groupId: string): void {
+    this.groupId = groupId;
+    this.lineage = this.savedOfThisGroup?.lineage ?? [];
+    this.view = null;
+    if (!this.savedOfThisGroup) this.detector.forget();
+  }
+
+  private onNewProcess(runId: string): void {
+    const saved = this.savedOfThisGroup;
+    this.view = this.writer = null;
+    this.furthestPosition = saved?.runId === runId ? saved.position : NOWHERE;
+  }
+
+  private detectDivergence(view: RedisView, position: Position | null): void {
+    const saved = this.savedOfThisGroup;
+    const isPrimary = this.writer?.upstream === null && view.role === 'primary';
+    this.detector.onView(view, saved, position, isPrimary);
+    if (saved && saved.flaw !== this.detector.last) this.savedData = { ...saved, flaw: this.detector.last };
+  }
+
+  /** A new replication id belongs to the expected primary's epoch, unless somebody has pointed Redis elsewhere. */
+  private attributeReplId(view: RedisView): void {
+    if (!this.writer) return;
+    const { primary, upstream } = this.writer;
+    const isAsSteered = isParked(view) || (upstream ? sameEndpoint(view.upstream, upstream) : view.role === 'primary');
+    const hasNewId = this.view !== null && view.replId !== this.view.replId;
+    // A replica that has a previous id may have been promoted by hand and demoted again, and so made the id itself.
+    // If the id is the primary's after all, the next heartbeat says so.
+    const isWritersId = upstream ? hasNewId && view.previous === null : hasNewId || view.role === 'primary';
+    if (upstream && !isAsSteered) this.writer = null;
+    else if (isAsSteered && isWritersId && !this.lineageOf(view.replId)) {
+      this.addLineage({ replId: view.replId, epoch: primary.epoch, firstOffset: primary.firstOffset });
     }
   }
 
-  private remember(entry: Lineage): void {
+  private addLineage(entry: Lineage): void {
     this.lineage = [...this.lineage, entry].slice(-LINEAGE_LENGTH);
-    if (this.remembered) this.saved = { ...this.remembered, lineage: this.lineage };
+    if (this.savedOfThisGroup) this.savedData = { ...this.savedOfThisGroup, lineage: this.lineage };
   }
 
-  /** The position that Redis's own replication ids prove. */
-  private place(view: RedisView): Position | null {
+  /** The position that Redis's present or previous replication id proves, if either is known. */
+  private positionById(view: RedisView): Position | null {
     const point = this.lineageOf(view.replId) ? view : view.previous;
     const entry = point && this.lineageOf(point.replId);
     if (!point || !entry) return null;
     if (point.offset >= entry.firstOffset) return { epoch: entry.epoch, offset: point.offset };
-    return { epoch: Math.min(this.remembered?.position.epoch ?? 0, entry.epoch - 1), offset: point.offset };
+    return { epoch: Math.min(this.savedOfThisGroup?.position.epoch ?? 0, entry.epoch - 1), offset: point.offset };
   }
 
-  /** What can be said of data whose replication id says nothing. */
-  private guess(view: RedisView): DataState {
+  /** For data with an unknown replication id: goes by the state file, and corrects that where it is shown to be wrong. */
+  private assessByFiles(view: RedisView): DataState {
     const { keys, offset, appendOnly, files } = view;
-    const saved = this.remembered;
+    const saved = this.savedOfThisGroup;
     if (!saved) return keys === 0 ? BLANK : { kind: 'foreign', position: { epoch: 0, offset }, keys };
     // An append-only file keeps no id, and nor does the snapshot of a primary that never had a replica.
     const isAsSaved = (appendOnly || offset <= 1) && files.replacedSince !== saved.runId;
     if (isAsSaved && saved.cleanStop && saved.keys === keys) return { kind: 'proven', position: saved.position, keys };
-    // Once Redis has saved the other files' data, they could no longer be told from those of the stop.
+    // The files were replaced after the stop. That shows only until Redis next saves, so the position is dropped now.
     if (keys > 0 && files.replacedSince === saved.runId && saved.position.epoch > 0) {
-      this.saved = { ...saved, cleanStop: false, position: NOWHERE };
+      this.savedData = { ...saved, cleanStop: false, position: NOWHERE };
     }
     if (keys > 0) return { kind: 'hinted', position: isAsSaved ? saved.position : NOWHERE, keys };
-    // Data from which every key was deleted is still data. Replaying an append-only file counts as changes.
-    const wasEmptied = saved.keys === 0 ? appendOnly || files.hadSnapshot : appendOnly && view.unsavedChanges > 0;
-    // A full sync that has failed leaves no keys either.
-    if (!isAsSaved || !wasEmptied || this.source || this.reached.epoch > 0) return BLANK;
-    if (saved.keys > 0) this.saved = { ...saved, keys, cleanStop: false };
+
+    // Data whose keys were all deleted is not blank. Redis counts the commands of a replayed append-only file as changes.
+    const hasLoadedNoKeys = saved.keys === 0 ? appendOnly || files.hadSnapshot : appendOnly && view.unsavedChanges > 0;
+    // A failed full sync leaves no keys either, so this holds only for a Redis that has not attached yet.
+    if (!isAsSaved || !hasLoadedNoKeys || this.writer || this.furthestPosition.epoch > 0) return BLANK;
+    if (saved.keys > 0) this.savedData = { ...saved, keys, cleanStop: false };
     return { kind: 'hinted', position: saved.position, keys };
   }
 
-  private note(view: RedisView, groupId: string, position: Position): void {
-    const saved = this.remembered;
+  private savePosition(view: RedisView, groupId: string, position: Position): void {
+    const saved = this.savedOfThisGroup;
     const { runId, keys, appendOnly, skippedWrites } = view;
     if (saved && comparePositions(saved.position, position) === 0 && saved.keys === keys) {
-      // The proof of a clean stop is kept until the data moves, in case this start is cut short too.
-      const isNoted = saved.runId === runId && saved.appendOnly === appendOnly && saved.skippedWrites === skippedWrites;
-      if (saved.cleanStop || isNoted) return;
+      const isSaved = saved.runId === runId && saved.appendOnly === appendOnly && saved.skippedWrites === skippedWrites;
+      // The proof of a clean stop is kept until the data changes, in case this start is cut short.
+      if (saved.cleanStop || isSaved) return;
     }
-    const flaw = this.divergence.remembered;
-    const { lineage } = this;
-    this.saved = {
+    this.savedData = {
       ...saved,
       groupId,
-      lineage,
+      lineage: this.lineage,
       runId,
       position,
       keys,
       cleanStop: false,
       appendOnly,
       skippedWrites,
-      flaw,
+      flaw: this.detector.last,
     };
   }
+}
+
+/** Diverged data counts only up to the last position at which it was known to be right, and only as a hint. */
+function limitTo({ since }: Divergence, state: DataState): DataState {
+  if (state.kind === 'blank' || state.kind === 'foreign') return state;
+  return { kind: 'hinted', position: hasReached(state.position, since) ? since : state.position, keys: state.keys };
 }

@@ -1,50 +1,62 @@
-import { memberOf, type GroupRecord } from '../model/record.ts';
+import { epochIn, memberOf, type GroupRecord } from '../model/record.ts';
 import type { Report } from '../model/report.ts';
 
-export interface Heard {
+export interface ReceivedReport {
   readonly report: Report;
   readonly atMs: number;
 }
 
-/** The last word of each other member. */
-export class Peers {
-  private readonly heard = new Map<string, Heard>();
-  private readonly missedAtMs = new Map<string, number>();
+/** The last report of each other member. */
+export class PeerReports {
+  private readonly received = new Map<string, ReceivedReport>();
+  private readonly expectedSinceMs = new Map<string, number>();
 
-  hear(report: Report, nowMs: number): void {
-    this.heard.set(report.name, { report, atMs: nowMs });
+  onReport(report: Report, nowMs: number): void {
+    this.received.set(report.name, { report, atMs: nowMs });
   }
 
-  last(name: string): Heard | undefined {
-    return this.heard.get(name);
+  /** Starts the count of a member's silence, in case this agent never hears from it. */
+  expect(name: string, nowMs: number): void {
+    if (!this.expectedSinceMs.has(name)) this.expectedSinceMs.set(name, nowMs);
   }
 
-  /** When a member was last heard or, if never, first missed. */
-  silentSinceMs(name: string, nowMs: number): number {
-    if (!this.missedAtMs.has(name)) this.missedAtMs.set(name, nowMs);
-    return this.heard.get(name)?.atMs ?? this.missedAtMs.get(name) ?? nowMs;
+  /** When a member last reported or, if it never has, when it was first expected to. */
+  silentSinceMs(name: string): number {
+    return this.received.get(name)?.atMs ?? this.expectedSinceMs.get(name) ?? Infinity;
   }
 
-  /** A member's report, if it came within T. */
+  /** A member's last report, however old. */
+  last(name: string): ReceivedReport | undefined {
+    return this.received.get(name);
+  }
+
+  /** A member's last report, if it came within T. */
   recent(name: string, record: GroupRecord, nowMs: number): Report | undefined {
-    const heard = this.heard.get(name);
-    const fresh = heard && heard.report.groupId === record.groupId && nowMs - heard.atMs < record.timeoutMs;
-    return fresh ? heard.report : undefined;
+    const last = this.received.get(name);
+    const isRecent = last && last.report.groupId === record.groupId && nowMs - last.atMs < record.timeoutMs;
+    return isRecent ? last.report : undefined;
   }
 
-  /** A member's report, if it came within T and speaks of the record's epoch. */
+  /** A member's last report, if it came within T and is of the record's epoch. */
   current(name: string, record: GroupRecord, nowMs: number): Report | undefined {
     const report = this.recent(name, record, nowMs);
-    return report?.stamp[2] === record.epoch ? report : undefined;
+    return report && epochIn(report.stamp) === record.epoch ? report : undefined;
+  }
+
+  /** The recent reports of the members that could keep a stopping primary's data: they stay, and hold no foreign keys. */
+  staying(record: GroupRecord, nowMs: number): Report[] {
+    return record.members
+      .flatMap(({ name }) => this.recent(name, record, nowMs) ?? [])
+      .filter(({ stopping, redis }) => !stopping && redis?.dataState.kind !== 'foreign');
   }
 
   /** How many of the record's members are in touch, this one included. */
-  inTouch(record: GroupRecord, nowMs: number): number {
+  countInTouch(record: GroupRecord, nowMs: number): number {
     return 1 + record.members.filter((member) => this.recent(member.name, record, nowMs)).length;
   }
 
-  forgetAllBut(record: GroupRecord): void {
-    for (const byName of [this.heard, this.missedAtMs]) {
+  forgetUnlisted(record: GroupRecord): void {
+    for (const byName of [this.received, this.expectedSinceMs]) {
       for (const name of byName.keys()) if (!memberOf(record, name)) byName.delete(name);
     }
   }

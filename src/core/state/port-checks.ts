@@ -1,18 +1,12 @@
-import { areVotersMute } from '../primary/backstop.ts';
-import type { Resignation } from '../primary/handover.ts';
-import { hasReached } from '../model/position.ts';
-import { votersOf, type GroupRecord, type MemberEntry, type ServingRecord } from '../model/record.ts';
-import type { RedisView } from '../model/redis.ts';
+import type { GroupRecord, MemberEntry } from '../model/record.ts';
 import type { Report } from '../model/report.ts';
-import { isWilling, type Situation } from './member-state.ts';
-import type { Turn } from './step.ts';
+import type { Needs } from './member-state.ts';
+import type { Step } from './step.ts';
 
-/** If the next primary's port is blocked too, it stays for this many timeouts, by when it has no voters left. */
-const BLOCKED_AGAIN_TIMEOUTS = 10;
-
-interface Check {
+/** This member's tries to connect to another member's Redis port. */
+interface PortCheck {
   sentAtMs: number;
-  pending: boolean;
+  isPending: boolean;
   /** When the first of the present run of failed tries was sent. */
   failingSinceMs: number;
   /** Undefined until it is known. */
@@ -20,89 +14,81 @@ interface Check {
 }
 
 /**
- * A firewall can block a Redis port and leave the agents in touch. A member cannot see that of its own port, so it
- * asks the others to try: as a primary whose voters acknowledge nothing, and then until the port is open again.
+ * A firewall can block a Redis port and leave the agents in touch. A member cannot test its own port from outside, so
+ * it asks the others to, in its report, and they answer in theirs. `blockedPortResignation` decides when to ask.
  */
 export class PortChecks {
-  /** No voter could connect to this member's Redis port, and no member has since. */
-  blocked = false;
+  private ownPortBlocked = false;
   private askedAtMs = -Infinity;
-  private readonly checks = new Map<string, Check>();
+  private readonly checks = new Map<string, PortCheck>();
 
-  constructor(private readonly self: Situation) {}
+  constructor(private readonly state: Needs<'options' | 'peers' | 'timing'>) {}
 
-  /** Whether the others should try this member's port. */
-  isWanted({ nowMs }: Turn): boolean {
-    return this.blocked || nowMs === this.askedAtMs;
+  /** No voter could connect to this member's Redis port, and no member has since. */
+  get isOwnPortBlocked(): boolean {
+    return this.ownPortBlocked;
+  }
+
+  /** Whether this step's report asks the others to try this member's port. */
+  wantsCheck({ nowMs }: Step): boolean {
+    return this.ownPortBlocked || nowMs === this.askedAtMs;
   }
 
   /** What this member has found of the others' ports. */
-  get findings(): Report['portsOpen'] {
+  get results(): Report['portsOpen'] {
     if (this.checks.size === 0) return undefined;
     return Object.fromEntries(
       [...this.checks].flatMap(([name, { open }]) => (open === undefined ? [] : [[name, open]])),
     );
   }
 
-  /**
-   * For a primary that has served since `sinceMs`. Nothing can be handed over through a blocked port, so its
-   * resignation is a failover, and unconfirmed writes stay behind.
-   */
-  checkOwnPort(turn: Turn, record: ServingRecord, view: RedisView, sinceMs: number): Resignation | null {
-    const { options, peers, timing, stopping } = this.self;
-    if (record.paused || stopping || !areVotersMute(record, view, timing)) return null;
-    const again = record.history.at(-1)?.cause === 'unreachable';
-    if (!turn.passed(sinceMs + (again ? BLOCKED_AGAIN_TIMEOUTS * timing.timeoutMs : timing.heartbeatMs))) return null;
-    this.askedAtMs = turn.nowMs;
-    const voters = votersOf(record);
-    if (voters.some(({ name }) => this.wordOf(name, turn, record) !== false)) return null;
-    const successor = voters.find(({ name }) => couldWin(peers.current(name, record, turn.nowMs), record));
-    if (!successor) return null;
-    this.blocked = true;
-    const reason = `no voter can connect to the Redis port of ${options.name}`;
-    return { cause: 'unreachable', reason, target: successor.name, paused: null };
+  /** Whether the named member says that it can connect to this member's port. Undefined if it does not say. */
+  isOwnPortOpenTo(name: string, record: GroupRecord, nowMs: number): boolean | undefined {
+    const open = this.state.peers.recent(name, record, nowMs)?.portsOpen?.[this.state.options.name];
+    return typeof open === 'boolean' ? open : undefined;
+  }
+
+  /** Asks the others to try this member's port. It counts for this step's report only. */
+  askForCheck({ nowMs }: Step): void {
+    this.askedAtMs = nowMs;
+  }
+
+  onOwnPortBlocked(): void {
+    this.ownPortBlocked = true;
   }
 
   onChecked(name: string, open: boolean, nowMs: number): void {
     const check = this.checks.get(name);
     if (!check) return;
-    check.pending = false;
+    check.isPending = false;
     check.failingSinceMs = open ? Infinity : Math.min(check.failingSinceMs, check.sentAtMs);
-    // One lost packet is no blocked port.
-    check.open = open || (nowMs >= check.failingSinceMs + this.self.timing.leaseMs ? false : undefined);
+    // One failed try may be a lost packet, so a port counts as closed only after tries have failed for a while.
+    check.open = open || (nowMs >= check.failingSinceMs + this.state.timing.leaseMs ? false : undefined);
   }
 
-  upkeep(turn: Turn, record: GroupRecord): void {
+  /** Notices when this member's port is open again, and tries the port of each member that asks for it. */
+  update(step: Step, record: GroupRecord): void {
     const { members } = record;
-    if (this.blocked) this.blocked = members.length > 1 && !members.some(({ name }) => this.wordOf(name, turn, record));
+    this.ownPortBlocked &&=
+      members.length > 1 && !members.some(({ name }) => this.isOwnPortOpenTo(name, record, step.nowMs));
     for (const member of members) {
-      if (this.self.peers.recent(member.name, record, turn.nowMs)?.wantsPortCheck) this.check(turn, member);
+      if (this.state.peers.recent(member.name, record, step.nowMs)?.wantsPortCheck) this.tryPort(step, member);
       else this.checks.delete(member.name);
     }
   }
 
-  private wordOf(name: string, turn: Turn, record: GroupRecord): boolean | undefined {
-    const word = this.self.peers.recent(name, record, turn.nowMs)?.portsOpen?.[this.self.options.name];
-    return typeof word === 'boolean' ? word : undefined;
-  }
-
-  private check(turn: Turn, { name, host, redisPort }: MemberEntry): void {
-    const { heartbeatMs, overdueMs } = this.self.timing;
+  private tryPort(step: Step, { name, host, redisPort }: MemberEntry): void {
+    const { heartbeatMs, overdueMs } = this.state.timing;
     const check = this.checks.get(name) ?? {
       sentAtMs: -Infinity,
-      pending: false,
+      isPending: false,
       failingSinceMs: Infinity,
       open: undefined,
     };
     this.checks.set(name, check);
-    if (check.pending || !turn.passed(check.sentAtMs + heartbeatMs)) return;
-    check.sentAtMs = turn.nowMs;
-    check.pending = true;
-    turn.act({ kind: 'checkPort', name, endpoint: { host, port: redisPort }, timeoutMs: overdueMs });
+    if (check.isPending || !step.hasPassed(check.sentAtMs + heartbeatMs)) return;
+    check.sentAtMs = step.nowMs;
+    check.isPending = true;
+    step.act({ kind: 'checkPort', name, endpoint: { host, port: redisPort }, timeoutMs: overdueMs });
   }
-}
-
-function couldWin(report: Report | undefined, { floor }: ServingRecord): boolean {
-  if (!report?.redis || report.unfit !== null || !isWilling(report)) return false;
-  return report.redis.dataState.kind === 'proven' && hasReached(report.redis.dataState.position, floor);
 }

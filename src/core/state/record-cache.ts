@@ -1,114 +1,119 @@
-import { compareStamps, stampOf, type GroupRecord, type StoredRecord, type Stamp } from '../model/record.ts';
-import type { Timing } from '../timing.ts';
+import { compareStamps, stampOf, type GroupRecord, type Stamp, type StoredRecord } from '../model/record.ts';
 import { restored } from '../model/transitions.ts';
-import type { Turn } from './step.ts';
+import type { Timing } from '../timing.ts';
+import type { ProposalKind } from '../write-order.ts';
+import type { Step } from './step.ts';
 
-export interface Proposal {
+/** A write that has been sent to the store. */
+export interface SentWrite {
   readonly record: GroupRecord;
   readonly sentAtMs: number;
 }
 
-/** A watch can fail in silence, so a member reads the record after this many failure timeouts without word. */
-const IDLE_READ_TIMEOUTS = 10;
+interface WriteUnderWay extends SentWrite {
+  /** The record that was known when the write was sent. */
+  readonly basis: GroupRecord | null;
+  /** False for the writes that change nothing which a lease or an election depends on. */
+  readonly mattersIfUnanswered: boolean;
+}
 
 /**
- * A member's knowledge of the record, and its one conversation with the store.
- * It never goes back to an older record: it puts the newer one back instead.
+ * The newest record that this member knows, and all of its reads from and writes to the store.
+ * The cache never goes back to an older record. If the store does, the cache writes the newer one back.
  */
-export class Ledger {
-  /** Null if the store has not vouched for the record, which then cannot be built on. */
-  version: string | null = null;
-  /** The store has answered a read since this agent started. Until then, an earlier agent may have known more. */
-  confirmed = false;
-  /** When the last read that was answered had been sent. */
-  readAtMs = -Infinity;
-  /** When the last of this agent's renewals that is known to have landed had been sent. */
-  renewedAtMs = -Infinity;
+export class RecordCache {
+  private known: GroupRecord | null;
+  private knownVersion: string | null = null;
+  private confirmed = false;
+  private lastReadSentAtMs = -Infinity;
+  private lastRenewalSentAtMs = -Infinity;
 
   private reading: { readonly basis: GroupRecord | null; readonly sentAtMs: number } | null = null;
-  private writing: (Proposal & { readonly basis: GroupRecord | null; readonly doubtful: boolean }) | null = null;
-  /** A write with no reply. It may land at any time until the record has moved on. */
-  private doubt: Proposal | null = null;
-  private renewal: Proposal | null = null;
+  private writing: WriteUnderWay | null = null;
+  /** A write that failed with no reply. It may still land, at any time until the record has moved on. */
+  private inDoubt: SentWrite | null = null;
+  /** The last write that would renew this primary's slow lease. */
+  private renewal: SentWrite | null = null;
   private lastWritten: GroupRecord | null = null;
-  /** What a read found in place of the known record. */
-  private regression: StoredRecord | null = null;
+  /** What the store holds, if that is older than the known record or nothing at all. */
+  private rolledBackTo: StoredRecord | null = null;
   private readFailure: string | null = null;
   private writeFailure: string | null = null;
   private failedAtMs = -Infinity;
   private watchedAtMs = -Infinity;
   private servingAtMs = -Infinity;
   private mustRead = true;
-  private rumour: Stamp = [0, 0, 0, 0];
+  /** The newest stamp that an unlisted agent has named. Each causes one read. */
+  private newestUntrusted: Stamp = [0, 0, 0, 0];
 
-  constructor(public record: GroupRecord | null) {}
+  constructor(fromStateFile: GroupRecord | null) {
+    this.known = fromStateFile;
+  }
+
+  get record(): GroupRecord | null {
+    return this.known;
+  }
+
+  /** The store's version of the record. Null if the record came from elsewhere, and then no write can build on it. */
+  get version(): string | null {
+    return this.knownVersion;
+  }
+
+  /** The store has answered a read since this agent started. Until then, an earlier agent may have known more. */
+  get isConfirmed(): boolean {
+    return this.confirmed;
+  }
+
+  /** When the last read that was answered had been sent. */
+  get readAtMs(): number {
+    return this.lastReadSentAtMs;
+  }
+
+  /** When this agent sent its last renewal that is known to have landed. */
+  get renewedAtMs(): number {
+    return this.lastRenewalSentAtMs;
+  }
 
   get failure(): string | null {
     return this.readFailure ?? this.writeFailure;
   }
 
-  /** A write that may have landed unseen. A member does only what is safe both with it and without it. */
-  get unsettled(): Proposal | null {
-    return this.doubt ?? this.writing;
+  /** A write that may or may not have landed. The member does only what is safe in both cases. */
+  get unsettledWrite(): SentWrite | null {
+    return this.inDoubt ?? this.writing;
   }
 
-  /** The record is the one that this agent last tried to write, or has the same place in the history. */
+  /** The record is the one that this agent last tried to write, or has the same stamp. */
   get isAuthor(): boolean {
-    const { record, lastWritten } = this;
-    return !!record && !!lastWritten && compareStamps(stampOf(record), stampOf(lastWritten)) === 0;
+    const { known, lastWritten } = this;
+    return !!known && !!lastWritten && compareStamps(stampOf(known), stampOf(lastWritten)) === 0;
   }
 
   get canWrite(): boolean {
-    return this.idle && this.version !== null && !this.doubt && !this.regression;
+    return this.isIdle && this.knownVersion !== null && !this.inDoubt && !this.rolledBackTo;
   }
 
   /** The store has said "not found", and this member knows of no record either. */
-  get vacant(): boolean {
-    return this.idle && this.record === null;
+  get isVacant(): boolean {
+    return this.isIdle && this.known === null;
   }
 
-  private get idle(): boolean {
+  private get isIdle(): boolean {
     return this.confirmed && !this.writing && !this.mustRead && this.readFailure === null;
   }
 
-  onRead(snapshot: StoredRecord): void {
-    const { reading, record: known } = this;
+  onRead(stored: StoredRecord): void {
+    const { reading, known } = this;
     if (!reading) return;
     this.reading = this.readFailure = null;
     this.confirmed = true;
-    this.readAtMs = reading.sentAtMs;
-    // An answer can be overtaken on its way. Only one that was asked for since the last news can contradict it.
-    const overtaken = reading.basis !== known;
-    if (overtaken) return this.offer(snapshot.record, snapshot.version);
+    this.lastReadSentAtMs = reading.sentAtMs;
+    // A newer record came while the read was under way, so an older answer does not show that the store went back.
+    if (reading.basis !== known) return this.takeIfNewer(stored.record, stored.version);
     this.mustRead = false;
-    this.regression = null;
-    if (snapshot.record && this.yieldsTo(snapshot.record)) this.adopt(snapshot.record, snapshot.version);
-    else if (known) this.regression = snapshot;
-  }
-
-  onWatched({ record, version }: StoredRecord, nowMs: number): void {
-    this.watchedAtMs = nowMs;
-    this.offer(record, version);
-    if (version !== this.version) this.mustRead = true;
-  }
-
-  onWatchFailed(): void {
-    this.mustRead = true;
-  }
-
-  /** An agent that may belong to a copy of the group speaks of a record. Only the store can tell whether it is ours. */
-  onRumour(stamp: Stamp): void {
-    if (!this.record || compareStamps(stamp, stampOf(this.record)) <= 0 || compareStamps(stamp, this.rumour) <= 0)
-      return;
-    this.rumour = stamp;
-    this.mustRead = true;
-  }
-
-  /** Takes a record from a source that may be behind, if it is newer. */
-  offer(record: GroupRecord | null, version: string | null): void {
-    const known = this.record;
-    if (!record || (known && (known.groupId !== record.groupId || !this.yieldsTo(record)))) return;
-    if (!known || this.isNews(record)) this.adopt(record, version);
+    this.rolledBackTo = null;
+    if (stored.record && this.mayReplaceKnown(stored.record)) this.take(stored.record, stored.version);
+    else if (known) this.rolledBackTo = stored;
   }
 
   onReadFailed(reason: string, nowMs: number): void {
@@ -118,99 +123,138 @@ export class Ledger {
     this.mustRead = true;
   }
 
-  /** A null version means that the write has definitely lost. */
+  onWatched({ record, version }: StoredRecord, nowMs: number): void {
+    this.watchedAtMs = nowMs;
+    this.takeIfNewer(record, version);
+    if (version !== this.knownVersion) this.mustRead = true;
+  }
+
+  onWatchFailed(): void {
+    this.mustRead = true;
+  }
+
+  /** An agent that may belong to a copy of the group has a newer record. Only the store can tell whether it is ours. */
+  onUntrustedStamp(stamp: Stamp): void {
+    if (!this.known || compareStamps(stamp, stampOf(this.known)) <= 0) return;
+    if (compareStamps(stamp, this.newestUntrusted) <= 0) return;
+    this.newestUntrusted = stamp;
+    this.mustRead = true;
+  }
+
+  /** A null version means that the compare-and-set has definitely lost. */
   onWritten(version: string | null): void {
     const { writing } = this;
     this.writing = this.writeFailure = null;
     if (!writing) return;
-    if (version !== null) this.offer(writing.record, version);
-    if (this.record === writing.basis) this.mustRead = true;
+    if (version !== null) this.takeIfNewer(writing.record, version);
+    if (this.known === writing.basis) this.mustRead = true;
   }
 
   onWriteFailed(reason: string, nowMs: number): void {
     const { writing } = this;
     this.writing = null;
-    if (!writing || this.record !== writing.basis) return;
-    if (writing.doubtful) this.doubt = writing;
+    if (!writing || this.known !== writing.basis) return;
+    if (writing.mattersIfUnanswered) this.inDoubt = writing;
     this.writeFailure = reason;
     this.failedAtMs = nowMs;
     this.mustRead = true;
   }
 
-  /** Reads when there is cause to, puts back a lost record, and settles a doubt. */
-  upkeep(turn: Turn, timing: Timing): void {
-    const { record, regression } = this;
-    const serving = record?.state === 'serving';
-    if (serving) this.servingAtMs = turn.nowMs;
-    // Most elections are over within moments, and a read would only be in their way.
-    const dueAtMs = serving
-      ? Math.max(this.readAtMs, this.watchedAtMs) + timing.timeoutMs * IDLE_READ_TIMEOUTS
-      : Math.max(this.readAtMs, this.servingAtMs) + timing.timeoutMs;
-    if (!this.reading && (this.mustRead || turn.passed(dueAtMs))) {
-      if (turn.passed(this.failedAtMs + timing.heartbeatMs)) this.read(turn);
-    }
-    if (!record || !this.idle) return;
-    if (regression) {
-      const reason = `restoring the record, which the store has ${regression.record ? 'rolled back' : 'lost'}`;
-      this.write(turn, restored(record, regression.record), regression.version, reason, false);
-    } else if (this.doubt) {
-      // Whichever of the two lands, the other no longer can.
-      const touched = { ...record, revision: record.revision + 1 };
-      this.write(turn, touched, this.version, 'touching the record, to settle a write that had no reply', false);
-    }
+  /** For a record from a source that may be behind, such as a peer or the watch. */
+  takeIfNewer(record: GroupRecord | null, version: string | null): void {
+    const { known } = this;
+    if (!record || (known && (known.groupId !== record.groupId || !this.mayReplaceKnown(record)))) return;
+    if (!known || this.isNewer(record)) this.take(record, version);
   }
 
-  read(turn: Turn): void {
+  /** Reads the record when that is due, and repairs what the store has got wrong. */
+  update(step: Step, timing: Timing): void {
+    const isServing = this.known?.state === 'serving';
+    if (isServing) this.servingAtMs = step.nowMs;
+    // Most elections end within moments, and a read would only slow them. So the first read waits for T.
+    const dueAtMs = isServing
+      ? Math.max(this.lastReadSentAtMs, this.watchedAtMs) + timing.idleReadMs
+      : Math.max(this.lastReadSentAtMs, this.servingAtMs) + timing.timeoutMs;
+    const isDue = !this.reading && (this.mustRead || step.hasPassed(dueAtMs));
+    if (isDue && step.hasPassed(this.failedAtMs + timing.heartbeatMs)) this.read(step);
+    if (this.known && this.isIdle) this.repair(step, this.known);
+  }
+
+  read(step: Step): void {
     if (this.reading) return;
-    this.reading = { basis: this.record, sentAtMs: turn.nowMs };
-    turn.act({ kind: 'read' });
+    this.reading = { basis: this.known, sentAtMs: step.nowMs };
+    step.act({ kind: 'read' });
   }
 
-  found(turn: Turn, record: GroupRecord, reason: string): void {
-    this.write(turn, record, null, reason, false);
+  /** Writes a new group's first record. */
+  create(step: Step, record: GroupRecord, reason: string): void {
+    this.write(step, 'membership', { record, version: null, reason }, false);
   }
 
-  /** Tries to write a successor of the present record. Nothing is queued: each turn proposes afresh. */
-  propose(turn: Turn, next: GroupRecord, reason: string): void {
-    if (!this.canWrite || !this.record) return;
-    const record = { ...next, revision: this.record.revision + 1 };
-    if (record.renewal !== this.record.renewal) this.renewal = { record, sentAtMs: turn.nowMs };
-    this.write(turn, record, this.version, reason, true);
+  /** Writes `next` in place of the present record, if no other write is in the way. See `WRITE_ORDER`. */
+  propose(step: Step, kind: ProposalKind, next: GroupRecord, reason: string): void {
+    if (step.proposals.length > 0) {
+      step.proposals.push(kind);
+      return step.act({ kind: 'note', level: 'debug', reason: `put off behind another write: ${reason}` });
+    }
+    if (!this.canWrite || !this.known) return;
+    const record = { ...next, revision: this.known.revision + 1 };
+    if (record.renewal !== this.known.renewal) this.renewal = { record, sentAtMs: step.nowMs };
+    this.write(step, kind, { record, version: this.knownVersion, reason }, true);
   }
 
-  private write(turn: Turn, record: GroupRecord, version: string | null, reason: string, doubtful: boolean): void {
-    this.writing = { record, sentAtMs: turn.nowMs, basis: this.record, doubtful };
-    this.lastWritten = record;
-    turn.act({ kind: 'write', record, version, reason });
+  private repair(step: Step, known: GroupRecord): void {
+    if (this.rolledBackTo) {
+      const { record: found, version } = this.rolledBackTo;
+      const reason = `restoring the record, which the store has ${found ? 'rolled back' : 'lost'}`;
+      this.write(step, 'repair', { record: restored(known, found), version, reason }, false);
+    } else if (this.inDoubt) {
+      // This write expects the same version as the one in doubt. Once either has landed, the other no longer can.
+      const record = { ...known, revision: known.revision + 1 };
+      const reason = 'touching the record, to settle a write that had no reply';
+      this.write(step, 'repair', { record, version: this.knownVersion, reason }, false);
+    }
   }
 
-  /** Between two groups the store decides, except that a group with a past is not given up for one with none. */
-  private yieldsTo(record: GroupRecord): boolean {
-    const known = this.record;
+  private write(
+    step: Step,
+    kind: ProposalKind,
+    write: { record: GroupRecord; version: string | null; reason: string },
+    mattersIfUnanswered: boolean,
+  ): void {
+    this.writing = { record: write.record, sentAtMs: step.nowMs, basis: this.known, mattersIfUnanswered };
+    this.lastWritten = write.record;
+    step.proposals.push(kind);
+    step.act({ kind: 'write', ...write });
+  }
+
+  private mayReplaceKnown(record: GroupRecord): boolean {
+    const { known } = this;
     if (!known) return true;
+    // The store decides between two groups, except that one which has had a primary never gives way to a new one.
     if (known.groupId !== record.groupId) return record.primary !== null || known.primary === null;
     return record.epoch >= known.epoch && compareStamps(stampOf(record), stampOf(known)) >= 0;
   }
 
-  private isNews(record: GroupRecord): boolean {
-    const known = this.record;
+  private isNewer(record: GroupRecord): boolean {
+    const { known } = this;
     return known?.groupId !== record.groupId || compareStamps(stampOf(record), stampOf(known)) > 0;
   }
 
-  private adopt(record: GroupRecord, version: string | null): void {
-    if (this.isNews(record)) {
-      this.doubt = this.regression = this.writeFailure = null;
+  private take(record: GroupRecord, version: string | null): void {
+    if (this.isNewer(record)) {
+      this.inDoubt = this.rolledBackTo = this.writeFailure = null;
       this.mustRead = version === null || !this.confirmed || this.readFailure !== null;
-      this.record = record;
-    } else if (version !== this.version) {
-      // The same stamp under another version: somebody else's restore, or the state file's copy confirmed.
-      if (this.writing?.basis === this.record) this.writing = { ...this.writing, basis: record };
-      this.record = record;
+      this.known = record;
+    } else if (version !== this.knownVersion) {
+      // The stamp is the same: another member has put the record back, or the store confirms the state file's copy.
+      if (this.writing?.basis === this.known) this.writing = { ...this.writing, basis: record };
+      this.known = record;
     }
-    this.version = version;
-    const mine = this.renewal?.record.renewal;
-    if (this.renewal && mine?.by === record.renewal.by && mine.count === record.renewal.count) {
-      this.renewedAtMs = this.renewal.sentAtMs;
+    this.knownVersion = version;
+    const ownRenewal = this.renewal?.record.renewal;
+    if (this.renewal && ownRenewal?.by === record.renewal.by && ownRenewal.count === record.renewal.count) {
+      this.lastRenewalSentAtMs = this.renewal.sentAtMs;
     }
   }
 }

@@ -1,159 +1,170 @@
 import {
   isParked,
-  sameEndpoint,
-  sameUsers,
   matchesDesired,
-  type FailureCause,
+  sameDesiredState,
   type DesiredRedisState,
+  type FailureCause,
   type RedisView,
 } from '../model/redis.ts';
-import type { Turn } from './step.ts';
+import { REDIS_RETRY_MS } from '../timing.ts';
+import type { Step } from './step.ts';
 
-/** How soon a Redis that gave no view, or that did not take a command, is tried again. */
-const RETRY_MS = 50;
+/**
+ * What a member knows of the Redis beside it, and what it has asked of it. Each poll and each steering gets a
+ * sequence number, so that a view can be told to be from before or after a command.
+ */
+export class RedisTracker {
+  private last: {
+    view: RedisView | null;
+    downReason: string | null;
+    refusal: string | null;
+    failure: FailureCause | null;
+  } = { view: null, downReason: null, refusal: null, failure: null };
 
-function sameDesiredState(a: DesiredRedisState, b: DesiredRedisState): boolean {
-  if (a.kind === 'replica' && b.kind === 'replica') return a.user === b.user && sameEndpoint(a.upstream, b.upstream);
-  if (a.kind === 'primary' && b.kind === 'primary') {
-    const sameSource = b.source ? sameEndpoint(a.source ?? null, b.source) : !a.source;
-    const samePause = a.pauseMs === b.pauseMs && a.trial === b.trial;
-    return sameSource && samePause && a.minReplicas === b.minReplicas && sameUsers(a.users, b.users);
-  }
-  return a.kind === 'parked' && b.kind === 'parked' && a.newId === b.newId;
-}
-
-/** What a member knows of the Redis beside it, and what it has asked of it. */
-export class OwnRedis {
-  view: RedisView | null = null;
-  /** Why Redis is certainly not running, if so. */
-  down: string | null = null;
-  /** Why the last commands did not all succeed, if so. */
-  refusal: string | null = null;
-  /** Why the last answer held no view, if so. */
-  failure: FailureCause | null = null;
-
-  /** False from Redis's end until there is word of another. */
+  /** False from the end of one Redis process until the agent has connected to the next. */
   private mayAnswer = true;
-  private seq = 0;
+  private askedSeq = 0;
   private answeredSeq = 0;
   private viewSeq = 0;
   private askedAtMs = -Infinity;
   private steered: { desired: DesiredRedisState; seq: number; atMs: number; failed: boolean } | null = null;
-  /** Since when Redis has owed a view. */
-  private owedSinceMs = Infinity;
+  /** Since when the agent has been waiting for a view. */
+  private waitingSinceMs = Infinity;
 
-  /** The desired state last asked for. */
+  /** What Redis last said of itself. Null before its first answer, and once it is down. */
+  get view(): RedisView | null {
+    return this.last.view;
+  }
+
+  /** Why Redis is certainly not running, if so. */
+  get downReason(): string | null {
+    return this.last.downReason;
+  }
+
+  /** Why the last commands did not all succeed, if so. */
+  get refusal(): string | null {
+    return this.last.refusal;
+  }
+
+  /** Why the last answer held no view, if so. */
+  get failure(): FailureCause | null {
+    return this.last.failure;
+  }
+
+  /** The state that Redis was last steered to. */
   get desired(): DesiredRedisState | null {
     return this.steered?.desired ?? null;
   }
 
-  /** The view, if it was taken after the last command. Only such a view says how Redis stands from now on. */
-  get settled(): RedisView | null {
+  /** The view, if it was taken after the last steering. An earlier one may no longer be true. */
+  get settledView(): RedisView | null {
     return this.steered && !this.steered.failed && this.viewSeq >= this.steered.seq ? this.view : null;
   }
 
-  /** Redis has yet to answer the last command. */
-  get changing(): boolean {
+  /** Redis has yet to answer the last steering. */
+  get isChanging(): boolean {
     return this.steered !== null && this.answeredSeq < this.steered.seq;
   }
 
-  /** Redis is parked and has loaded, so its data is final. */
-  get parked(): boolean {
-    const view = this.settled;
+  /** Redis is parked and has finished loading, so its data no longer changes. */
+  get isParked(): boolean {
+    const view = this.settledView;
     return view !== null && this.desired?.kind === 'parked' && isParked(view) && !view.loading;
   }
 
   /** Redis runs and may serve its clients, but turns the agent away. */
-  get lockedOut(): boolean {
+  get isLockedOut(): boolean {
     return this.failure !== null && this.failure !== 'busy' && this.failure !== 'silent';
   }
 
-  silentFor(turn: Turn, durationMs: number): boolean {
-    return turn.passed(this.owedSinceMs + durationMs);
+  isSilentFor(step: Step, durationMs: number): boolean {
+    return step.hasPassed(this.waitingSinceMs + durationMs);
+  }
+
+  private get owesAnswer(): boolean {
+    return this.answeredSeq < this.askedSeq;
   }
 
   onView(seq: number, view: RedisView, refused: string | null): void {
-    if (view.runId !== this.view?.runId) this.steered = this.refusal = null;
-    if (seq === this.steered?.seq || !this.steered) this.refusal = refused;
-    this.view = view;
-    this.down = this.failure = null;
+    if (view.runId !== this.view?.runId) this.steered = null;
+    const refusal = !this.steered || seq === this.steered.seq ? refused : this.refusal;
+    this.last = { view, downReason: null, refusal, failure: null };
     this.mayAnswer = true;
     this.viewSeq = seq;
     this.answeredSeq = Math.max(this.answeredSeq, seq);
-    this.owedSinceMs = this.answeredSeq < this.seq ? this.askedAtMs : Infinity;
+    this.waitingSinceMs = this.owesAnswer ? this.askedAtMs : Infinity;
   }
 
   onFailed(seq: number, reason: string, cause: FailureCause): void {
     this.answeredSeq = Math.max(this.answeredSeq, seq);
-    // A full Redis hangs up as it says so, and the agent does not always get to read that.
-    if (this.failure !== 'full' || cause !== 'refused') [this.refusal, this.failure] = [reason, cause];
-    this.down = null;
+    // A Redis at `maxclients` hangs up right after its error, which can look like any other refusal.
+    const isStillFull = this.failure === 'full' && cause === 'refused';
+    if (!isStillFull) this.last = { ...this.last, refusal: reason, failure: cause };
+    this.last.downReason = null;
     if (this.steered) this.steered.failed = true;
   }
 
   onDown(reason: string): void {
-    this.view = this.steered = this.refusal = this.failure = null;
-    this.down = reason;
+    this.last = { view: null, downReason: reason, refusal: null, failure: null };
+    this.steered = null;
     this.mayAnswer = false;
-    this.answeredSeq = this.seq;
-    this.owedSinceMs = Infinity;
+    this.answeredSeq = this.askedSeq;
+    this.waitingSinceMs = Infinity;
   }
 
   onUp(): void {
     this.mayAnswer = true;
   }
 
-  /** Somebody else has been steering. */
+  /** For when something else, such as the loader of a backup, has reconfigured Redis. */
   forgetDesiredState(): void {
     this.steered = null;
   }
 
-  /** Steers when the wish has changed and, if `repair` is set, also when Redis has strayed from it. */
-  steer(turn: Turn, desired: DesiredRedisState, reason: string, repair: boolean): void {
+  /** Steers Redis if the desired state is new or the last try failed. With `repair`, also if Redis has left that state. */
+  steer(step: Step, desired: DesiredRedisState, reason: string, repair: boolean): void {
     const { view, steered } = this;
     if (!view) return;
     if (steered && sameDesiredState(steered.desired, desired)) {
-      if (this.changing) return;
-      const strayed = repair && !matchesDesired(view, desired);
-      // A loading Redis has taken all that it can.
-      const due = steered.failed || (!view.loading && (strayed || this.refusal !== null));
-      if (!due || !turn.passed(steered.atMs + RETRY_MS)) return;
-      if (strayed && this.refusal === null) reason = `undoing a change made to Redis from outside; ${reason}`;
+      if (this.isChanging) return;
+      const hasDrifted = repair && !matchesDesired(view, desired);
+      // A loading Redis refuses some of the commands, and would refuse them again.
+      const isDue = steered.failed || (!view.loading && (hasDrifted || this.refusal !== null));
+      if (!isDue || !step.hasPassed(steered.atMs + REDIS_RETRY_MS)) return;
+      if (hasDrifted && this.refusal === null) reason = `undoing a change made to Redis from outside; ${reason}`;
     }
-    const seq = this.ask(turn);
-    this.steered = { desired, seq, atMs: turn.nowMs, failed: false };
-    turn.act({ kind: 'steer', seq, runId: view.runId, desired, reason });
+    const seq = this.nextSeq(step);
+    this.steered = { desired, seq, atMs: step.nowMs, failed: false };
+    step.act({ kind: 'steer', seq, runId: view.runId, desired, reason });
   }
 
-  /** Looks now, unless an answer is on its way. */
-  look(turn: Turn): void {
-    if (this.answeredSeq >= this.seq) turn.act({ kind: 'poll', seq: this.ask(turn) });
+  /** Polls now, unless Redis was asked within `maxAgeMs`. */
+  pollIfStale(step: Step, maxAgeMs: number): void {
+    if (!this.owesAnswer && step.nowMs >= this.askedAtMs + maxAgeMs) this.poll(step);
   }
 
-  /** Looks now, unless Redis was asked just before. */
-  refresh(turn: Turn, withinMs: number): void {
-    if (turn.nowMs >= this.askedAtMs + withinMs) this.look(turn);
+  /** Polls at this interval, for as long as each step calls it. */
+  pollEvery(step: Step, intervalMs: number): void {
+    if (!this.owesAnswer && step.hasPassed(this.askedAtMs + intervalMs)) this.poll(step);
   }
 
-  /** Looks often while something is awaited: every millisecond at first, and more rarely the longer it takes. */
-  watch(turn: Turn, sinceMs: number): void {
-    this.poll(turn, Math.max(1, (this.askedAtMs - sinceMs) / 2));
+  /** For a change that has been awaited since `sinceMs`. Polls every millisecond at first, and then less and less often. */
+  pollClosely(step: Step, sinceMs: number): void {
+    this.pollEvery(step, Math.max(1, (this.askedAtMs - sinceMs) / 2));
   }
 
-  /** Looks again and again, at a steady pace. */
-  poll(turn: Turn, intervalMs: number): void {
-    if (this.answeredSeq >= this.seq && turn.passed(this.askedAtMs + intervalMs)) this.look(turn);
+  /** Polls a Redis that may be running, until it has given its first view. */
+  pollUntilUp(step: Step): void {
+    if (!this.view && this.mayAnswer) this.pollEvery(step, REDIS_RETRY_MS);
   }
 
-  /** Keeps trying a Redis of which there is no view. */
-  seek(turn: Turn): void {
-    if (this.view || !this.mayAnswer || this.answeredSeq < this.seq) return;
-    if (turn.passed(this.askedAtMs + RETRY_MS)) this.look(turn);
+  private poll(step: Step): void {
+    step.act({ kind: 'poll', seq: this.nextSeq(step) });
   }
 
-  private ask(turn: Turn): number {
-    this.askedAtMs = turn.nowMs;
-    this.owedSinceMs = Math.min(this.owedSinceMs, turn.nowMs);
-    return ++this.seq;
+  private nextSeq(step: Step): number {
+    this.askedAtMs = step.nowMs;
+    this.waitingSinceMs = Math.min(this.waitingSinceMs, step.nowMs);
+    return ++this.askedSeq;
   }
 }

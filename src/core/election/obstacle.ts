@@ -1,0 +1,93 @@
+import { mayBePrimary } from '../model/report.ts';
+import { FORCE_COMMAND, type Trouble } from '../model/status.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
+import { restoringTrouble } from './restore.ts';
+import { hasMajority, hasSealed, type ElectionTally } from './tally.ts';
+
+/** Why no member may claim the election yet, with what a person could do about it (P6). Null if the best may claim. */
+export function obstacleOf(
+  step: Step,
+  { options, peers }: Needs<'options' | 'peers'>,
+  tally: ElectionTally,
+): Trouble | null {
+  const { record, ballots, candidates } = tally;
+  const [best] = candidates;
+  const absent = record.members.map(({ name }) => name).filter((name) => !hasSealed(tally, name));
+  const { force, waiting, noQuorum, wouldLose } = troublesFor(tally, absent);
+  const hasTooFew = candidates.length < options.bootstrapExpect;
+
+  const restorer = ballots.find((ballot) => ballot.restoring);
+  if (restorer) return restoringTrouble(restorer.name);
+  if (!tally.isExclusive) return noQuorum(`to be sure that ${record.primary?.name} has stopped`);
+  const isAnyLoading = ballots.some((ballot) => ballot.redis?.loading);
+  if (!best || (isAnyLoading && !(best.isComplete && record.primary))) {
+    const remedy = `Let it load; if it does not start, see its log. To go on without it: ${force}`;
+    return waiting('Redis is loading or down', remedy);
+  }
+  if (!record.primary && hasTooFew) {
+    const why = `${candidates.length} of the ${options.bootstrapExpect} expected founders are here`;
+    return waiting(why, 'Start the other members, or lower AUTOPILOT_BOOTSTRAP_EXPECT.');
+  }
+  // A member that may not be primary can win in order to pass its data on, but then another must be able to take it.
+  const hasTaker = candidates.some(({ ballot, dataState }) => mayBePrimary(ballot) && dataState.kind !== 'foreign');
+  if (!hasTaker && !mayBePrimary(best.ballot)) {
+    const reason = 'No member in reach may be primary: each has priority 0, is in maintenance or is stopping.';
+    return { code: 'no-candidate', reason, remedy: `Start a member with a priority above 0, or: ${force}` };
+  }
+  if (!record.primary) return null;
+
+  if (record.restored && !hasMajority(tally)) return noQuorum('to be sure that the restored record is the newest');
+  if ((record.restored || !best.isComplete) && (absent.length > 0 || hasTooFew)) {
+    // A stopping member may take long to save its data, so its absence counts only from its last report.
+    const stoppedAtMs = absent.map((name) => peers.last(name)).map((last) => (last?.report.stopping ? last.atMs : 0));
+    if (!step.hasPassed(Math.max(tally.sinceMs, ...stoppedAtMs) + options.absentTimeoutMs)) {
+      return waiting('they may hold newer data', `Bring them back, or go on without them: ${force}`);
+    }
+  }
+  // A standby loses nothing either way, since its source has all the data.
+  if (best.isComplete || record.standby) return null;
+
+  // From here on the failover would be lossy.
+  if (options.strict) return wouldLose('strict mode is on');
+  if (candidates.length * 2 < record.members.length) return noQuorum('for a failover that may lose writes');
+  if (best.dataState.kind === 'foreign') {
+    const { name } = best.ballot;
+    const reason = `Only ${name} holds keys, and they are from outside the group's history.`;
+    return { code: 'foreign-data', reason, remedy: `To make them the group's data: ${FORCE_COMMAND} ${name}` };
+  }
+  const mayBeBlank = best.dataState.keys === 0 && best.dataState.kind !== 'proven';
+  return mayBeBlank && absent.length > 0 ? wouldLose('every member in reach is blank') : null;
+}
+
+interface ElectionTroubles {
+  /** The command that forces a failover to the best member in reach. */
+  readonly force: string;
+  waiting(why: string, remedy: string): Trouble;
+  noQuorum(why: string): Trouble;
+  wouldLose(why: string): Trouble;
+}
+
+function troublesFor({ candidates }: ElectionTally, absent: readonly string[]): ElectionTroubles {
+  const missing = absent.join(', ') || 'more members';
+  const staying = candidates.find(({ ballot, dataState }) => !ballot.stopping && dataState.kind !== 'foreign');
+  const force = `${FORCE_COMMAND} ${(staying ?? candidates[0])?.ballot.name ?? 'NAME'}`;
+  return {
+    force,
+    waiting: (why, remedy) => ({
+      code: 'awaiting-members',
+      reason: `The election waits for ${missing}: ${why}.`,
+      remedy,
+    }),
+    noQuorum: (why) => ({
+      code: 'no-quorum',
+      reason: `Too few members are in reach ${why}.`,
+      remedy: `Bring back ${missing}. If they are gone for good: ${force}`,
+    }),
+    wouldLose: (why) => ({
+      code: 'would-lose-data',
+      reason: `A failover could lose confirmed writes, and ${why}.`,
+      remedy: `Bring back a member that has the data, or accept the loss: ${force}`,
+    }),
+  };
+}

@@ -1,0 +1,62 @@
+import { isInherited, votersOf, type ServingRecord } from '../model/record.ts';
+import { FORCE_COMMAND, type Trouble } from '../model/status.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
+
+/** Why a primary takes no writes. */
+export interface Fence {
+  readonly reason: string;
+  /** Set if a person may have to act. */
+  readonly trouble?: Trouble;
+}
+
+export interface FenceFacts {
+  /** `awaited`: the primary is new, and its first promises may still be on their way. */
+  readonly lease: 'held' | 'awaited' | 'lost';
+  /** The primary took writes until this step. */
+  readonly isUnfenced: boolean;
+  readonly isDraining: boolean;
+  /** When this member became the primary. */
+  readonly sinceMs: number;
+}
+
+/** Every reason for a promoted primary to refuse writes. Null means that it takes them. */
+export function fenceOf(
+  step: Step,
+  { options, timing, recordCache }: Needs<'options' | 'timing' | 'recordCache'>,
+  record: ServingRecord,
+  { lease, isUnfenced, isDraining, sinceMs }: FenceFacts,
+): Fence | null {
+  const { name } = options;
+  const hasVoters = votersOf(record).length > 0;
+  if (lease === 'awaited') return { reason: 'it waits for its lease' };
+  if (lease === 'lost') {
+    const reason = hasVoters ? 'too few voters answer' : 'it has no voter and cannot renew the record';
+    const remedy = `Restore its way to the other members or the store. If they are gone for good: ${FORCE_COMMAND} ${name}`;
+    return { reason, trouble: { code: 'no-lease', reason: `${name} takes no writes: ${reason}.`, remedy } };
+  }
+  if (record.standby) return { reason: 'the group is a standby' };
+  if (isDraining) return { reason: 'it is stopping, and feeds its replicas until one has all of its writes' };
+  if (isInherited(record, options.incarnation) && !isUnfenced) return { reason: 'it has yet to write the record' };
+
+  if (options.priority === 0 && !isUnfenced && record.history.at(-1)?.cause !== 'forced') {
+    const reason = 'it has priority 0, and only passes its data on';
+    if (!step.hasPassed(sinceMs + timing.troubleAfterMs)) return { reason };
+    const trouble: Trouble = {
+      code: 'no-candidate',
+      reason: `${name} has the data but priority 0, and no other member has caught up with it.`,
+      remedy: `Start a member with a priority above 0, or: ${FORCE_COMMAND} ${name}`,
+    };
+    return { reason, trouble };
+  }
+
+  if (options.strict && (!hasVoters || votersOf(recordCache.unsettledWrite?.record ?? record).length === 0)) {
+    const trouble: Trouble = {
+      code: 'no-voter',
+      reason: `${name} takes no writes: it is in strict mode and has no voter.`,
+      remedy: 'Start another member, or turn strict mode off.',
+    };
+    return { reason: 'strict mode needs a voter', trouble };
+  }
+  return null;
+}

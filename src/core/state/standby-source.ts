@@ -1,0 +1,35 @@
+import type { Endpoint } from '../model/redis.ts';
+import { SyncBackoff } from './sync-backoff.ts';
+
+/** What the agent has found out about a standby's source. */
+export interface SourceCheck {
+  /** What the source has that this member's Redis lacks, such as a module. */
+  readonly difference: string | null;
+  /** The source's count of full syncs, if it tells. */
+  readonly fullSyncs?: number | undefined;
+}
+
+/** The outside Redis that a standby group replicates from. */
+export class StandbySource {
+  /** Kept across epochs, because a skipped write both forces a full sync and ends the epoch. */
+  readonly syncBackoff = new SyncBackoff();
+  private located: Endpoint | null = null;
+  private checked: SourceCheck = { difference: null };
+
+  /** Null while it is not known where the source is. */
+  get endpoint(): Endpoint | null {
+    return this.located;
+  }
+
+  get check(): SourceCheck {
+    return this.checked;
+  }
+
+  onLocated(endpoint: Endpoint | null): void {
+    this.located = endpoint;
+  }
+
+  onChecked(check: SourceCheck): void {
+    this.checked = check;
+  }
+}
