@@ -49,7 +49,7 @@ export class World implements Surroundings {
   /** Hears each decision of each agent. */
   onDecision: ((host: Host, decision: Decision) => void) | null = null;
   onStopped: (host: Host) => void = () => undefined;
-  /** Called once, at the next write to Redis's desired: a way to strike in the middle of a change. */
+  /** Called once, the next time that a Redis is steered: a way to strike in the middle of a change. */
   ambush: (() => void) | null = null;
   /** Called as a Redis is told to take writes. */
   onWritable: (() => void) | null = null;

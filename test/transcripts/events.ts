@@ -1,7 +1,10 @@
 /** What a transcript can say. Each of the simulator's faults is an event too, written as `m0: Redis crashes`. */
+import { describePosition } from '../../src/core/model/position.ts';
 import { forked } from '../../src/core/model/transitions.ts';
 import { PLANNED, UNPLANNED, ask, runScript } from '../simulator/faults.ts';
-import { askForPromotion, startCopy, startNamesake, startSource } from '../simulator/strangers.ts';
+import type { Host } from '../simulator/host.ts';
+import { ModelRedis } from '../simulator/redis.ts';
+import { askForPromotion, startCopy, startNamesake } from '../simulator/strangers.ts';
 import { T, type World } from '../simulator/world.ts';
 
 export interface Stage {
@@ -18,13 +21,6 @@ export interface Stage {
 type Happen = (stage: Stage, ...words: string[]) => (() => void) | void;
 
 const hostOf = ({ world }: Stage, label: string) => world.everyHost.find((host) => host.label === label)!;
-
-function startMembers({ world }: Stage): void {
-  if (world.plan.standby) startSource(world);
-  for (let count = 0; count < world.plan.size; count++) world.addHost(100).start();
-  world.clients.start();
-  world.runFor(5 * T);
-}
 
 function printStatus({ world, print }: Stage): void {
   for (const { label, agent, redis } of world.everyHost.filter((host) => host !== world.source)) {
@@ -43,6 +39,25 @@ function printStatus({ world, print }: Stage): void {
   if (outcome) print(`the last request ${outcome.ok ? 'succeeded' : 'failed'}: ${outcome.reason}`);
 }
 
+function printRoster({ world, print }: Stage): void {
+  const { epoch, members, roster, floor } = world.store.snapshot.record!;
+  const standingOf = (name: string) => roster.find((entry) => entry.name === name)?.standing ?? 'not on the roster';
+  const replicas = members.filter(({ name }) => name !== world.checkers.newest?.primary?.name);
+  print(`epoch ${epoch}, with the floor at ${describePosition(floor)}`);
+  for (const { name } of replicas) print(`${name.padEnd(3)}  ${standingOf(name)}`);
+}
+
+/** A worker that waits for a job is a blocked client. */
+function setWorker(host: Host, isWaiting: boolean): void {
+  const redis = host.redis!;
+  redis.view = () => ({ ...ModelRedis.prototype.view.call(redis), blockedClients: Number(isWaiting) });
+}
+
+function giveKeys(stage: Stage, label: string, keys: string): void {
+  const data = { before: null, keys: Number(keys), offset: 1, by: null, epoch: 0, atMs: 0 };
+  hostOf(stage, label).disk.snapshot = { data, missing: [], replId: null, offset: 0 };
+}
+
 function harm(stage: Stage, label: string, kind: string): (() => void) | void {
   const fault = PLANNED[kind] ?? UNPLANNED[kind];
   if (!fault) throw new Error(`No such fault: ${kind}`);
@@ -51,12 +66,36 @@ function harm(stage: Stage, label: string, kind: string): (() => void) | void {
 }
 
 export const EVENTS: [RegExp, Happen][] = [
-  [/^the members start$/, startMembers],
   [/^wait ([\d.]+) T$/, ({ world }, timeouts) => world.runFor(Number(timeouts) * T)],
   [/^status$/, printStatus],
+  [/^roster$/, printRoster],
   [/^show how Redis is steered$/, ({ hidden }) => void hidden.delete('steer')],
   [/^end of (.*)$/, ({ endings }, event) => endings.get(event)!()],
   [/^the store loses the record$/, ({ world }) => world.store.forget()],
+  [
+    /^the store goes back (\d) writes$/,
+    ({ world: { store } }, count) => store.forget(store.past.at(-1 - Number(count))),
+  ],
+  [/^the store is down$/, (stage) => harm(stage, 'm0', 'store is down')],
+  [/^a member joins$/, (stage) => harm(stage, 'm0', 'join')],
+  [/^a member with foreign keys joins$/, (stage) => harm(stage, 'm0', 'member with foreign keys joins')],
+  [/^a client writes$/, ({ world }) => world.clients.write()],
+  [/^failover --force --to (m\d)$/, (stage, label) => harm(stage, label, 'forced failover')],
+  [
+    /^(m\d): is cut off as its next write lands$/,
+    (stage, label) => {
+      const { store } = stage.world;
+      let mend = () => {};
+      store.onWrite = ({ host }) => {
+        if (host.label !== label) return;
+        store.onWrite = null;
+        mend = harm(stage, label, 'cut from store')!;
+      };
+      return () => mend();
+    },
+  ],
+  [/^(m\d): a worker (waits for|has) a job$/, (stage, label, how) => setWorker(hostOf(stage, label), how !== 'has')],
+  [/^(m\d): has (\d+) keys on its disk$/, giveKeys],
   [/^clients stop writing$/, ({ world }) => void (world.clients.writing = false)],
   [/^(switchover|restore)(?: to (m\d))?$/, ({ world }, kind, to = null) => ask(world, kind, to)],
   [
@@ -106,7 +145,7 @@ export const EVENTS: [RegExp, Happen][] = [
       host.start();
     },
   ],
-  [/^(m\d): starts again$/, (stage, label) => hostOf(stage, label).start()],
+  [/^(m\d): starts(?: again)?$/, (stage, label) => hostOf(stage, label).start()],
   [/^(m\d): runs (Redis [\d.]+)$/, (stage, label, server) => void (hostOf(stage, label).redis!.server = server)],
   [
     /^(m\d): a script runs on, (having|without having) written$/,

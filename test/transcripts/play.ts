@@ -4,6 +4,7 @@
  */
 import { Violation } from '../simulator/checkers.ts';
 import { Random } from '../simulator/random.ts';
+import { startSource } from '../simulator/strangers.ts';
 import { T, World } from '../simulator/world.ts';
 import { EVENTS, type Stage } from './events.ts';
 
@@ -37,13 +38,13 @@ export function play(transcript: string): string {
   return `${lines.join('\n')}\n`;
 }
 
-/** The group serves, with m0 as its primary, before anything is shown. */
+/** Unless it is "not yet started", the group serves before anything is shown. With equal priorities m0 is its primary. */
 function found(event: string, lines: string[]): Stage {
   const [, kind, size, options] = GROUP.exec(event)!;
   const plan = {
     size: Number(size),
     supervised: !options.includes('sidecars'),
-    strict: false,
+    strict: options.includes('strict mode'),
     persistence: options.includes('append-only files') ? ('aof' as const) : ('rdb' as const),
     restores: options.includes('backups'),
     standby: kind === 'standby',
@@ -53,7 +54,13 @@ function found(event: string, lines: string[]): Stage {
   const world = new World(new Steady(0), plan, null);
   const hidden = new Set(['steer', 'disconnectClients']);
   const stage: Stage = { world, hidden, endings: new Map(), sinceMs: 0, print: (line) => lines.push(`  ${line}`) };
-  run(stage, 'the members start');
+  const priorities = /priorities ([\d ]+)/.exec(options)?.[1].split(' ').map(Number) ?? [];
+  if (plan.standby) startSource(world);
+  for (let index = 0; index < plan.size; index++) world.addHost(priorities[index] ?? 100);
+  if (options.includes('not yet started')) for (const host of world.hosts) host.powerOff();
+  else for (const host of world.hosts) host.start();
+  world.clients.start();
+  if (!options.includes('not yet started')) world.runFor(5 * T);
   world.onDecision = (host, { kind: decided, reason }) => {
     if (hidden.has(decided) || ECHOES.test(reason)) return;
     const time = ((world.clock.nowMs - stage.sinceMs) / T).toFixed(1).padStart(4);
@@ -66,7 +73,7 @@ function run(stage: Stage, event: string): void {
   const found = EVENTS.find(([pattern]) => pattern.test(event));
   if (!found) throw new Error(`No such event: ${event}`);
   const [pattern, happen] = found;
-  if (!/^(wait|status|show)/.test(event)) stage.sinceMs = stage.world.clock.nowMs;
+  if (!/^(wait|status|roster|show)/.test(event)) stage.sinceMs = stage.world.clock.nowMs;
   const ending = happen(stage, ...pattern.exec(event)!.slice(1));
   if (ending) stage.endings.set(event, ending);
   stage.world.onChange();
