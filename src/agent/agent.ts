@@ -3,7 +3,7 @@ import type { Logger } from '../base/log.ts';
 import type { Action, Decision, MemberOptions } from '../core/io.ts';
 import { Member } from '../core/member.ts';
 import type { SavedState } from '../core/model/saved-state.ts';
-import { isIsolated, type MemberStatus } from '../core/model/status.ts';
+import type { MemberStatus } from '../core/model/status.ts';
 import { StateWriter } from '../adapters/data-dir/state.ts';
 import { followGroupSettings, type GroupSettings } from '../features/group-settings/service.ts';
 import { addRoutes } from '../adapters/http/routes.ts';
@@ -19,10 +19,9 @@ import { askOthers } from './ask-others.ts';
 import { Changes } from './changes.ts';
 import { Controls } from './controls.ts';
 import { DecisionLog } from './decision-log.ts';
-import { collectEarly } from './engine.ts';
 import type { LocalStatus } from '../client/local-status.ts';
 import { Loop } from './loop.ts';
-import { Lull, needsOwnRedis } from './lull.ts';
+import { needsOwnRedis, othersHoldData } from './other-members.ts';
 import { memberOptions } from './member-options.ts';
 import { OwnRedis } from './own-redis.ts';
 import type { FeatureContext } from '../features/feature.ts';
@@ -55,10 +54,6 @@ export class Agent {
   private settings: Settings;
   private readonly incarnation = randomUUID();
   private readonly loop: Loop;
-  private readonly lull = new Lull(
-    () => this.loop.status(),
-    () => void this.putOffCollections(),
-  );
   private readonly http = new HttpServer();
   private readonly resolver = new DnsCache();
   private readonly peers: PeerLinks;
@@ -88,7 +83,6 @@ export class Agent {
     this.store = new StoreErrands(measured(options.store), observe, log);
     this.stateWriter = new StateWriter(settings.dataDir, log);
     this.changes = new Changes(log);
-    this.changes.onStatus((status) => this.lull.follow(status));
     this.changes.onStatus((status) => this.redis.followPrimary(status));
     this.decisionLog = new DecisionLog(log);
     this.services = new Features(observe, log);
@@ -119,7 +113,6 @@ export class Agent {
         const status = this.loop.status();
         return othersHoldData(status) && !needsOwnRedis(status, this.memberOptions());
       },
-      giveWay: () => this.lull.over((status) => needsOwnRedis(status, this.memberOptions())),
       onFatal: (error) => options.onEnd({ kind: 'failed', error }),
     });
   }
@@ -144,8 +137,7 @@ export class Agent {
     this.phase = 'running';
     this.commands.start();
     this.changes.onStatus(this.commands.onStatus);
-    // Peers pass a new record on, so the watch can give way to a failover as long as they are in reach.
-    this.store.watch(() => this.lull.over(isIsolated));
+    this.store.watch();
     loop.start();
   }
 
@@ -255,12 +247,6 @@ export class Agent {
     return { ...this.loop.status(), maintenance: this.controls.maintenance.on, redisSettings };
   }
 
-  private async putOffCollections(): Promise<void> {
-    collectEarly(false);
-    await this.lull.over();
-    collectEarly(true);
-  }
-
   private reconfigure(reloaded: Settings): void {
     const { name, host, log } = this.options;
     const settings = (this.settings = { ...reloaded, name, advertise: host });
@@ -285,7 +271,7 @@ export class Agent {
       store: this.options.store,
       redis: { host: this.options.plan.localHost, port: this.settings.redisPort },
       status: () => this.loop.status(),
-      lull: this.lull,
+      lull: { isOn: false, over: () => Promise.resolve() },
       onStatus: (listener) => this.changes.onStatus(listener),
       onDecision: (listener) => this.changes.onDecision(listener),
       onSettings: (listener) => this.changes.onSettings(listener),
@@ -294,10 +280,4 @@ export class Agent {
       askRedis: (commands) => this.redis.steering.connection.ask(commands),
     };
   }
-}
-
-/** A record from the state file proves nothing: the primary must have been heard from. */
-function othersHoldData({ name, primary, members }: MemberStatus): boolean {
-  const holder = members.find((member) => member.name === primary?.name && member.name !== name);
-  return holder !== undefined && holder.reachable && holder.redis === 'up';
 }

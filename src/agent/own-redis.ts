@@ -37,7 +37,6 @@ export interface OwnRedisOptions {
   readonly othersHoldData: () => boolean;
   /** Another member takes writes, and does not need this one for that. */
   readonly othersServe: () => boolean;
-  readonly giveWay: () => Promise<void>;
   /** This Redis cannot be started, or cannot be managed. */
   readonly onFatal: (error: UserError) => void;
 }
@@ -167,7 +166,6 @@ export class OwnRedis {
   /** While another member serves, this Redis can wait until clients' addresses have left it. */
   private async beforeRestart(): Promise<void> {
     const { detour } = this.steering;
-    await this.options.giveWay();
     if (detour?.standInMs && this.options.othersServe()) await sleep(detour.standInMs);
     detour?.endStandIn();
   }

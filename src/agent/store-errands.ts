@@ -17,7 +17,7 @@ export class StoreErrands {
     private readonly log: Logger,
   ) {}
 
-  watch(giveWay: () => Promise<void>): void {
+  watch(): void {
     this.store.watch(
       (snapshot) => {
         this.observe({ kind: 'watched', stored: snapshot });
@@ -31,7 +31,6 @@ export class StoreErrands {
         this.log.warn(`Cannot watch the record: ${describeError(error)}`);
       },
       this.watching.signal,
-      giveWay,
     );
   }
 

@@ -1,7 +1,6 @@
 /** The command line. Each command imports its own code when it runs, so that `health` starts fast. */
 import { Command, CommanderError } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
-import { loadTuned } from '../agent/engine.ts';
 import { describeError, errorCode, UserError } from '../base/errors.ts';
 import { addSettingFlags, type Flags } from '../config/flags.ts';
 import { registerBackup } from './backup/register.ts';
@@ -61,7 +60,7 @@ function registerMemberCommands(program: Command): void {
     .argument('[command...]', 'how to start Redis')
     .action(async (command: string[], flags: Flags) => {
       const settings = settingsOf(flags);
-      const { run } = await loadTuned(() => import('../agent/run.ts'));
+      const { run } = await import('../agent/run.ts');
       await run(settings, command, () => settingsOf(flags));
     });
 

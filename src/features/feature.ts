@@ -6,7 +6,6 @@ import type { Route } from '../adapters/http/server.ts';
 import type { RedisCommand, RedisReply } from '../adapters/redis/client.ts';
 import type { Settings } from '../config/schema.ts';
 import type { Store } from '../adapters/store/store.ts';
-import type { Lull } from '../agent/lull.ts';
 
 /**
  * What an add-on may know of the agent. Listeners run after a step's actions have gone out, so they delay no
@@ -19,8 +18,7 @@ export interface FeatureContext {
   readonly store: Store;
   /** Where the agent reaches its Redis. */
   readonly redis: Endpoint;
-  /** Work that can wait keeps out of a failover's way. */
-  readonly lull: Pick<Lull, 'isOn' | 'over'>;
+  readonly lull: { readonly isOn: boolean; over(): Promise<void> };
   /** As of this moment. */
   status(): MemberStatus;
   /** Called with the first status, and whenever more has changed than offsets, lag, lease margin and wording. */

@@ -2,31 +2,28 @@
  * A frame is a 4-byte length, a body and an HMAC-SHA256 of the frame's number and its body. Each direction of each
  * connection has its own key, so a frame is worthless anywhere else, and its number makes it worthless a second time.
  */
-import { timingSafeEqual } from 'node:crypto';
-import { Mac, MAC_BYTES } from './mac.ts';
+import { createHmac, timingSafeEqual } from 'node:crypto';
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 /** The limit until the sender has proved itself with a first frame. */
 export const MAX_FIRST_BODY_BYTES = 4096;
 const LENGTH_BYTES = 4;
+const MAC_BYTES = 32;
 
-function macOf(mac: Mac, number: number, body: Buffer): Buffer {
-  return mac.of(`${number}:`, body);
+function macOf(key: Buffer, number: number, body: Buffer): Buffer {
+  return createHmac('sha256', key).update(`${number}:`).update(body).digest();
 }
 
 export class FrameWriter {
   private count = 0;
-  private readonly mac: Mac;
 
-  constructor(key: Buffer) {
-    this.mac = new Mac(key);
-  }
+  constructor(private readonly key: Buffer) {}
 
   encode(text: string): Buffer {
     const body = Buffer.from(text);
     const length = Buffer.allocUnsafe(LENGTH_BYTES);
     length.writeUInt32BE(body.length);
-    return Buffer.concat([length, body, macOf(this.mac, this.count++, body)]);
+    return Buffer.concat([length, body, macOf(this.key, this.count++, body)]);
   }
 }
 
@@ -35,11 +32,8 @@ export class FrameReader {
   keyIndex = -1;
   private count = 0;
   private buffered: Buffer = Buffer.alloc(0);
-  private readonly macs: readonly Mac[];
 
-  constructor(keys: readonly Buffer[]) {
-    this.macs = keys.map((key) => new Mac(key));
-  }
+  constructor(private readonly keys: readonly Buffer[]) {}
 
   push(chunk: Buffer): void {
     this.buffered = this.buffered.length === 0 ? chunk : Buffer.concat([this.buffered, chunk]);
@@ -56,11 +50,11 @@ export class FrameReader {
 
     const body = this.buffered.subarray(LENGTH_BYTES, end);
     const sent = this.buffered.subarray(end, end + MAC_BYTES);
-    const fits = (mac: Mac | undefined): boolean => !!mac && timingSafeEqual(sent, macOf(mac, this.count, body));
+    const fits = (key: Buffer | undefined): boolean => !!key && timingSafeEqual(sent, macOf(key, this.count, body));
     if (this.count === 0) {
-      this.keyIndex = this.macs.findIndex(fits);
+      this.keyIndex = this.keys.findIndex(fits);
       if (this.keyIndex < 0) throw new Error('it has another secret or belongs to another group');
-    } else if (!fits(this.macs[this.keyIndex])) {
+    } else if (!fits(this.keys[this.keyIndex])) {
       throw new Error('it sent a frame that is forged, repeated or out of order');
     }
     this.count++;
