@@ -21,13 +21,12 @@ export interface Store {
 
   /**
    * Reports the present snapshot and each change until aborted, and reconnects by itself after each error.
-   * A store that must be asked again after each change waits for `giveWay` first.
    */
   watch(
     onSnapshot: (snapshot: StoredRecord) => void,
     onError: (error: unknown) => void,
     signal: AbortSignal,
-    giveWay?: () => Promise<void>,
+    ignored?: () => Promise<void>,
   ): void;
 
   close(): void;

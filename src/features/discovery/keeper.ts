@@ -42,7 +42,7 @@ export class Keeper {
 
   constructor(
     private readonly duty: Duty,
-    private readonly context: Pick<FeatureContext, 'settings' | 'log' | 'status' | 'store' | 'lull'>,
+    private readonly context: Pick<FeatureContext, 'settings' | 'log' | 'status' | 'store'>,
   ) {
     this.outlook = new Outlook(context);
   }
@@ -71,18 +71,7 @@ export class Keeper {
     clearTimeout(this.timer);
     if (this.outlook.leaving) return;
     const delayMs = { no: restMs, soon: BURST_MS, now: 0 }[this.woken];
-    this.timer = setTimeout(() => void this.runInTurn(), delayMs).unref();
-  }
-
-  /** Only a new primary's listing goes ahead in a lull. It sets a timer of its own, which then takes over. */
-  private async runInTurn(): Promise<void> {
-    const { timer, duty, context } = this;
-    const urgent = this.woken === 'now' || (duty.namesPrimary && this.wasWritable && this.failedPasses > 0);
-    if (!urgent && context.lull.isOn) {
-      this.woken = 'soon';
-      await context.lull.over();
-    }
-    if (this.timer === timer && !this.outlook.leaving) this.run();
+    this.timer = setTimeout(() => this.run(), delayMs).unref();
   }
 
   private run(): void {

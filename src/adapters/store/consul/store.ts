@@ -29,7 +29,6 @@ export class ConsulStore implements Store {
   private readonly prefix: string;
   private readonly key: string;
   private readonly watches = new Watches((report, signal) => this.follow(report, signal));
-  private giveWay: (() => Promise<void>) | undefined;
 
   constructor(
     private readonly client: ConsulClient,
@@ -59,13 +58,7 @@ export class ConsulStore implements Store {
     throw this.refusal(reply, 'write');
   }
 
-  watch(
-    onSnapshot: (snapshot: StoredRecord) => void,
-    onError: (error: unknown) => void,
-    signal: AbortSignal,
-    giveWay?: () => Promise<void>,
-  ): void {
-    this.giveWay = giveWay;
+  watch(onSnapshot: (snapshot: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void {
     this.watches.start(onSnapshot, onError, signal);
   }
 
@@ -86,7 +79,6 @@ export class ConsulStore implements Store {
       report(this.snapshotOf(reply));
       if (indexOf(reply) <= index) return;
       await sleep(REST_MS, undefined, { signal });
-      await this.giveWay?.();
     }
   }
 
