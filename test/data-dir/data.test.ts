@@ -23,7 +23,7 @@ async function dataDir() {
   return dir;
 }
 
-describe('writers that meet on one file', () => {
+describe('concurrent writers of one file', () => {
   test('leave it whole, with the text of the last to ask', async () => {
     const file = join(scratchDir(), 'file');
     await Promise.all(['a long text', 'shorter', 'last'].map((text) => writeIfChanged(file, text, 0o600)));
@@ -114,6 +114,15 @@ describe('the state file', () => {
     mkdirSync(agentDir(dir));
     await writer.flush();
     expect(readState(dir)).toEqual(stateAt(2));
+  });
+
+  test('a failed write is repeated without a new state or a flush', async () => {
+    const dir = scratchDir();
+    const writer = new StateWriter(dir, recordingLog().log);
+    writer.write(stateAt(1), true);
+    await writer.flush();
+    mkdirSync(agentDir(dir));
+    await expect.poll(() => readState(dir), { timeout: 10_000 }).toEqual(stateAt(1));
   });
 });
 

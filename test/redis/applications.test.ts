@@ -16,11 +16,11 @@ const WRITES = {
 const writeThenRead = (client) => client.pipeline().set('key', 1).get('key').exec();
 
 describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
-  /** A parked Redis, at which the agent looks as it does on its beat. */
+  /** A parked Redis, which is polled as regularly as an agent would. */
   async function member() {
     const redis = await startRedis(PARKED, undefined, undefined, version);
     const agent = steer(redis.endpoint);
-    await agent.look();
+    await agent.poll();
     const beat = setInterval(() => agent.steering.poll(0), 200);
     onTestFinished(() => clearInterval(beat));
 
@@ -70,7 +70,7 @@ describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
     if (version === '8') expect(reader.status).toBe('ready');
   });
 
-  test('a reader is not taken for a writer because Redis rejected a part of its greeting', async () => {
+  test('a reader is not taken for a writer because Redis rejected a part of its connection setup', async () => {
     const { repeat, connect } = await member();
     const disconnectAWriter = async () => {
       const writer = await repeat(WRITES['a command']);
@@ -97,15 +97,15 @@ describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
   });
 
   test('a job shows in the view, even if its worker is blocked again at once', async () => {
-    const { connect, to, look } = await member();
+    const { connect, to, poll } = await member();
     await to(primary);
     const [worker, producer] = [connect(), connect()];
     const [first] = [1, 2].map(() => worker.brpop('jobs', 0).catch(() => {}));
     await expect.poll(() => producer.info('clients')).toContain('blocked_clients:1');
-    const { view: before } = await look();
-    expect((await look()).view.blockingCalls).toBe(before.blockingCalls);
+    const { view: before } = await poll();
+    expect((await poll()).view.blockingCalls).toBe(before.blockingCalls);
     await Promise.all([producer.rpush('jobs', 'job'), first]);
-    expect((await look()).view).toMatchObject({ blockedClients: 1, blockingCalls: before.blockingCalls + 1 });
+    expect((await poll()).view).toMatchObject({ blockedClients: 1, blockingCalls: before.blockingCalls + 1 });
   });
 
   test('a demotion closes a blocked client without an error reply', async () => {
@@ -121,7 +121,7 @@ describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
   });
 
   test("so does a replica's change of primary, which spares readers if none is blocked", async () => {
-    const { connect, to, look } = await member();
+    const { connect, to, poll } = await member();
     const replicaOf = (port) => ({ kind: 'replica', groupId: 'g', upstream: { host: '127.0.0.1', port }, user: 'u' });
     const reader = connect();
     await reader.get('key');
@@ -132,7 +132,7 @@ describe.each(['6.2', '7.2', '8'])('Redis %s', (version) => {
       .xread('BLOCK', 0, 'STREAMS', 'stream', '$')
       .catch(({ message }) => message);
     await expect.poll(() => reader.info('clients')).toContain('blocked_clients:1');
-    await look();
+    await poll();
     await to(parked);
     expect(await outcome).toBe('Connection is closed.');
   });

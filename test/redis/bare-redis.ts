@@ -71,10 +71,10 @@ export function steer(endpoint, { password = undefined, secrets = ['secret'], ..
     await expect.poll(answer, { interval: 2 }).toBeDefined();
     return answer();
   };
-  const look = () => ask((seq) => steering.poll(seq));
+  const poll = () => ask((seq) => steering.poll(seq));
   const to = async (desired, runId = seen.findLast(({ view }) => view)?.view.runId) => {
-    runId ??= (await look()).view.runId;
+    runId ??= (await poll()).view.runId;
     return ask((seq) => steering.steer(seq, runId, desired));
   };
-  return { steering, seen, refusals, look, to, view: async () => (await look()).view };
+  return { steering, seen, refusals, poll, to, view: async () => (await poll()).view };
 }

@@ -15,31 +15,31 @@ async function forwarding() {
     onTestFinished(() => each.disconnect());
     return each;
   };
-  return { forwarder, port, client, direct: redis.connect(), lead: () => forwarder.leadTo(redis.endpoint) };
+  return { forwarder, port, client, direct: redis.connect(), forward: () => forwarder.forwardTo(redis.endpoint) };
 }
 
 test('a connection waits for a primary, and then carries a value of any size both ways', async () => {
-  const { client, lead } = await forwarding();
+  const { client, forward } = await forwarding();
   const [redis, value] = [client(), 'x'.repeat(20 << 20)];
   const written = redis.set('key', value);
   await once(redis, 'connect');
-  lead();
+  forward();
   expect(await written).toBe('OK');
   expect((await redis.get('key')) === value).toBe(true);
 });
 
 test('the request of a client that gave up while it waited never runs', async () => {
-  const { port, client, direct, lead } = await forwarding();
+  const { port, client, direct, forward } = await forwarding();
   const socket = connect(port, '127.0.0.1').end('INCR count\r\n');
   await once(socket.resume(), 'close');
-  lead();
+  forward();
   await client().ping();
   expect(await direct.get('count')).toBeNull();
 });
 
 test('a command for one server does not reach the new primary', async () => {
-  const { client, direct, lead } = await forwarding();
-  lead();
+  const { client, direct, forward } = await forwarding();
+  forward();
   for (const [name, ...args] of [['shutdown'], ['REPLICAOF', '127.0.0.1', '0'], ['config', 'set', 'maxmemory', '1']]) {
     const redis = client();
     await redis.ping();
@@ -49,8 +49,8 @@ test('a command for one server does not reach the new primary', async () => {
 });
 
 test('at the end a worker gets the job that it was waiting for, and asks for no other', async () => {
-  const { forwarder, client, direct, lead } = await forwarding();
-  lead();
+  const { forwarder, client, direct, forward } = await forwarding();
+  forward();
   const [worker, idle] = [client(), client()];
   await Promise.all([worker.ping(), idle.ping()]);
   const job = worker.brpop('jobs', 0);

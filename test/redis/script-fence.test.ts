@@ -52,14 +52,14 @@ describe('on Redis 6.2', () => {
     expect(await a.connect().get('n')).toBeNull();
   });
 
-  test('each look renews the hold, but only while the fence stands', async () => {
+  test('each poll renews the hold, but only while the fence stands', async () => {
     const a = await member();
     await a.to(fenced);
     await a.connect().call('CLIENT', 'UNPAUSE');
-    await a.look();
+    await a.poll();
     await a.heldScript();
     await a.to(serving);
-    await a.look();
+    await a.poll();
     expect(await a.script()).toBe(2);
   });
 

@@ -31,7 +31,7 @@ async function pair() {
   return [a, b];
 }
 
-describe('postures', () => {
+describe('desired states', () => {
   test('a blank Redis is parked, holds nothing and cannot resume', async () => {
     const view = await (await member()).view();
     expect(view).toMatchObject({ role: 'replica', keys: 0, resumable: false, previous: null, users: [] });
@@ -87,7 +87,7 @@ describe('postures', () => {
 
   test('a user that no view has shown yet is deleted too', async () => {
     const a = await member();
-    await a.look();
+    await a.poll();
     const [, { view }] = await Promise.all([a.to(primary()), a.to(parked)]);
     expect(view.users).toEqual([]);
   });
@@ -143,7 +143,7 @@ describe('pauses and clients', () => {
     await Promise.all([client.ping(), subscriber.subscribe('news')]);
     await a.to(primary({ pauseMs: 600_000 }));
     a.steering.disconnectClients();
-    const after = a.look();
+    const after = a.poll();
     await Promise.all([once(client, 'end'), once(subscriber, 'end')]);
     expect((await after).view.replicas).toHaveLength(1);
     expect(await a.connect().set('key', 'value')).toBe('OK');
@@ -151,32 +151,32 @@ describe('pauses and clients', () => {
 });
 
 describe('the connection', () => {
-  test('a crash is reported unasked and to each look, until a new Redis answers', async () => {
+  test('a crash is reported unasked and to each poll, until a new Redis answers', async () => {
     const a = await member();
     const { runId } = await a.view();
     await a.kill();
     await expect.poll(() => a.seen.at(-1).kind).toBe('redisDown');
-    expect((await a.look()).kind).toBe('redisDown');
+    expect((await a.poll()).kind).toBe('redisDown');
     await startRedis(PARKED, a.endpoint.port);
-    await expect.poll(async () => (await a.look()).kind).toBe('redis');
+    await expect.poll(async () => (await a.poll()).kind).toBe('redis');
     expect((await a.view()).runId).not.toBe(runId);
   });
 
   test('an answer that is under way is not delivered after an exit', async () => {
     const a = await member();
-    await a.look();
+    await a.poll();
     a.steering.poll(100);
     a.steering.connection.exited('it was killed');
     a.steering.connection.open();
-    await expect.poll(async () => (await a.look()).kind).toBe('redis');
+    await expect.poll(async () => (await a.poll()).kind).toBe('redis');
     expect(a.seen.filter(({ seq }) => seq === 100)).toEqual([]);
   });
 
   test('a lost connection is not a lost Redis', async () => {
     const a = await member();
-    await a.look();
+    await a.poll();
     await a.connect().call('CLIENT', 'KILL', 'TYPE', 'normal');
-    await expect.poll(async () => (await a.look()).kind).toBe('redis');
+    await expect.poll(async () => (await a.poll()).kind).toBe('redis');
     expect(a.seen.map(({ kind }) => kind)).not.toContain('redisDown');
   });
 
@@ -185,7 +185,7 @@ describe('the connection', () => {
     const older = redis.connect({ connectionName: 'redis-autopilot' });
     await older.call('INFO');
     const ended = once(older, 'end');
-    expect((await steer(redis.endpoint).look()).kind).toBe('redis');
+    expect((await steer(redis.endpoint).poll()).kind).toBe('redis');
     await ended;
   });
 
@@ -203,7 +203,7 @@ describe('the connection', () => {
       args.map((arg) => (arg === 'FREE' ? port : arg)),
       { password },
     );
-    expect(await a.look()).toMatchObject({ kind: 'redisFailed', reason: expect.stringContaining(message) });
+    expect(await a.poll()).toMatchObject({ kind: 'redisFailed', reason: expect.stringContaining(message) });
     expect(a.refusals[0].message).toContain(message);
   });
 });

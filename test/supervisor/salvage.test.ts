@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { agentPath } from '../../src/adapters/data-dir/paths.ts';
 import { findProgram } from '../../src/tools/lab/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
-import { inspect } from '../../src/adapters/supervisor/inspection.ts';
+import { checkDataFiles } from '../../src/adapters/supervisor/data-file-check.ts';
 import { startRedis } from '../redis/bare-redis.ts';
 import { scenario } from '../support/scenario.ts';
 
@@ -61,9 +61,9 @@ test('an AOF that ends early, wherever that is, does not count as damaged', asyn
   const { length } = readFileSync(file);
   for (let cut = 0; cut < 28; cut++) {
     truncateSync(file, length - cut);
-    expect(await inspect(files, new AbortController().signal), `without its last ${cut} bytes`).toBe('sound');
+    expect(await checkDataFiles(files, new AbortController().signal), `without its last ${cut} bytes`).toBe('sound');
   }
   vi.stubEnv('PATH', redis.dir);
-  expect(await inspect(files, new AbortController().signal)).toBe('unknown');
+  expect(await checkDataFiles(files, new AbortController().signal)).toBe('unknown');
   vi.unstubAllEnvs();
 });

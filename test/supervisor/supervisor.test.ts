@@ -98,6 +98,18 @@ test('a killed primary comes back parked and fenced, even after CONFIG REWRITE',
   expect([(await ask('ROLE'))[0], await config('min-replicas-to-write')]).toEqual(['slave', String(FENCED)]);
 });
 
+test('the wait before a restart grows while Redis does not stay up', async () => {
+  const { start, ready } = await member();
+  const { supervisor, exits, entries } = await start();
+  for (const count of [1, 2, 3, 4]) {
+    supervisor.kill();
+    await expect.poll(() => exits).toHaveLength(count);
+    await ready();
+  }
+  const waits = entries.flatMap(({ msg }) => /Starting it again in (.+)\.$/.exec(msg)?.[1] ?? []);
+  expect(waits).toEqual(['100ms', '100ms', '200ms', '400ms']);
+});
+
 test.each([true, false])('stopping with saved: %s saves only if needed', async (saved) => {
   const { dataDir, start, write } = await member();
   const { supervisor, exits } = await start(['--save', '3600', '1']);

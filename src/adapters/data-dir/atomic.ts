@@ -1,18 +1,18 @@
-/** Files that a reader finds whole or not at all, whenever the writer dies. */
+/** Atomic file writes: a reader finds the old content or the new, whenever the writer dies. */
 import { constants, copyFile, open, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { errorCode } from '../../base/errors.ts';
 
-const latestTurns = new Map<string, Promise<unknown>>();
+const lastWrites = new Map<string, Promise<unknown>>();
 
-/** The writers of one file share its draft, so they take turns, in the order in which they asked. */
-function inTurn(file: string, work: () => Promise<void>): Promise<void> {
-  const done = (latestTurns.get(file) ?? Promise.resolve()).then(work);
+/** Runs the writes to one file in order, one at a time, because they share its temporary file. */
+function enqueue(file: string, work: () => Promise<void>): Promise<void> {
+  const done = (lastWrites.get(file) ?? Promise.resolve()).then(work);
   const forget = (): void => {
-    if (latestTurns.get(file) === turn) latestTurns.delete(file);
+    if (lastWrites.get(file) === settled) lastWrites.delete(file);
   };
-  const turn = done.then(forget, forget);
-  latestTurns.set(file, turn);
+  const settled = done.then(forget, forget);
+  lastWrites.set(file, settled);
   return done;
 }
 
@@ -25,14 +25,17 @@ async function sync(path: string): Promise<void> {
   }
 }
 
-/** `fill` must sync: a rename that reached the disk before the content would leave a damaged file after a power cut. */
-async function replace(file: string, durable: boolean, fill: (draft: string) => Promise<void>): Promise<void> {
-  const draft = `${file}.new`;
+/**
+ * Has `fill` write a temporary file, and renames it. `fill` must sync: if the rename reached the disk before the
+ * content, a power cut would leave a damaged file.
+ */
+async function replace(file: string, durable: boolean, fill: (temporary: string) => Promise<void>): Promise<void> {
+  const temporary = `${file}.new`;
   try {
-    await fill(draft);
-    await rename(draft, file);
+    await fill(temporary);
+    await rename(temporary, file);
   } catch (error) {
-    await rm(draft, { force: true }).catch(() => undefined);
+    await rm(temporary, { force: true }).catch(() => undefined);
     throw error;
   }
   // Some network file systems cannot sync a folder, and need not.
@@ -45,29 +48,29 @@ export function writeAtomically(
   text: string,
   options: { mode: number; durable: boolean },
 ): Promise<void> {
-  return inTurn(file, () =>
-    replace(file, options.durable, (draft) => writeFile(draft, text, { mode: options.mode, flush: true })),
+  return enqueue(file, () =>
+    replace(file, options.durable, (temporary) => writeFile(temporary, text, { mode: options.mode, flush: true })),
   );
 }
 
 async function replaceText(file: string, present: string | null, text: string, mode: number): Promise<void> {
-  if (text !== present) await replace(file, true, (draft) => writeFile(draft, text, { mode, flush: true }));
+  if (text !== present) await replace(file, true, (temporary) => writeFile(temporary, text, { mode, flush: true }));
 }
 
 /**
- * Writing nothing when nothing changed lets a member start again on a full disk.
- * A function is asked for the text only when earlier writers are done.
+ * Writes the file only if its content differs, so that a member can start again on a full disk. If `text` is a
+ * function, it is called once the earlier writes to the file are done.
  */
 export function writeIfChanged(file: string, text: string | (() => string), mode: number): Promise<void> {
-  return inTurn(file, async () => {
+  return enqueue(file, async () => {
     const present = await readFile(file, 'utf8').catch(() => null);
     await replaceText(file, present, typeof text === 'string' ? text : text(), mode);
   });
 }
 
-/** Changes a file, if there is one, and undoes no other writer's change. */
+/** Changes a file, if it exists. The read and the write are queued as one, so no other write in between is lost. */
 export function amendFile(file: string, amend: (present: string) => string, mode: number): Promise<void> {
-  return inTurn(file, async () => {
+  return enqueue(file, async () => {
     try {
       const present = await readFile(file, 'utf8');
       await replaceText(file, present, amend(present), mode);
@@ -78,7 +81,7 @@ export function amendFile(file: string, amend: (present: string) => string, mode
 }
 
 export function copyAtomically(from: string, to: string): Promise<void> {
-  return inTurn(to, () =>
-    replace(to, true, (draft) => copyFile(from, draft, constants.COPYFILE_FICLONE).then(() => sync(draft))),
+  return enqueue(to, () =>
+    replace(to, true, (temporary) => copyFile(from, temporary, constants.COPYFILE_FICLONE).then(() => sync(temporary))),
   );
 }

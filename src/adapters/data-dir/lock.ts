@@ -1,9 +1,9 @@
 /**
- * One agent per data directory. The lock is a listening Unix socket in it: the kernel ends that with its process,
- * and it answers across containers, where process ids mean nothing.
+ * One agent per data directory. The lock is a listening Unix socket in that directory. The kernel closes the socket
+ * when its process ends, and it can be reached from other containers, where a process id would mean nothing.
  *
- * Each agent listens on a name of its own and only then tries the others. Of two that start together the later
- * one therefore sees the earlier, and clearing away a dead socket never removes the holder's.
+ * Each agent listens on a socket with a name of its own, and only then connects to the other sockets. So of two agents
+ * that start together the later one sees the earlier, and deleting a dead socket never removes the holder's.
  */
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -22,7 +22,7 @@ export interface DataDirLock {
 
 const SOCKET_NAME = /^lock-[0-9a-f]{8}\.sock$/;
 
-/** What a file system that has no sockets answers. A full one is here too: that must not keep a member down. */
+/** The errors of a file system without sockets. ENOSPC is among them, as a full disk must not keep a member down. */
 const NO_SOCKETS = ['ENOTSUP', 'EOPNOTSUPP', 'EPERM', 'EINVAL', 'ENOSYS', 'ENOSPC'];
 
 async function isListening(path: string): Promise<boolean> {
@@ -41,7 +41,7 @@ async function close(server: Server): Promise<void> {
   await new Promise((resolve) => server.close(resolve));
 }
 
-async function claim(dataDir: string, folder: string): Promise<Server> {
+async function acquire(dataDir: string, folder: string): Promise<Server> {
   const own = `lock-${randomBytes(4).toString('hex')}.sock`;
   const server = createServer((socket) => socket.destroy()).unref();
   // Writable by all, so that an agent under another user id can tell a dead socket from a live one.
@@ -70,8 +70,8 @@ export async function lockDataDir(dataDir: string, log?: Logger): Promise<DataDi
     throw unwritable(dataDir, error);
   });
   try {
-    // Two that start together may each see the other and step back.
-    const server = await pRetry(() => claim(dataDir, folder.path), {
+    // Two agents that start together may each see the other and give up, so each tries again after a random wait.
+    const server = await pRetry(() => acquire(dataDir, folder.path), {
       retries: 4,
       minTimeout: 25,
       randomize: true,

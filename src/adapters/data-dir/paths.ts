@@ -35,7 +35,7 @@ export function unwritable(dataDir: string, error: unknown): UserError {
 export async function makeAgentDir(dataDir: string): Promise<void> {
   try {
     await makeFolder(dataDir);
-    // Closed to others, because CONFIG REWRITE makes redis.conf, with its password, world-readable.
+    // Other users may not enter, because CONFIG REWRITE makes redis.conf, with its password, world-readable.
     await makeFolder(agentDir(dataDir), 0o770);
   } catch (error) {
     throw unwritable(dataDir, error);

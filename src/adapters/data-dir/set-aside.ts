@@ -12,7 +12,7 @@ async function newFolder(dataDir: string, label: string): Promise<string> {
   return mkdtemp(join(root, `${time}-${label.replace(/[^\w.-]+/g, '-').slice(0, 80)}-`));
 }
 
-/** Gives the path of the copy. `file` may be relative to the data directory. */
+/** Copies a file into a new folder, and gives the copy's path. `file` may be relative to the data directory. */
 export async function keepCopy(dataDir: string, file: string, label: string): Promise<string> {
   const folder = await newFolder(dataDir, label);
   const copy = join(folder, basename(file));

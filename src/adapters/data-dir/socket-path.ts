@@ -1,10 +1,10 @@
 import { mkdtemp, open, rm, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** A socket's path is cut off, silently, at about 104 bytes. This leaves room for the name. */
+/** The kernel silently truncates a socket's path at about 104 bytes. This limit leaves room for the file name. */
 const LONGEST_FOLDER_BYTES = 80;
 
-/** Another path to a folder, short enough for a socket in it. It holds until it is closed. */
+/** Gives a path to the folder that is short enough for a socket in it. The path is valid until `close` is called. */
 export async function shortPathTo(folder: string): Promise<{ path: string; close(): Promise<void> }> {
   if (Buffer.byteLength(folder) <= LONGEST_FOLDER_BYTES) return { path: folder, close: async () => {} };
   if (process.platform === 'linux') {

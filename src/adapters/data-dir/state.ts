@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
+import { Reconciler } from '../../base/reconciler.ts';
 import type { SavedState } from '../../core/model/saved-state.ts';
 import { parseState, serializeState } from '../formats/state-file.ts';
 import { writeAtomically } from './atomic.ts';
@@ -8,7 +9,7 @@ import { agentPath } from './paths.ts';
 
 const RETRY_MS = 5000;
 
-/** Null for a member that has never run here. */
+/** Reads the state file. Null if no member has run in this data directory. */
 export function readState(dataDir: string): SavedState | null {
   const file = agentPath(dataDir, 'state');
   let text: string;
@@ -25,9 +26,19 @@ export function readState(dataDir: string): SavedState | null {
 export class StateWriter {
   private pending: { state: SavedState; durable: boolean } | null = null;
   private writing: Promise<void> | null = null;
-  private retry: NodeJS.Timeout | undefined;
   private failing = false;
   private readonly file: string;
+  /** Repeats a failed write even if no new state comes. */
+  private readonly retry = new Reconciler({
+    pass: async () => {
+      await this.flush();
+      if (this.failing) throw new Error('The state file still cannot be written.');
+      return null;
+    },
+    backoff: { firstMs: RETRY_MS, longestMs: RETRY_MS },
+    // `attempt` has logged the first failure.
+    onError: () => {},
+  });
 
   constructor(
     dataDir: string,
@@ -48,19 +59,18 @@ export class StateWriter {
   }
 
   private async drain(): Promise<void> {
-    clearTimeout(this.retry);
     while (this.pending) {
       const next = this.pending;
       this.pending = null;
-      if ((await this.attempt(next.state, next.durable)) || this.pending) continue;
+      await this.attempt(next.state, next.durable);
+      if (!this.failing || this.pending) continue;
       this.pending = next;
-      this.retry = setTimeout(() => void this.flush(), RETRY_MS).unref();
       break;
     }
     this.writing = null;
   }
 
-  private async attempt(state: SavedState, durable: boolean): Promise<boolean> {
+  private async attempt(state: SavedState, durable: boolean): Promise<void> {
     try {
       await writeAtomically(this.file, serializeState(state), { mode: 0o640, durable: durable || this.failing });
       if (this.failing) this.log.info(`The state file ${this.file} can be written again.`);
@@ -71,9 +81,9 @@ export class StateWriter {
           `Cannot write the state file ${this.file}: ${describeError(error)}. ` +
             'The member carries on and keeps trying. Free some space, or mend the disk.',
         );
+        this.retry.wake(RETRY_MS);
       }
       this.failing = true;
     }
-    return !this.failing;
   }
 }

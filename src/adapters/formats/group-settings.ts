@@ -1,4 +1,4 @@
-/** The record's fields for group-wide settings and rolling restarts. The core carries them along unread. */
+/** The record's fields for group-wide settings and rolling restarts. The core preserves them, and never reads them. */
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
 import type { GroupRecord } from '../../core/model/record.ts';
@@ -10,12 +10,15 @@ const settingsSchema = z.looseObject({
   /** Rises with every change of `values`. */
   revision: z.int().nonnegative(),
   values: z.record(z.string(), z.string()),
-  /** A change that one member is to try. It answers with a verdict, and only a good one changes `values`. */
+  /**
+   * A change for one member to try on its Redis. The member answers in `verdict`, and `values` changes only if that
+   * holds no refusal.
+   */
   proposal: z.looseObject({ id: z.string(), name: z.string(), value: z.string().nullable() }).nullable(),
   verdict: z.looseObject({ id: z.string(), by: z.string(), refusal: z.string().nullable() }).nullable(),
 });
 
-/** It names one Redis process, so it cannot be obeyed twice. */
+/** An order to restart a member's Redis. It names one process by its run id, so it cannot be carried out twice. */
 const restartSchema = z.looseObject({
   format: z.literal(FORMAT),
   member: z.string(),
@@ -27,10 +30,10 @@ export type SharedSettings = z.infer<typeof settingsSchema>;
 export type SettingProposal = NonNullable<SharedSettings['proposal']>;
 export type RestartOrder = z.infer<typeof restartSchema>;
 
-/** How far one member has come, as its `/status` tells. */
+/** How far one member has applied the group's settings, as its `/status` reports. */
 export interface SettingsProgress {
   readonly revision: number;
-  /** Names that wait for a restart of Redis. */
+  /** The settings that take effect only when Redis restarts. */
   readonly pending: readonly string[];
   readonly refused: readonly { readonly name: string; readonly reason: string }[];
 }
@@ -61,7 +64,7 @@ export function restartOrder(member: string, runId: string): RestartOrder {
   return { format: FORMAT, member, runId, refusal: null };
 }
 
-/** A null value takes the name out. */
+/** The next revision, with one setting changed. A null value removes the setting. */
 export function withValue(shared: SharedSettings, name: string, value: string | null): SharedSettings {
   const values = { ...shared.values };
   if (value === null) delete values[name];

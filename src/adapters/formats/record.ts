@@ -3,7 +3,7 @@ import { UserError } from '../../base/errors.ts';
 import { RECORD_FORMAT, type GroupRecord } from '../../core/model/record.ts';
 import { isTooDeep, TOO_DEEP } from './depth.ts';
 
-// Every object is loose, so that the fields of a later release pass through this one unharmed.
+// Every object schema is loose, so that this release preserves the fields that a later release has added.
 const count = z.int().nonnegative();
 const name = z.string().min(1);
 const port = count.max(65535);

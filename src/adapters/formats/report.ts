@@ -6,7 +6,7 @@ import { recordSchema } from './record.ts';
 const count = z.number().int().nonnegative();
 const position = z.object({ epoch: count, offset: count });
 
-// Compiled, since every heartbeat passes through it.
+// The schema is compiled, since every heartbeat is checked against it.
 const reportSchema = z.compile(
   z.looseObject({
     format: z.literal(REPORT_FORMAT),
@@ -56,7 +56,7 @@ const reportSchema = z.compile(
   }),
 );
 
-/** Checks what a peer sent. Fields of a later release pass; a later format does not. */
+/** Validates what a peer sent. Unknown fields from a later release are accepted, but a later format is not. */
 export function parseReport(value: unknown): Report {
   const result = reportSchema.safeParse(value);
   if (result.data?.relay && isTooDeep(result.data.relay.record)) throw new Error(`its record is damaged: ${TOO_DEEP}`);

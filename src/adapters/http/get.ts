@@ -5,7 +5,7 @@ import { STATUS_FORMAT, type AgentStatus } from './routes.ts';
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
 const STATUS_TIMEOUT_MS = 1500;
 
-/** Asks an agent, on a new connection unless there is a pool. It rejects unless a whole answer arrives in time. */
+/** Sends a GET to an agent, on a new connection unless there is a pool. Rejects unless the whole answer is in time. */
 export function get(
   agent: Endpoint,
   path: string,

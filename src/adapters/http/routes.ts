@@ -1,5 +1,5 @@
 import type { MemberStatus } from '../../core/model/status.ts';
-import type { Answer, HttpServer } from './server.ts';
+import type { HttpAnswer, HttpServer } from './server.ts';
 
 export const STATUS_FORMAT = 1;
 
@@ -9,9 +9,9 @@ export interface AgentStatus extends MemberStatus {
   readonly group: string;
 }
 
-/** `status` gives null while the member has not started yet. It is asked afresh for every request. */
+/** Adds the probes and `/status`. `status` is called for every request, and gives null until the member has started. */
 export function addRoutes(server: HttpServer, group: string, status: () => MemberStatus | null): void {
-  const starting: Answer = { status: 503, body: 'starting\n' };
+  const starting: HttpAnswer = { status: 503, body: 'starting\n' };
   const probe = (path: string, passes: (status: MemberStatus) => boolean): void =>
     server.route(path, () => {
       const now = status();

@@ -6,17 +6,17 @@ import { descriptorsFor } from '../../base/descriptors.ts';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
 import type { Keyring } from '../../config/credentials/keyring.ts';
 import { securing } from './tls-listener.ts';
-import { Connection } from './connection.ts';
+import { ThrottledHttpSocket } from './throttled-socket.ts';
 
-export interface Answer {
+export interface HttpAnswer {
   readonly status: number;
   readonly body: string;
   /** Plain text unless given. */
   readonly type?: string;
 }
 
-/** Routes only tell. They get no request, and so can change nothing on a stranger's word. */
-export type Route = () => Answer | Promise<Answer>;
+/** A route is read-only. It is not given the request, so nothing that a client sends can change anything. */
+export type Route = () => HttpAnswer | Promise<HttpAnswer>;
 
 const METHODS = ['GET', 'HEAD', 'OPTIONS'];
 const MAX_CONNECTIONS = descriptorsFor('http', 512);
@@ -24,7 +24,7 @@ const IDLE_TIMEOUT_MS = 10_000;
 /** The first byte of a TLS handshake, and of no HTTP request. */
 const TLS_HANDSHAKE = 0x16;
 
-/** The agent's HTTP port: read-only routes, and the way in for peers. */
+/** The agent's HTTP port. It serves read-only routes, and accepts peers' links as upgrades. */
 export class HttpServer {
   private readonly routes = new Map<string, Route>();
   /** By the client's address and port, oldest first. Peers' links leave this map when they upgrade. */
@@ -34,7 +34,7 @@ export class HttpServer {
 
   constructor() {
     this.server.on('connection', (socket) => {
-      // The oldest makes room, so that idle connections cannot lock out probes and peers.
+      // At the limit the oldest connection is closed, so that idle connections cannot lock out probes and peers.
       const [oldest] = this.sockets;
       if (oldest && this.sockets.size >= MAX_CONNECTIONS) {
         this.sockets.delete(oldest[0]);
@@ -53,7 +53,7 @@ export class HttpServer {
 
   onUpgrade(accept: (request: IncomingMessage, socket: Socket, head: Buffer) => void): void {
     this.http.on('upgrade', (request, connection, head) => {
-      const { socket, unread } = (connection as Connection).upgrade();
+      const { socket, unread } = (connection as ThrottledHttpSocket).upgrade();
       this.sockets.delete(idOf(socket));
       accept(request, socket, Buffer.concat([head, unread]));
     });
@@ -61,14 +61,15 @@ export class HttpServer {
 
   /** With TLS, the port takes plain HTTP as well, because probes and load balancers have no certificate. */
   async listen(port: number, bind: string | undefined, keyring?: Pick<Keyring, 'current'>): Promise<void> {
-    const serve = (socket: Socket): void => void this.http.emit('connection', new Connection(socket, IDLE_TIMEOUT_MS));
+    const serve = (socket: Socket): void =>
+      void this.http.emit('connection', new ThrottledHttpSocket(socket, IDLE_TIMEOUT_MS));
     this.server.on('connection', keyring?.current.tls ? byFirstByte(securing(keyring, serve), serve) : serve);
     try {
       await once(this.server.listen({ port, host: bind }), 'listening');
     } catch (error) {
       throw listenError(error, port, bind);
     }
-    // A failed accept, for want of descriptors say, concerns that one connection only.
+    // A failed accept, for lack of file descriptors say, affects only that connection.
     this.server.on('error', () => {});
   }
 
@@ -88,7 +89,7 @@ export class HttpServer {
     response.end(body);
   }
 
-  private async answerTo({ method = '', url = '' }: IncomingMessage): Promise<Answer> {
+  private async answerTo({ method = '', url = '' }: IncomingMessage): Promise<HttpAnswer> {
     if (!METHODS.includes(method)) return { status: 405, body: 'This port is read-only.\n' };
     const route = this.routes.get(url.replace(/\/?(\?.*)?$/, ''));
     if (!route) return { status: 404, body: `The routes are ${[...this.routes.keys()].join(', ')}.\n` };
@@ -100,7 +101,7 @@ export class HttpServer {
   }
 }
 
-/** The same for a socket and the TLS socket around it. */
+/** Identifies a connection. A socket and the TLS socket around it have the same id. */
 function idOf({ remoteAddress, remotePort, localAddress }: Socket): string {
   return `${remoteAddress} ${remotePort} ${localAddress}`;
 }

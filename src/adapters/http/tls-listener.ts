@@ -6,8 +6,8 @@ import type { Tls } from '../../config/credentials/tls.ts';
 const HANDSHAKE_TIMEOUT_MS = 5000;
 
 /**
- * Gives a handler for a plain server's connections. It passes each on to `accept`: as it is when TLS is off, else
- * after a handshake with the certificate of the moment. One that fails the handshake is closed.
+ * Gives a connection handler for a TCP server. With TLS off it passes each socket straight to `accept`. With TLS on it
+ * first does the handshake with the current certificate, and closes a socket that fails it.
  */
 export function securing(keyring: Pick<Keyring, 'current'>, accept: (socket: Socket) => void): (raw: Socket) => void {
   let loaded: Tls | null = keyring.current.tls;

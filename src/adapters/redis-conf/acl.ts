@@ -9,27 +9,35 @@ import type { RedisPlan } from './plan.ts';
 import { valueOf } from './user-conf.ts';
 import type { Keys } from '../../config/credentials/keyring.ts';
 
-/** A user that the Redis configuration defines is left alone. With an ACL file, that is every user. */
-export function isUsersOwn({ directives }: RedisPlan, user: string): boolean {
+/**
+ * Whether the user's Redis configuration defines this ACL user, which the agent then leaves alone. An ACL file counts
+ * as defining every user.
+ */
+export function isDefinedInUserConf({ directives }: RedisPlan, user: string): boolean {
   return !!valueOf(directives, 'aclfile') || directives.some(({ name, args }) => name === 'user' && args[0] === user);
 }
 
-function managed(plan: RedisPlan, { passwords, login }: Keys): { user: string; passwords: readonly string[] }[] {
+function managedUsers(plan: RedisPlan, { passwords, login }: Keys): { user: string; passwords: readonly string[] }[] {
   const users = [{ user: 'default', passwords }, ...(login.user ? [{ ...login, user: login.user }] : [])];
-  return users.filter((each) => each.passwords.length > 0 && !isUsersOwn(plan, each.user));
+  return users.filter((each) => each.passwords.length > 0 && !isDefinedInUserConf(plan, each.user));
 }
 
-/** For redis.conf. Earlier passwords are left to `passwordCommands`, so that a restart cannot bring one back. */
+/**
+ * The lines for redis.conf, with the newest password only. Earlier passwords are set only by `passwordCommands`, so
+ * that a restart cannot bring one back.
+ */
 export function passwordLines(plan: RedisPlan, keys: Keys): string[] {
-  return managed(plan, keys).map(({ user, passwords: [password = ''] }) =>
+  return managedUsers(plan, keys).map(({ user, passwords: [password = ''] }) =>
     user === 'default' ? `requirepass ${quoteWord(password)}` : `user ${user} on ${hashRule(password)} ${AGENT_RIGHTS}`,
   );
 }
 
-/** A generated redis.conf with today's passwords. CONFIG REWRITE may have added lines for the same users. */
+/**
+ * Puts the current passwords in a generated redis.conf, and removes lines that CONFIG REWRITE added for those users.
+ */
 export function withPasswords(conf: string, plan: RedisPlan, keys: Keys): string {
   const fresh = passwordLines(plan, keys);
-  const starts = managed(plan, keys).flatMap(({ user }) => [
+  const starts = managedUsers(plan, keys).flatMap(({ user }) => [
     `user ${user} `,
     ...(user === 'default' ? ['requirepass '] : []),
   ]);
@@ -40,9 +48,9 @@ export function withPasswords(conf: string, plan: RedisPlan, keys: Keys): string
   return `${[...lines.slice(0, at), ...fresh, ...lines.slice(at).filter((line) => !isOurs(line))].join('\n')}\n`;
 }
 
-/** Each takes effect at once and whole, and disconnects nobody. */
+/** The commands that set the passwords of a running Redis. Each is atomic, and disconnects nobody. */
 export function passwordCommands(plan: RedisPlan, keys: Keys): RedisCommand[] {
-  return managed(plan, keys).map(({ user, passwords }) => [
+  return managedUsers(plan, keys).map(({ user, passwords }) => [
     'ACL',
     'SETUSER',
     user,
@@ -51,7 +59,7 @@ export function passwordCommands(plan: RedisPlan, keys: Keys): RedisCommand[] {
   ]);
 }
 
-/** ACL LOAD keeps only what is in the file, so the file itself must let the agent in, and keep strangers out. */
+/** Checks that the ACL file itself admits the agent and keeps strangers out, since ACL LOAD drops all other users. */
 export function checkAclFile({ directives, settings }: RedisPlan): void {
   const name = valueOf(directives, 'aclfile');
   if (!name) return;

@@ -8,7 +8,7 @@ export function replaceConf(dataDir: string, text: () => string): Promise<void> 
   return writeIfChanged(agentPath(dataDir, 'redisConf'), text, MODE);
 }
 
-/** Changes it, if there is one. A sidecar's Redis is restarted from that file, with no `prestart` before it. */
+/** Changes the generated redis.conf, if it exists. A sidecar's Redis restarts from that file, without a `prestart`. */
 export function amendConf(dataDir: string, amend: (conf: string) => string): Promise<void> {
   return amendFile(agentPath(dataDir, 'redisConf'), amend, MODE);
 }

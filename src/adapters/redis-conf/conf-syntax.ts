@@ -15,7 +15,7 @@ function unescape(quoted: string): string {
   return Buffer.from(bytes, 'latin1').toString();
 }
 
-/** Null if the quotes do not balance. The line must be trimmed. */
+/** Splits a trimmed line into words. Null if the quotes do not balance. */
 export function splitWords(line: string): string[] | null {
   const words: string[] = [];
   for (WORD.lastIndex = 0; WORD.lastIndex < line.length;) {
@@ -27,7 +27,7 @@ export function splitWords(line: string): string[] | null {
   return words;
 }
 
-/** Any text as one word. */
+/** Quotes any text so that Redis reads it as one word. */
 export function quoteWord(text: string): string {
   if (/^[\w./:@*+-]+$/.test(text)) return text;
   const escaped = Buffer.from(text)

@@ -1,6 +1,9 @@
-/** The redis.conf that Redis is started with. A later line wins: our defaults, the user's lines, then what we own. */
+/**
+ * The redis.conf that Redis is started with: the agent's defaults, the user's lines, then the directives that the agent
+ * owns. A later line wins.
+ */
 import { FENCED, NO_USER } from '../../core/model/redis.ts';
-import { isUsersOwn, passwordLines } from './acl.ts';
+import { isDefinedInUserConf, passwordLines } from './acl.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
 import { tlsFilesOf } from '../../config/credentials/tls.ts';
 import { storeKindOf } from '../../config/store-kind.ts';
@@ -14,7 +17,7 @@ export interface ConfLine {
   readonly where?: string;
 }
 
-/** What makes a failover a partial resync. The agent fits the backlog to `maxmemory` once Redis runs. */
+/** These let a failover end in a partial resync. The agent fits the backlog to `maxmemory` once Redis runs. */
 const REPLICATION_DEFAULTS = [
   'repl-backlog-size 64mb',
   'repl-backlog-ttl 0',
@@ -24,21 +27,21 @@ const REPLICATION_DEFAULTS = [
 
 const OWNED = [...Object.keys(SHARED), 'daemonize', 'supervised', 'masteruser', 'masterauth', 'replicaof'];
 
-function staysOnHost({ settings, binds }: RedisPlan): boolean {
+function isReachedOnlyFromThisHost({ settings, binds }: RedisPlan): boolean {
   if (binds.length > 0 && binds.every(isLoopback)) return true;
   return settings.advertise ? isLoopback(settings.advertise) : storeKindOf(settings.store ?? '') === 'file';
 }
 
 /** Without a password, protected mode would shut out the other members. */
-function mustUnprotect(plan: RedisPlan): boolean {
-  return plan.settings.redisPassword === undefined && !staysOnHost(plan);
+function mustDisableProtectedMode(plan: RedisPlan): boolean {
+  return plan.settings.redisPassword === undefined && !isReachedOnlyFromThisHost(plan);
 }
 
-/** With TLS, Redis's one port takes nothing else. */
+/** Redis has one port. With TLS on, it takes no plain connections. */
 function portLines({ settings, directives }: RedisPlan): string[] {
   const files = tlsFilesOf(settings);
   if (!files) return [`port ${settings.redisPort}`];
-  // What the user's own configuration asks of clients is never loosened.
+  // A `tls-auth-clients` in the user's configuration is never loosened.
   const authClients = settings.tlsAuthClients ? 'yes' : (valueOf(directives, 'tls-auth-clients') ?? 'no');
   return [
     'port 0',
@@ -57,11 +60,11 @@ export function generateConf(plan: RedisPlan): ConfLine[] {
   return [
     ...ours(
       '# Written by redis-autopilot at every start. Changes made here do not last.',
-      // First, because Redis opens a relative logfile as soon as it reads the line.
+      // `dir` comes first, because Redis opens a relative logfile as soon as it reads that line.
       `dir ${quoteWord(dataDir)}`,
       '# Defaults',
       ...REPLICATION_DEFAULTS,
-      mustUnprotect(plan) && 'protected-mode no',
+      mustDisableProtectedMode(plan) && 'protected-mode no',
       '# Your configuration and arguments',
     ),
     ...plan.directives.filter(({ name }) => !OWNED.includes(name)),
@@ -84,7 +87,7 @@ export function confWarnings(plan: RedisPlan): string[] {
   const { directives, settings, binds } = plan;
   const warnings: string[] = [];
   const remedy = 'Set AUTOPILOT_REDIS_PASSWORD or AUTOPILOT_REDIS_PASSWORD_FILE.';
-  if (mustUnprotect(plan) && !isUsersOwn(plan, 'default') && !settings.tlsAuthClients) {
+  if (mustDisableProtectedMode(plan) && !isDefinedInUserConf(plan, 'default') && !settings.tlsAuthClients) {
     warnings.push(
       valueOf(directives, 'protected-mode')?.toLowerCase() === 'yes'
         ? `Redis has protected-mode yes and no password, so members on other hosts cannot replicate from it. ${remedy}`
@@ -92,7 +95,7 @@ export function confWarnings(plan: RedisPlan): string[] {
     );
   }
   const bind = lastOf(directives, 'bind');
-  if (bind && !settings.bind && binds.every(isLoopback) && !staysOnHost({ ...plan, binds: [] })) {
+  if (bind && !settings.bind && binds.every(isLoopback) && !isReachedOnlyFromThisHost({ ...plan, binds: [] })) {
     warnings.push(
       `${bind.where} binds Redis to loopback, where other hosts cannot reach it. Remove it, or set --bind.`,
     );

@@ -1,6 +1,7 @@
 /**
- * The group's settings that this member's own Redis has accepted. Only these reach its redis.conf, never the record's
- * directly: members may run different versions, and a line that Redis does not know keeps it from starting.
+ * The file of the group's settings that this member's own Redis has accepted. redis.conf is written from this file, and
+ * never straight from the record: members may run different versions, and a line that Redis does not know keeps it from
+ * starting.
  */
 import { readFileSync } from 'node:fs';
 import * as z from 'zod';
@@ -16,11 +17,11 @@ const BEGIN = "# The group's settings. Change them with: redis-autopilot config 
 const END = "# End of the group's settings";
 
 const entrySchema = z.looseObject({
-  /** Null for one that is on its way back to `before`. */
+  /** Null while a setting that the group has unset is being returned to `before`. */
   value: z.string().nullable(),
-  /** What Redis had before the group gave it a value. */
+  /** The value that Redis had before the group set one. */
   before: z.string(),
-  /** The Redis process that still has the group's old value, and cannot change it while it runs. */
+  /** The run id of a Redis that still has the group's old value, and cannot change it while it runs. */
   staleIn: z.string().optional(),
 });
 const fileSchema = z.looseObject({ format: z.int(), settings: z.record(z.string(), entrySchema) });
@@ -50,7 +51,7 @@ export function readAccepted(dataDir: string): Accepted {
   return new Map(entries.filter(([name, { value }]) => objectionTo(name, value) === null));
 }
 
-/** It also mends the generated redis.conf, since a sidecar's Redis is restarted with no `prestart`. */
+/** Also updates the generated redis.conf, since a sidecar's Redis is restarted with no `prestart`. */
 export async function writeAccepted(dataDir: string, accepted: Accepted): Promise<void> {
   const content = { ...readAcceptedFile(dataDir), settings: Object.fromEntries(accepted) };
   await writeIfChanged(agentPath(dataDir, 'groupSettings'), `${JSON.stringify(content, null, 2)}\n`, 0o640);
@@ -65,7 +66,7 @@ export function withGroupSettings(conf: string, dataDir: string): string {
   return lines.length === 0 ? rest : `${rest}${[BEGIN, ...lines, END].join('\n')}\n`;
 }
 
-/** What CONFIG SET takes as one value, Redis 6.2's file wants as lines of this many words. */
+/** CONFIG SET takes these settings as one value, but Redis 6.2's redis.conf needs lines of this many words. */
 const WORDS_PER_LINE = new Map([
   ['save', 2],
   ['client-output-buffer-limit', 4],
@@ -86,8 +87,8 @@ function linesOf(name: string, value: string): string[] {
 const NEEDED_FOR_DATA = ['appendonly', 'databases'];
 
 /**
- * For a Redis that would not start, perhaps because it is now an older version. The next start goes without the
- * group's settings, which are then offered to Redis one by one. Gives the names of those that it dropped.
+ * Drops the accepted settings after Redis has failed to start, perhaps because it is now an older version. The next
+ * start goes without them, and they are then tried on Redis one by one. Gives the names of the dropped settings.
  */
 export async function dropAccepted(dataDir: string): Promise<string[]> {
   const accepted = readAccepted(dataDir);

@@ -1,4 +1,7 @@
-/** Joins the agent's settings and the user's Redis configuration. It reads files and changes none. */
+/**
+ * A plan is how Redis is to be run and reached: the agent's settings merged with the user's Redis configuration. Making
+ * one reads files and changes none.
+ */
 import { existsSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { UserError } from '../../base/errors.ts';
@@ -8,13 +11,13 @@ import { tlsFilesOf } from '../../config/credentials/tls.ts';
 import { checkPorts } from '../../config/checks.ts';
 import { fields, type Settings } from '../../config/schema.ts';
 import { BadValue } from '../../config/setting.ts';
-import { refuseUnworkable } from './refusals.ts';
+import { rejectUnsupported } from './unsupported.ts';
 import { lastOf, readUserConf, type Directive } from './user-conf.ts';
 
 export interface RedisPlan {
   /** The settings in force, with what the Redis configuration supplied. */
   readonly settings: PlannedSettings;
-  /** The server, after any wrapper that starts it. Empty in sidecar mode. */
+  /** The command that starts Redis, without Redis's arguments: any wrapper, then the server. Empty in sidecar mode. */
   readonly program: readonly string[];
   readonly directives: readonly Directive[];
   /** The addresses that Redis listens on. Empty for all. */
@@ -23,7 +26,7 @@ export interface RedisPlan {
   readonly localHost: string;
 }
 
-/** Directives that say what one of the agent's settings says. */
+/** The directives that duplicate a setting of the agent's, each with that setting. */
 export const SHARED = {
   port: 'redisPort',
   dir: 'dataDir',
@@ -49,7 +52,7 @@ function inherit(settings: Settings, field: (typeof SHARED)[keyof typeof SHARED]
   const ours = settings.sources[key];
   if (value === undefined) return settings;
   if (!ours) return { ...settings, [field]: value, sources: { ...settings.sources, [key]: { kind: 'redis', where } } };
-  // The redis.conf that ships with Redis says `dir ./`, which is no choice of the user's.
+  // `dir ./` is no contradiction, since the redis.conf that ships with Redis has that line.
   if (value === settings[field] || (name === 'dir' && /^\.\/?$/.test(args[0] ?? ''))) return settings;
   throw new UserError(
     `${name} in ${where} contradicts ${key} from ${ours.where}.`,
@@ -69,7 +72,7 @@ function tlsPortOf(directives: readonly Directive[]): Directive | undefined {
 
 function planFrom(given: Settings, program: readonly string[], directives: readonly Directive[]): RedisPlan {
   const hasTls = tlsFilesOf(given) !== null;
-  refuseUnworkable(directives, hasTls);
+  rejectUnsupported(directives, hasTls);
   let settings = given;
   for (const [name, field] of Object.entries(SHARED)) {
     const directive = name === 'port' && hasTls ? tlsPortOf(directives) : lastOf(directives, name);
@@ -77,8 +80,8 @@ function planFrom(given: Settings, program: readonly string[], directives: reado
   }
   settings = { ...settings, secret: settings.secret || (settings.redisPassword ?? '') };
   checkPorts(settings);
-  const theirBinds = (lastOf(directives, 'bind')?.args ?? []).flatMap((arg) => arg.split(' '));
-  const binds = settings.bind ? [settings.bind] : theirBinds.map((address) => address.replace(/^-/, ''));
+  const configuredBinds = (lastOf(directives, 'bind')?.args ?? []).flatMap((arg) => arg.split(' '));
+  const binds = settings.bind ? [settings.bind] : configuredBinds.map((address) => address.replace(/^-/, ''));
   const localHost = localHostOf(binds);
   return { settings: { ...settings, redisHost: localHost }, program, directives, binds, localHost };
 }
@@ -102,7 +105,7 @@ export function planCommand(settings: Settings, command: readonly string[]): Red
   return planFrom(settings, command.slice(0, command.length - args.length), readUserConf(args));
 }
 
-/** With no command (sidecar mode), the Redis configuration is what `prestart` noted of it. */
+/** With no command (sidecar mode), the user's Redis configuration is read from the file that `prestart` left. */
 export function planRedis(settings: Settings, command: readonly string[]): RedisPlan {
   if (command.length > 0) return planCommand(settings, command);
   const inherited = agentPath(settings.dataDir, 'inheritedConf');

@@ -1,6 +1,7 @@
 /** The user's Redis configuration, from its file, its includes and its arguments, as one list in Redis's order. */
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import picomatch from 'picomatch';
 import { UserError } from '../../base/errors.ts';
 import { readTextFile } from '../../base/text-file.ts';
 import { quoteWord, splitWords } from './conf-syntax.ts';
@@ -14,7 +15,7 @@ export interface Directive {
   readonly where: string;
 }
 
-const MOST_FILES = 100;
+const MAX_FILES = 100;
 
 const ALIASES = new Map([
   ['slaveof', 'replicaof'],
@@ -35,14 +36,18 @@ function parseLine(text: string, where: string): Directive {
 /** Redis 7 and later take wildcards in an include. */
 function matchingFiles(pattern: string): string[] {
   if (!/[*?[]/.test(pattern) || existsSync(pattern)) return [pattern];
-  const source = basename(pattern)
-    .replace(/[.+^${}()|\\]/g, '\\$&')
-    .replace(/\*+/g, '.*')
-    .replaceAll('?', '.')
-    .replaceAll('[!', '[^');
+  // Only *, ? and [...] are special in Redis's patterns, so the rest of picomatch's syntax is escaped or turned off.
+  const glob = basename(pattern).replace(/[()|+{}"\\]/g, '\\$&');
+  const matches = picomatch(glob, {
+    nonegate: true,
+    noglobstar: true,
+    posix: true,
+    literalBrackets: false,
+    fastpaths: false,
+  });
   return matchingFiles(dirname(pattern)).flatMap((folder) => {
     try {
-      const names = readdirSync(folder).filter((name) => !name.startsWith('.') && new RegExp(`^${source}$`).test(name));
+      const names = readdirSync(folder).filter((name) => !name.startsWith('.') && matches(name));
       return names.sort().map((name) => join(folder, name));
     } catch {
       // As in Redis, a pattern that matches nothing includes nothing.
@@ -79,7 +84,7 @@ function argumentLines(args: readonly string[]): string[] {
 export function readUserConf(args: readonly string[]): Directive[] {
   const directives: Directive[] = [];
   let files = 0;
-  // Redis changes directory as soon as it reads `dir`, which moves the relative paths after it.
+  // Redis changes directory as soon as it reads `dir`, so later relative paths start from there.
   let cwd = process.cwd();
 
   const add = (directive: Directive): void => {
@@ -89,9 +94,9 @@ export function readUserConf(args: readonly string[]): Directive[] {
     directives.push(directive);
   };
   const addFile = (file: string): void => {
-    if (++files > MOST_FILES) {
+    if (++files > MAX_FILES) {
       throw new UserError(
-        `The Redis configuration includes more than ${MOST_FILES} files, at ${file}.`,
+        `The Redis configuration includes more than ${MAX_FILES} files, at ${file}.`,
         'Check for a file that includes itself.',
       );
     }

@@ -1,6 +1,7 @@
 /**
- * Redis ignores SIGTERM and refuses SHUTDOWN while it writes its first AOF: after `appendonly yes`, and after every
- * full sync. INFO does not tell that from a later rewrite.
+ * The state of Redis's append-only file (AOF). Redis ignores SIGTERM and refuses SHUTDOWN while it writes its first
+ * AOF, which it does after `appendonly yes` and after every full sync. INFO does not distinguish that first write from
+ * a later rewrite, so every rewrite is treated as the first.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { infoField } from './client.ts';
@@ -8,21 +9,24 @@ import type { RedisConnection } from './connection.ts';
 
 const POLL_MS = 20;
 
-/** A Redis that is silent for this long is not waited for. */
+/** The wait ends if Redis does not answer INFO within this time. */
 const REPLY_TIMEOUT_MS = 2000;
 
-/** This field is there only with `appendonly yes`. `aof_enabled` is 0 while Redis loads its files or a sync. */
+/**
+ * Whether `appendonly` is on. INFO has `aof_current_size` only then. `aof_enabled` would not do: it is 0 while Redis
+ * loads its files or a full sync.
+ */
 export function keepsAof(info: string): boolean {
   return infoField(info, 'aof_current_size') !== '';
 }
 
-/** Whether the AOF is sure to hold all of the data. INFO does not tell the first rewrite from a later one. */
+/** Whether the AOF is sure to hold all of the data. During a rewrite it is not, as that may be the first one. */
 export function isAofWhole(info: string): boolean {
   const works = ['aof_last_bgrewrite_status', 'aof_last_write_status'].every((name) => infoField(info, name) === 'ok');
   return keepsAof(info) && works && !isWritingAof(info);
 }
 
-/** Whether Redis writes its AOF afresh, or is about to. One that fails to may never succeed, and does not count. */
+/** Whether Redis is rewriting its AOF, or is about to. False after a failed rewrite, as Redis may never succeed. */
 export function isWritingAof(info: string): boolean {
   const signs = ['aof_rewrite_in_progress', 'aof_rewrite_scheduled', 'master_sync_in_progress'];
   const hasFailed = infoField(info, 'aof_last_bgrewrite_status') === 'err';

@@ -1,4 +1,4 @@
-/** The replication backlog counts against `maxmemory`, so our default for it must follow that limit. */
+/** The replication backlog counts against `maxmemory`, so the agent's default size for it follows that limit. */
 import { describeError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
 import { throwIfRefused } from './client.ts';
@@ -7,7 +7,7 @@ import type { RedisConnection } from './connection.ts';
 const MIB = 2 ** 20;
 export const FULL_BACKLOG_BYTES = 64 * MIB;
 
-/** A sixteenth of the lowest limit, in whole MiB from 1 to 64. A limit of 0 is none. */
+/** A sixteenth of the lowest limit, in whole MiB from 1 to 64. A limit of 0 means unlimited. */
 export function backlogFor(...limitsBytes: number[]): number {
   const share = Math.min(...limitsBytes.map((bytes) => bytes || Infinity)) / 16;
   return Math.max(MIB, Math.min(FULL_BACKLOG_BYTES, Math.floor(share / MIB) * MIB));
@@ -15,7 +15,7 @@ export function backlogFor(...limitsBytes: number[]): number {
 
 const UNITS: Readonly<Record<string, number>> = { k: 1e3, kb: 2 ** 10, m: 1e6, mb: MIB, g: 1e9, gb: 2 ** 30 };
 
-/** A size as redis.conf writes it. NaN if it is none. */
+/** Parses a size as redis.conf writes it, such as "2gb". NaN for any other text. */
 export function parseBytes(text: string): number {
   const [, digits, unit = ''] = /^(\d+)([kmg]?b?)$/.exec(text.toLowerCase()) ?? [];
   return Number(digits) * (UNITS[unit] ?? 1);
@@ -30,7 +30,7 @@ export interface BacklogOptions {
   readonly isUsersOwn: () => boolean;
 }
 
-/** Keeps the backlog in proportion, for as long as its size is one that the agent gave it. */
+/** Keeps the backlog in proportion to the memory limit. A size that the agent did not set is left alone. */
 export class Backlog {
   private seen: { readonly maxmemory: number; readonly size: number } | null = null;
 
@@ -50,7 +50,10 @@ export class Backlog {
     this.seen = null;
   }
 
-  /** Redis evicts in the instant in which `maxmemory` falls, so the backlog goes first where that is known of. */
+  /**
+   * Shrinks the backlog before the agent itself lowers `maxmemory`. Redis evicts keys as soon as that limit falls, so
+   * shrinking at the next poll would be too late.
+   */
   async beforeMaxmemory(value: string): Promise<void> {
     const { seen } = this;
     const size = this.sizeFor(parseBytes(value));

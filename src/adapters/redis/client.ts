@@ -36,7 +36,7 @@ export async function sendBatch(client: Redis, commands: readonly RedisCommand[]
   return Promise.all(replies);
 }
 
-/** Redis echoes the arguments of a command that it does not know, and one of them may be a password. */
+/** Describes an error from Redis without the arguments that it echoes for an unknown command: one may be a password. */
 export function describeReply(error: unknown): string {
   return describeError(error).replace(/,? with args beginning with.*/s, '');
 }
@@ -44,6 +44,10 @@ export function describeReply(error: unknown): string {
 export function throwIfRefused(replies: readonly RedisReply[]): void {
   const error = replies.find((reply) => reply instanceof Error);
   if (error) throw new Error(describeReply(error));
+}
+
+export function configSet(name: string, value: string | number): RedisCommand {
+  return ['CONFIG', 'SET', name, value];
 }
 
 /** The value in a reply to CONFIG GET of one parameter. */

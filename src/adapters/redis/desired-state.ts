@@ -1,3 +1,4 @@
+/** Translates a desired state into Redis commands. */
 import {
   FENCED,
   NO_USER,
@@ -6,49 +7,55 @@ import {
   type Endpoint,
   type DesiredRedisState,
 } from '../../core/model/redis.ts';
-import type { SourceLink } from './source-link.ts';
-import type { RedisCommand } from './client.ts';
-import { HOLD_SCRIPTS, type ScriptStep } from './script-fence.ts';
+import type { StandbySourceCommands } from './source-link.ts';
+import { configSet, type RedisCommand } from './client.ts';
+import { HOLD_SCRIPTS, type ScriptPauseAction } from './script-fence.ts';
 import { createUser, passwordOf } from './users.ts';
 import type { Secrets } from '../../config/credentials/keyring.ts';
 
 export interface SteeringContext {
-  /** A primary accepts them all. */
+  /** The group's secrets. A primary accepts the passwords derived from each of them. */
   readonly secrets: Secrets;
-  /** The one with which a replica attaches. */
+  /** The secret with which a replica logs in to its primary. */
   readonly secret: string;
   /** The address by which others reach this Redis. */
   readonly announce: Endpoint;
-  /** Every user of ours that Redis may have by the time these commands run. */
+  /** Every ACL user of the agents' that Redis may have by the time these commands run. */
   readonly users: readonly string[];
-  /** A pause of ours may be in force. */
+  /** A CLIENT PAUSE that the agent sent may be in force. */
   readonly paused: boolean;
   /** Somebody has set `replica-read-only no`. */
   readonly writable: boolean;
-  readonly scripts: ScriptStep;
+  readonly scripts: ScriptPauseAction;
   /** Disconnect the clients in the same instant as the upstream changes. */
   readonly disconnects: boolean;
   /** Set where this member may be the primary of a standby. */
-  readonly sourceLink?: SourceLink | undefined;
+  readonly sourceLink?: StandbySourceCommands | undefined;
 }
 
 export const UNPAUSE: RedisCommand = ['CLIENT', 'UNPAUSE'];
 
-/** Replicas are of neither type, and Redis spares the connection that asks. */
+/** Disconnects the applications. Replicas are of neither type, and Redis spares the connection that sends these. */
 export const DISCONNECT: readonly RedisCommand[] = [
   ['CLIENT', 'KILL', 'TYPE', 'normal'],
   ['CLIENT', 'KILL', 'TYPE', 'pubsub'],
 ];
 
-/** Without a password Redis would send no AUTH at all, and a server that asks for none would let it sync. */
-const FOLLOW_NOBODY: readonly RedisCommand[] = [set('masteruser', NO_USER), set('masterauth', 'none')];
+/**
+ * Credentials that no server accepts. `masterauth` must have a value: without one Redis sends no AUTH at all, and a
+ * server that requires no password would let it sync.
+ */
+const REPLICATE_FROM_NOBODY: readonly RedisCommand[] = [
+  configSet('masteruser', NO_USER),
+  configSet('masterauth', 'none'),
+];
 
 /**
  * The commands that take Redis from any state to a desired state, in an order that is safe at every point.
  * Redis ignores a REPLICAOF that names its present upstream, so repeating them cuts no link.
  */
 export function commandsFor(desired: DesiredRedisState, context: SteeringContext): RedisCommand[] {
-  return [...(context.writable ? [set('replica-read-only', 'yes')] : []), ...stepsTo(desired, context)];
+  return [...(context.writable ? [configSet('replica-read-only', 'yes')] : []), ...stepsTo(desired, context)];
 }
 
 function stepsTo(desired: DesiredRedisState, context: SteeringContext): RedisCommand[] {
@@ -64,13 +71,14 @@ function stepsTo(desired: DesiredRedisState, context: SteeringContext): RedisCom
 
   switch (desired.kind) {
     case 'parked':
-      // A handover's pause stays until there is a new primary.
+      // Parking does not end a handover's pause, which stays until there is a new primary.
       return [
-        set('min-replicas-to-write', FENCED),
+        configSet('min-replicas-to-write', FENCED),
         ...deleteUsers,
-        ...FOLLOW_NOBODY,
+        ...REPLICATE_FROM_NOBODY,
         ...disconnect,
-        // A promotion gives a new id. Redis is fenced, and parked again before any client's command runs.
+        // A promotion gives Redis a new replication id. Redis is fenced, and is parked again before any client's
+        // command runs.
         ...(desired.newId ? [['REPLICAOF', 'NO', 'ONE'] as const] : []),
         ['REPLICAOF', PARKING.host, PARKING.port],
         ...detach,
@@ -78,13 +86,13 @@ function stepsTo(desired: DesiredRedisState, context: SteeringContext): RedisCom
       ];
     case 'replica':
       return [
-        set('min-replicas-to-write', FENCED),
+        configSet('min-replicas-to-write', FENCED),
         ...deleteUsers,
         ...detach,
-        set('masteruser', desired.user),
-        set('masterauth', passwordOf(context.secret, desired.groupId, desired.user)),
-        set('replica-announce-ip', context.announce.host),
-        set('replica-announce-port', context.announce.port),
+        configSet('masteruser', desired.user),
+        configSet('masterauth', passwordOf(context.secret, desired.groupId, desired.user)),
+        configSet('replica-announce-ip', context.announce.host),
+        configSet('replica-announce-port', context.announce.port),
         ...disconnect,
         ['REPLICAOF', desired.upstream.host, desired.upstream.port],
         // A pause would hold back the replication stream too.
@@ -94,9 +102,9 @@ function stepsTo(desired: DesiredRedisState, context: SteeringContext): RedisCom
       return [
         ...hold,
         // A lag of 0 would turn `min-replicas-to-write` off, and the fence with it.
-        set('min-replicas-max-lag', Math.max(1, desired.maxLagSeconds)),
-        set('min-replicas-to-write', desired.minReplicas),
-        ...(source && !sameEndpoint(source, PARKING) ? attach : [...FOLLOW_NOBODY, ...detach]),
+        configSet('min-replicas-max-lag', Math.max(1, desired.maxLagSeconds)),
+        configSet('min-replicas-to-write', desired.minReplicas),
+        ...(source && !sameEndpoint(source, PARKING) ? attach : [...REPLICATE_FROM_NOBODY, ...detach]),
         ...deleteUsers,
         ...wanted.map((user) => createUser(context.secrets, desired.groupId, user)),
         ...disconnect,
@@ -106,8 +114,4 @@ function stepsTo(desired: DesiredRedisState, context: SteeringContext): RedisCom
           : unpause),
       ];
   }
-}
-
-function set(name: string, value: string | number): RedisCommand {
-  return ['CONFIG', 'SET', name, value];
 }

@@ -1,8 +1,12 @@
 /**
- * For a moment after Redis stops being the primary, a Service, a DNS answer or a load balancer still leads to it. So for
- * that moment Redis listens on loopback only, and the agent takes its other addresses and passes connections on to the
- * new primary. Nothing less will do: Celery and RQ workers exit on READONLY, and after one refused connection a Celery
- * worker before 5.4 takes no more tasks.
+ * A detour is the few seconds around a change of primary in which the old primary's agent accepts connections on
+ * Redis's addresses and forwards them to the new primary. To free those addresses, the agent sets Redis's `bind` to
+ * loopback only, and it restores `bind` afterwards. If the old primary's Redis has crashed, the agent "stands in": it
+ * listens on the addresses before it restarts Redis.
+ *
+ * The reason is that a Service, a DNS answer or a load balancer still leads to the old primary for a moment. Neither an
+ * error nor a closed port will do meanwhile: Celery and RQ workers exit on READONLY, and after one refused connection a
+ * Celery worker before 5.4 takes no more tasks.
  */
 import { networkInterfaces } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
@@ -17,33 +21,36 @@ export interface DetourOptions {
   /** The addresses of Redis's configuration. Empty for all. */
   readonly binds: readonly string[];
   readonly durationMs: number;
-  /** The agent starts Redis, and so can keep it from needing its addresses for a while. */
+  /** The agent starts Redis itself, so it can delay a restart and use Redis's addresses meanwhile. */
   readonly supervised: boolean;
   readonly onFailure: (reason: string) => void;
 }
 
 const ALL_ADDRESSES = '0.0.0.0 -::';
-/** An optional address that no host has (RFC 5737). By it the next agent can tell that a `bind` is a detour's. */
-const MARK = '-192.0.2.255';
+/**
+ * An optional address that no host has (RFC 5737). It marks a detour's `bind`, so that the next agent recognizes it.
+ */
+const MARKER_ADDRESS = '-192.0.2.255';
 const RETRY_MS = 1000;
 /**
- * Clients that ask a Sentinel get this long to leave by themselves. node-redis reconnects to the old address meanwhile,
- * and when it leaves, repeats a command that it has sent there.
+ * Forwarding starts this long after the new primary is known, so that Sentinel clients can move by themselves first.
+ * node-redis reconnects to the old address meanwhile, and when it moves, it repeats a command that it has sent there.
  */
 const HEAD_START_MS = 250;
 
 export class Detour {
   private readonly forwarder = new Forwarder();
-  /** Whether the present Redis may be treated so. */
+  /** Whether the present Redis process may have a detour. */
   private allowed = false;
   /** `standing-in`: Redis is down, so there is no `bind` to change. */
   private state: 'off' | 'on' | 'ending' | 'standing-in' = 'off';
   private standInEndsAtMs = -Infinity;
-  private timer: NodeJS.Timeout | undefined;
+  /** Ends the detour, or tries again to end it. `begin` postpones either. */
+  private endTimer: NodeJS.Timeout | undefined;
   private primary: Endpoint | null = null;
-  private leadTimer: NodeJS.Timeout | undefined;
+  private headStartTimer: NodeJS.Timeout | undefined;
   private windingDown: Promise<unknown> = Promise.resolve();
-  private failures = 0;
+  private restoreFailures = 0;
   /** The value of `bind` to go back to. */
   private usualBind: string;
   private readonly detourBind: string;
@@ -52,12 +59,12 @@ export class Detour {
     private readonly connection: RedisConnection,
     private readonly options: DetourOptions,
   ) {
-    this.detourBind = `${options.local.host} ${MARK}`;
+    this.detourBind = `${options.local.host} ${MARKER_ADDRESS}`;
     this.usualBind = options.binds.join(' ') || ALL_ADDRESSES;
   }
 
   get progress(): RedisView['detour'] {
-    return this.state === 'off' ? undefined : this.failures > 1 ? 'stuck' : 'on';
+    return this.state === 'off' ? undefined : this.restoreFailures > 1 ? 'stuck' : 'on';
   }
 
   get isPossible(): boolean {
@@ -65,8 +72,9 @@ export class Detour {
   }
 
   /**
-   * Called for each Redis process that is new to this agent. An earlier agent may have died during a detour, and all
-   * that tells where Redis listened before is the configuration. So a Redis that departs from that gets no detour.
+   * Called for each Redis process that is new to this agent. Ends a detour that an earlier agent left when it died. In
+   * that case only the configuration says where Redis listened before, so a Redis whose `bind` differs from its
+   * configuration never gets a detour.
    */
   onServer(allowed: boolean): void {
     this.allowed = allowed && this.allowed;
@@ -78,26 +86,29 @@ export class Detour {
         const bind = configValue(result.replies[0]);
         const isLeftOver = bind === this.detourBind;
         this.allowed = isLeftOver || isDeepStrictEqual(addressesIn(bind), addressesIn(this.options.binds.join(' ')));
-        if (!isLeftOver) return this.noteUsual(bind);
+        if (!isLeftOver) return this.rememberUsualBind(bind);
         this.state = 'on';
         void this.end();
       },
     );
   }
 
-  /** The next Redis process needs its addresses. If that can wait, they serve a crashed primary's clients first. */
+  /**
+   * Redis has gone down. A running detour ends, since the next Redis process needs the addresses. But if a supervised
+   * primary has crashed, its restart can wait, and the agent stands in for it first.
+   */
   onDown(wasPrimary: boolean): void {
     if (this.state === 'standing-in') return;
     if (this.state !== 'off') this.stopForwarding();
     this.state = 'off';
-    this.failures = 0;
+    this.restoreFailures = 0;
     if (!wasPrimary || !this.isPossible || !this.options.supervised) return;
     this.state = 'standing-in';
     this.standInEndsAtMs = performance.now() + this.options.durationMs;
     this.forwarder.listen(this.addressesToTake(), this.options.local.port);
   }
 
-  /** How much longer the agent would like to stand in for a crashed Redis. */
+  /** The time left for standing in for a crashed Redis, or 0. */
   get standInMs(): number {
     return this.state === 'standing-in' ? Math.max(0, this.standInEndsAtMs - performance.now()) : 0;
   }
@@ -109,16 +120,16 @@ export class Detour {
     this.state = 'off';
   }
 
-  /** Where the primary is, if it is another member and takes writes. */
-  leadTo(primary: Endpoint | null): void {
+  /** Sets where connections are forwarded: the primary if it is another member and takes writes, or else null. */
+  forwardTo(primary: Endpoint | null): void {
     if (isDeepStrictEqual(primary, this.primary)) return;
     this.primary = primary;
-    clearTimeout(this.leadTimer);
-    this.forwarder.leadTo(null);
-    if (primary) this.leadTimer = setTimeout(() => this.forwarder.leadTo(primary), HEAD_START_MS).unref();
+    clearTimeout(this.headStartTimer);
+    this.forwarder.forwardTo(null);
+    if (primary) this.headStartTimer = setTimeout(() => this.forwarder.forwardTo(primary), HEAD_START_MS).unref();
   }
 
-  /** Starts the detour, or its time afresh. It lasts `extraMs` longer than usual. */
+  /** Starts the detour, or restarts its timer. It lasts `extraMs` longer than usual. */
   begin(extraMs = 0): void {
     if (!this.isPossible) return;
     this.endAfter(this.options.durationMs + extraMs);
@@ -131,50 +142,50 @@ export class Detour {
       ],
       (result) => {
         if (result.kind !== 'answered') return;
-        this.noteUsual(configValue(result.replies[0]));
+        this.rememberUsualBind(configValue(result.replies[0]));
         if (this.state !== 'on' || result.replies[1] !== 'OK') return;
         this.forwarder.listen(this.addressesToTake(), this.options.local.port);
       },
     );
   }
 
-  /** Redis gets its addresses back before any command that is sent after this call. */
+  /** Ends the detour. Redis gets its addresses back before it runs any command that is sent after this call. */
   async end(): Promise<void> {
     this.endStandIn();
     if (this.state === 'on') await this.restoreBind();
     await this.windingDown;
   }
 
-  /** Redis 6.2 reports its default as an empty value, which it does not accept back. */
-  private noteUsual(bind: string): void {
+  /** An empty value is not kept: Redis 6.2 reports its default so, but does not accept it in CONFIG SET. */
+  private rememberUsualBind(bind: string): void {
     if (bind !== '' && bind !== this.detourBind) this.usualBind = bind;
   }
 
   private async restoreBind(): Promise<void> {
     this.state = 'ending';
     this.stopForwarding();
-    // One of the addresses may have left this host. A hyphen makes it optional.
-    const bind = this.failures === 0 ? this.usualBind : this.usualBind.replace(/(^| )-?/g, '$1-');
+    // After a failure, a hyphen makes each address optional, since one of them may have left this host.
+    const bind = this.restoreFailures === 0 ? this.usualBind : this.usualBind.replace(/(^| )-?/g, '$1-');
     const [reply] = await this.connection.ask([['CONFIG', 'SET', 'bind', bind]]).catch((error: unknown) => [error]);
     if (this.state !== 'ending') return;
     this.state = reply === 'OK' ? 'off' : 'on';
-    this.failures = reply === 'OK' ? 0 : this.failures + 1;
-    if (this.failures > 1) this.options.onFailure(describeReply(reply));
-    if (this.failures > 0) this.endAfter(this.failures > 1 ? RETRY_MS : 0);
+    this.restoreFailures = reply === 'OK' ? 0 : this.restoreFailures + 1;
+    if (this.restoreFailures > 1) this.options.onFailure(describeReply(reply));
+    if (this.restoreFailures > 0) this.endAfter(this.restoreFailures > 1 ? RETRY_MS : 0);
   }
 
   private stopForwarding(): void {
-    clearTimeout(this.timer);
+    clearTimeout(this.endTimer);
     this.forwarder.stopListening();
     this.windingDown = this.forwarder.windDown();
   }
 
   private endAfter(delayMs: number): void {
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => void this.end(), delayMs).unref();
+    clearTimeout(this.endTimer);
+    this.endTimer = setTimeout(() => void this.end(), delayMs).unref();
   }
 
-  /** A wildcard would collide with Redis's loopback address, so it stands for each of the host's addresses. */
+  /** A wildcard is replaced by each of the host's addresses, since it would collide with Redis on loopback. */
   private addressesToTake(): string[] {
     const own = Object.values(networkInterfaces()).flatMap((addresses) => addresses ?? []);
     const ofFamily = (wanted: string): string[] =>
@@ -186,7 +197,7 @@ export class Detour {
   }
 }
 
-/** The addresses in a value of `bind`, each in one spelling. */
+/** The addresses in a value of `bind`, normalized so that they can be compared. */
 function addressesIn(bind: string): string[] {
   const words = (bind || ALL_ADDRESSES).split(' ').map((word) => word.replace(/^-/, ''));
   return words.map((word) => (word === '*' ? '0.0.0.0' : word === '::*' ? '::' : word));

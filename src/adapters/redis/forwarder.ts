@@ -1,16 +1,21 @@
-/** Takes connections in Redis's place for a short while, and passes them on to another Redis. */
+/** The TCP proxy of a detour: accepts connections on Redis's addresses, and forwards them to another Redis. */
 import { createServer, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { descriptorsFor } from '../../base/descriptors.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
-import { Forwarded, SOCKET_OPTIONS } from './forwarded.ts';
+import { ForwardedConnection, SOCKET_OPTIONS } from './forwarded-connection.ts';
 
-/** They share the thread and the file descriptors of the heartbeat, and each takes two. Any more are closed at once. */
+/**
+ * Connections above this limit are closed at once. Each takes two file descriptors, and they share the descriptors and
+ * the thread with the heartbeat.
+ */
 const MAX_CONNECTIONS = descriptorsFor('forwarding', 2000) / 2;
 
-/** An idle Sidekiq or Celery worker asks for a job anew within this time. */
+/**
+ * The longest wait for workers to close. An idle Sidekiq or Celery worker repeats its blocking pop within this time.
+ */
 const WORKERS_MS = 2500;
-/** Any other connection is closed once it has been silent this long. The demand falls to nothing within OTHERS_MS. */
+/** Any other connection is closed after this much silence. The silence required falls to zero over OTHERS_MS. */
 const QUIET_MS = 250;
 const OTHERS_MS = 1000;
 const TICK_MS = 10;
@@ -18,11 +23,11 @@ const TICK_MS = 10;
 export const LONGEST_WIND_DOWN_MS = WORKERS_MS + OTHERS_MS + 500;
 
 export class Forwarder {
-  private readonly connections = new Set<Forwarded>();
+  private readonly connections = new Set<ForwardedConnection>();
   private servers: Server[] = [];
   private target: Endpoint | null = null;
 
-  /** An address that cannot be listened on refuses its clients, who try again. */
+  /** A failure to listen is ignored. Clients of that address are refused, and try again. */
   listen(hosts: readonly string[], port: number): void {
     this.stopListening();
     this.servers = hosts.map((host) =>
@@ -38,18 +43,18 @@ export class Forwarder {
   }
 
   /** With no target, new connections wait for one. */
-  leadTo(target: Endpoint | null): void {
+  forwardTo(target: Endpoint | null): void {
     this.target = target;
-    if (target) for (const connection of this.connections) if (connection.isWaiting) connection.passTo(target);
+    if (target) for (const connection of this.connections) if (connection.isWaiting) connection.connectTo(target);
   }
 
   /**
-   * Closes the present connections, each at a moment that costs its client least. Workers go first, as Celery drops
-   * all of its connections, whatever they are doing, when it loses any one.
+   * Closes the present connections, each at the moment that costs its client least. Workers are closed first, because
+   * Celery drops all of its connections, busy or not, when it loses any one.
    */
   async windDown(): Promise<void> {
     const present = [...this.connections];
-    const remaining = (): Forwarded[] => present.filter((connection) => this.connections.has(connection));
+    const remaining = (): ForwardedConnection[] => present.filter((connection) => this.connections.has(connection));
     for (const connection of present) {
       if (connection.isWaiting) connection.close();
       else connection.closeAtNextPop();
@@ -68,9 +73,9 @@ export class Forwarder {
 
   private accept(client: Socket): void {
     if (this.connections.size >= MAX_CONNECTIONS) return void client.destroy();
-    const connection = new Forwarded(client);
+    const connection = new ForwardedConnection(client);
     this.connections.add(connection);
     client.on('close', () => this.connections.delete(connection));
-    if (this.target) connection.passTo(this.target);
+    if (this.target) connection.connectTo(this.target);
   }
 }

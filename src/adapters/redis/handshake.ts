@@ -29,8 +29,11 @@ export interface RedisServerInfo {
 
 export class LoginRefused extends UserError {}
 
-/** A harmless use of each command that the agent needs. An error is expected, unless it says "unknown" or "denied". */
-const TRIALS: readonly (readonly [needs: string, trial: RedisCommand])[] = [
+/**
+ * A harmless call of each command that the agent needs. Most get an error, but only NOPERM or "unknown command" means
+ * that the command is unavailable.
+ */
+const COMMAND_CHECKS: readonly (readonly [needs: string, call: RedisCommand])[] = [
   ['CONFIG GET', ['CONFIG', 'GET', 'port']],
   ['CONFIG SET', ['CONFIG', 'SET', 'no-such-parameter', '0']],
   ['REPLICAOF', ['REPLICAOF', '127.0.0.1', 'no-such-port']],
@@ -43,8 +46,8 @@ const TRIALS: readonly (readonly [needs: string, trial: RedisCommand])[] = [
 ];
 
 /**
- * Makes a new connection fit for steering. A `UserError` means that this Redis cannot be managed as it is set up;
- * any other error may pass.
+ * Logs in on a new connection, and checks that the agent can steer this Redis. A `UserError` means that this Redis
+ * cannot be managed as it is set up. Any other error may be temporary.
  */
 export async function handshake(
   client: Redis,
@@ -69,15 +72,15 @@ export async function handshake(
     checkServer(server.version, field('cluster_enabled') === '1');
     const replies = await sendBatch(
       client,
-      TRIALS.map(([, trial]) => trial),
+      COMMAND_CHECKS.map(([, call]) => call),
     );
-    TRIALS.forEach(([needs], index) => checkAllowed(needs, replies[index]));
+    COMMAND_CHECKS.forEach(([needs], index) => checkAllowed(needs, replies[index]));
   }
   await killOlderConnections(client);
   return server;
 }
 
-/** Redis may not have been given the newest password yet. */
+/** Tries each password in turn, since Redis may not have been given the newest yet. */
 export async function logIn(client: Redis, { user, passwords }: Keys['login']): Promise<void> {
   let reply: RedisReply;
   for (const password of passwords) {
@@ -94,7 +97,7 @@ export async function logIn(client: Redis, { user, passwords }: Keys['login']): 
   throwIfRefused([reply]);
 }
 
-/** What an earlier connection sent may still be waiting to run, and must not run after what this one sends. */
+/** Commands from an earlier agent connection may still be queued in Redis, and must not run after this one's. */
 async function killOlderConnections(client: Redis): Promise<void> {
   const replies = await sendBatch(client, [
     ['CLIENT', 'LIST', 'TYPE', 'normal'],

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Redis } from 'ioredis';
+import { withDeadline } from '../../base/deadline.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
 import type { Keys } from '../../config/credentials/keyring.ts';
 import { createClient, sendBatch, type RedisCommand, type RedisReply } from './client.ts';
@@ -16,7 +17,7 @@ export interface RemoteQuery {
 }
 
 /**
- * Logs in to another member's Redis, on a connection of its own, and sends commands. Gives the first secret that it
+ * Logs in to another member's Redis on a new connection, and sends commands. Gives the first secret that this Redis
  * accepts, and the replies. Null if it accepts none, or does not answer in time.
  */
 export async function queryRemote(
@@ -26,12 +27,10 @@ export async function queryRemote(
   commands: readonly RedisCommand[],
 ): Promise<{ secret: string; replies: RedisReply[] } | null> {
   let client: Redis | undefined;
-  let over = false;
-  let timer: NodeJS.Timeout | undefined;
 
-  const ask = async (): ReturnType<typeof queryRemote> => {
+  const ask = async (deadline: AbortSignal): ReturnType<typeof queryRemote> => {
     const [host] = await resolve(endpoint.host);
-    if (over || host === undefined) return null;
+    if (deadline.aborted || host === undefined) return null;
     client = createClient({ host, port: endpoint.port, tls: tls?.toMember }).on('error', () => {});
     await once(client, 'ready');
     const logins = secrets.map((secret): RedisCommand => ['AUTH', user, passwordOf(secret, groupId, user)]);
@@ -42,12 +41,10 @@ export async function queryRemote(
   };
 
   try {
-    return await Promise.race([ask(), new Promise<null>((end) => (timer = setTimeout(end, timeoutMs, null)))]);
+    return await withDeadline(timeoutMs, ask);
   } catch {
     return null;
   } finally {
-    over = true;
-    clearTimeout(timer);
     client?.disconnect();
   }
 }

@@ -7,26 +7,33 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { throwIfRefused, type RedisCommand } from './client.ts';
 import type { RedisConnection } from './connection.ts';
 import { CONNECTION_NAME } from './handshake.ts';
-import { commandFailures, countRefusals, OUTER_COMMANDS, parseClientList, type ClientEntry } from './refusals.ts';
+import { commandFailures, countRefusals, OUTER_COMMANDS, parseClientList, type ClientEntry } from './refusal-stats.ts';
 
 const CHECK_INTERVAL_MS = 100;
-/** Checks go on for this long after a demotion or a refusal. Otherwise the agent's usual looks at Redis are enough. */
+/** Frequent checks go on for this long after a demotion or a refusal. At other times the agent's polls are enough. */
 const WATCH_MS = 10_000;
-/** A list of many clients takes long to make and to read, so the next check waits this many times as long. */
-const REST_FACTOR = 10;
+/** The wait after a check is this many times as long as the check took, as CLIENT LIST is slow with many clients. */
+const WAIT_FACTOR = 10;
 const MAX_CLOSED_PER_CHECK = 1000;
 
 /**
- * When refusals go on and no writer is found, all busy clients are disconnected: after this time, which doubles. That
- * is done only while an address may be late, as the writer may as well be a short-lived one that is long gone.
+ * The fallback: when refusals go on for this long and no writer is identified, all busy clients are disconnected. The
+ * wait doubles each time, to spare the readers among them.
  */
-const FIRST_PATIENCE_MS = 5000;
-const LAST_PATIENCE_MS = 60_000;
-const LEAST_FRUITLESS_CHECKS = 3;
-const LATEST_ADDRESS_MS = 600_000;
+const FIRST_FALLBACK_WAIT_MS = 5000;
+const LONGEST_FALLBACK_WAIT_MS = 60_000;
+const MIN_CHECKS_BEFORE_FALLBACK = 3;
+/**
+ * The fallback is used only for this long after a demotion, while an address may still lead here. Later, the refused
+ * writer may as well be a short-lived client that is long gone.
+ */
+const FALLBACK_WINDOW_MS = 600_000;
 
-/** A client whose last command is one of these may still be greeting Redis, which rejects a part of most greetings. */
-const GREETING = /^(NULL|hello|auth|select|client\|set(info|name))$/;
+/**
+ * The commands with which a client sets up its connection. Redis rejects some of these from most clients, and that must
+ * not count as a refused write.
+ */
+const SETUP_COMMAND = /^(NULL|hello|auth|select|client\|set(info|name))$/;
 
 export class RefusedWriters {
   private version = '';
@@ -34,9 +41,10 @@ export class RefusedWriters {
   private refusals = 0;
   private countedAtMs = 0;
   private failures = new Map<string, number>();
-  /** By client id, as of the last list. */
+  /** Each client's `notRun` by its id, as of the last CLIENT LIST. */
   private notRun = new Map<string, number | null>();
-  private fruitless = { checks: 0, sinceMs: 0, patienceMs: FIRST_PATIENCE_MS };
+  /** The checks in a row that saw refusals and identified no writer, and the time of the first. */
+  private fallback = { checks: 0, sinceMs: 0, waitMs: FIRST_FALLBACK_WAIT_MS };
   private writesEndedAtMs = -Infinity;
   private watchEndsAtMs = -Infinity;
   private watching = false;
@@ -46,7 +54,7 @@ export class RefusedWriters {
     private readonly onClosed: (count: number) => void,
   ) {}
 
-  /** `info` is from one of the agent's usual looks. */
+  /** Called with the INFO of each poll. */
   onInfo(info: string, version: string, takesWrites: boolean): void {
     this.version = version;
     this.takesWrites = takesWrites;
@@ -59,7 +67,7 @@ export class RefusedWriters {
   /** Redis has just been demoted or fenced. */
   onWritesEnded(): void {
     this.writesEndedAtMs = performance.now();
-    this.fruitless = { checks: 0, sinceMs: 0, patienceMs: FIRST_PATIENCE_MS };
+    this.fallback = { checks: 0, sinceMs: 0, waitMs: FIRST_FALLBACK_WAIT_MS };
     this.watch();
   }
 
@@ -70,13 +78,13 @@ export class RefusedWriters {
 
   private async keepChecking(): Promise<void> {
     this.watching = true;
-    let restMs = CHECK_INTERVAL_MS;
+    let waitMs = CHECK_INTERVAL_MS;
     do {
-      await sleep(restMs, undefined, { ref: false });
+      await sleep(waitMs, undefined, { ref: false });
       const startedAtMs = performance.now();
-      // A Redis that does not answer is the core's to report.
+      // Errors are ignored here, because the core reports a Redis that does not answer.
       await this.check().catch(() => {});
-      restMs = Math.min(WATCH_MS, Math.max(CHECK_INTERVAL_MS, REST_FACTOR * (performance.now() - startedAtMs)));
+      waitMs = Math.min(WATCH_MS, Math.max(CHECK_INTERVAL_MS, WAIT_FACTOR * (performance.now() - startedAtMs)));
     } while (!this.takesWrites && performance.now() < this.watchEndsAtMs);
     this.watching = false;
   }
@@ -98,13 +106,19 @@ export class RefusedWriters {
     const writes = await this.writesAmong(failed);
     const list = await this.askText([['CLIENT', 'LIST', 'TYPE', 'normal']]);
     const clients = parseClientList(list).filter(({ name }) => !name.startsWith(CONNECTION_NAME));
-    const writers = this.findWriters(clients, writes, sinceMs).slice(0, MAX_CLOSED_PER_CHECK);
+    const identified = this.identifyWriters(clients, writes);
+    if (identified.length > 0) this.fallback.checks = 0;
+    const suspects = identified.length > 0 ? identified : this.advanceFallback(clients, sinceMs);
+    const writers = suspects.slice(0, MAX_CLOSED_PER_CHECK);
     if (this.takesWrites || writers.length === 0) return;
     await this.connection.ask(writers.map(({ id }): RedisCommand => ['CLIENT', 'KILL', 'ID', id]));
     this.onClosed(writers.length);
   }
 
-  /** A read is rejected too, for want of a password say. If the agent's user may not ask which is which, all count. */
+  /**
+   * The write commands among these. Reads are rejected too, for a missing password say. If the agent's user may not run
+   * COMMAND INFO, all count as writes.
+   */
   private async writesAmong(names: readonly string[]): Promise<string[]> {
     if (names.length === 0) return [];
     const [reply] = await this.connection.ask([['COMMAND', 'INFO', ...names]]);
@@ -112,28 +126,28 @@ export class RefusedWriters {
     return names.filter((name, at) => OUTER_COMMANDS.includes(name) || (entries[at]?.[2].includes('write') ?? true));
   }
 
-  private findWriters(clients: readonly ClientEntry[], writes: readonly string[], sinceMs: number): ClientEntry[] {
+  /** The clients whose last command was a refused write, or whose count of commands not run has risen. */
+  private identifyWriters(clients: readonly ClientEntry[], writes: readonly string[]): ClientEntry[] {
     const earlier = this.notRun;
-    const isAtRest = ({ waiting, lastCommand }: ClientEntry): boolean => !waiting && !GREETING.test(lastCommand);
-    this.notRun = new Map(clients.filter(isAtRest).map(({ id, notRun }) => [id, notRun]));
+    const isSettled = ({ waiting, lastCommand }: ClientEntry): boolean => !waiting && !SETUP_COMMAND.test(lastCommand);
+    this.notRun = new Map(clients.filter(isSettled).map(({ id, notRun }) => [id, notRun]));
     const wasRefused = ({ id }: ClientEntry): boolean => (this.notRun.get(id) ?? 0) > (earlier.get(id) ?? Infinity);
-    const writers = clients.filter((client) => writes.includes(client.lastCommand) || wasRefused(client));
-    if (writers.length > 0) this.fruitless.checks = 0;
-    if (writers.length > 0 || clients.some(({ notRun }) => notRun !== null) || !this.losesPatience()) return writers;
-    // This Redis keeps no trace of a client that follows each write with a read at once.
-    return clients.filter(({ idleSeconds }) => idleSeconds <= (performance.now() - sinceMs) / 1000 + 1);
+    return clients.filter((client) => writes.includes(client.lastCommand) || wasRefused(client));
   }
 
-  /** Counts a check that found no writer, and says whether there have been enough of them. */
-  private losesPatience(): boolean {
-    const { fruitless } = this;
+  /**
+   * Counts a check that identified no writer. Gives the clients active since `sinceMs` if the fallback is due, or else
+   * none. Only a Redis without `notRun` needs this: it keeps no trace of a client that follows each write with a read.
+   */
+  private advanceFallback(clients: readonly ClientEntry[], sinceMs: number): ClientEntry[] {
+    const { fallback } = this;
     const nowMs = performance.now();
-    if (nowMs - this.writesEndedAtMs > LATEST_ADDRESS_MS) return false;
-    if (fruitless.checks++ === 0) fruitless.sinceMs = nowMs;
-    if (fruitless.checks < LEAST_FRUITLESS_CHECKS || nowMs - fruitless.sinceMs < fruitless.patienceMs) return false;
-    fruitless.checks = 0;
-    fruitless.patienceMs = Math.min(LAST_PATIENCE_MS, 2 * fruitless.patienceMs);
-    return true;
+    if (clients.some(({ notRun }) => notRun !== null) || nowMs - this.writesEndedAtMs > FALLBACK_WINDOW_MS) return [];
+    if (fallback.checks++ === 0) fallback.sinceMs = nowMs;
+    if (fallback.checks < MIN_CHECKS_BEFORE_FALLBACK || nowMs - fallback.sinceMs < fallback.waitMs) return [];
+    fallback.checks = 0;
+    fallback.waitMs = Math.min(LONGEST_FALLBACK_WAIT_MS, 2 * fallback.waitMs);
+    return clients.filter(({ idleSeconds }) => idleSeconds <= (nowMs - sinceMs) / 1000 + 1);
   }
 
   private async askText(commands: readonly RedisCommand[]): Promise<string> {

@@ -1,12 +1,14 @@
+import { Reconciler } from '../../base/reconciler.ts';
 import { PARKING, sameEndpoint, type DesiredRedisState, type RedisView } from '../../core/model/redis.ts';
 import type { Keyring } from '../../config/credentials/keyring.ts';
 import type { RedisCommand } from './client.ts';
-import type { RedisConnection } from './connection.ts';
+import { hasSucceeded, type BatchResult, type RedisConnection } from './connection.ts';
 import { createUser, passwordOf } from './users.ts';
 import { queryRemote, type Resolve } from './query-remote.ts';
 
 const ASK_TIMEOUT_MS = 1000;
 const ASK_INTERVAL_MS = 100;
+const RETRY_MS = 1000;
 
 /**
  * Keeps replication working while the group's secret rotates. A primary accepts every secret that it knows, but a
@@ -16,16 +18,21 @@ export class ReplicationSecret {
   private steered: { readonly runId: string; readonly desired: DesiredRedisState } | null = null;
   private accepted: string | undefined;
   private askAtMs = 0;
+  private readonly retry = new Reconciler({
+    pass: () => this.send(this.loginCommands()).then(() => null),
+    backoff: { firstMs: RETRY_MS, longestMs: RETRY_MS },
+    onError: () => {},
+  });
 
   constructor(
     private readonly connection: RedisConnection,
     private readonly keyring: Pick<Keyring, 'current' | 'onChange'>,
     private readonly resolve: Resolve,
   ) {
-    keyring.onChange(() => this.send(this.loginCommands()));
+    keyring.onChange(() => this.sendOrRetry(this.loginCommands()));
   }
 
-  /** The one to attach with. */
+  /** The secret with which this Redis logs in to its primary. */
   get secret(): string {
     const { secrets } = this.keyring.current;
     return secrets.find((secret) => secret === this.accepted) ?? secrets[0];
@@ -47,13 +54,13 @@ export class ReplicationSecret {
     const target = { endpoint: upstream, groupId, user, timeoutMs: ASK_TIMEOUT_MS };
     this.askAtMs = Infinity;
     void queryRemote(target, { ...keys, secrets }, this.resolve, []).then((answer) => {
-      // The core may have parked Redis meanwhile, and a sealed member must stay sealed.
+      // The answer is dropped if the core has steered Redis meanwhile, since a sealed member must stay parked.
       if (this.steered !== steered) return;
       this.askAtMs = performance.now() + ASK_INTERVAL_MS;
       if (!answer || answer.secret === this.secret) return;
       this.accepted = answer.secret;
-      // Left alone, Redis would dial again only after up to a second.
-      this.send([
+      // Parking and attaching again makes Redis reconnect now. By itself it would take up to a second.
+      this.sendOrRetry([
         ...this.loginCommands(),
         ['REPLICAOF', PARKING.host, PARKING.port],
         ['REPLICAOF', upstream.host, upstream.port],
@@ -61,7 +68,7 @@ export class ReplicationSecret {
     });
   }
 
-  /** They cut no link. */
+  /** The commands that bring `masterauth`, or a primary's ACL users, in line with the secrets. They cut no link. */
   private loginCommands(): RedisCommand[] {
     const desired = this.steered?.desired;
     if (desired?.kind === 'replica') {
@@ -71,17 +78,20 @@ export class ReplicationSecret {
     return desired.users.map((user) => createUser(this.keyring.current.secrets, desired.groupId, user));
   }
 
-  /** After a failure, what is then due is sent: a primary must not be left without the new secret. */
-  private send(commands: readonly RedisCommand[]): void {
+  /**
+   * After a failure, the login commands are sent until they succeed: a primary must not be left without the new secret.
+   */
+  private sendOrRetry(commands: readonly RedisCommand[]): void {
+    this.send(commands).catch(() => this.retry.wake(RETRY_MS));
+  }
+
+  /** Sends to the steered process only. A Redis that is down is no failure, since the next one is steered afresh. */
+  private async send(commands: readonly RedisCommand[]): Promise<void> {
     const { steered } = this;
     if (!steered || commands.length === 0) return;
-    this.connection.send(
-      ({ runId }) => (runId === steered.runId ? commands : []),
-      (result) => {
-        if (result.kind === 'down') return;
-        if (result.kind === 'answered' && !result.replies.some((reply) => reply instanceof Error)) return;
-        setTimeout(() => this.send(this.loginCommands()), ASK_TIMEOUT_MS).unref();
-      },
+    const result = await new Promise<BatchResult>((resolve) =>
+      this.connection.send(({ runId }) => (runId === steered.runId ? commands : []), resolve),
     );
+    if (result.kind !== 'down' && !hasSucceeded(result)) throw new Error('Redis has not taken the new secret.');
   }
 }

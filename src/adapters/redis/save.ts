@@ -3,7 +3,7 @@ import { configValue, describeReply, infoField, throwIfRefused, type RedisComman
 import type { RedisConnection } from './connection.ts';
 
 const SAVE_TIMEOUT_MS = 30 * 60_000;
-const PASSING_REFUSAL = /in progress|child process|^LOADING|^BUSY/;
+const TEMPORARY_REFUSAL = /in progress|child process|^LOADING|^BUSY/;
 
 /** With `replica-serve-stale-data no`, a parked Redis refuses even to save. */
 const SAVE_WHILE_STALE: readonly RedisCommand[] = [
@@ -13,8 +13,8 @@ const SAVE_WHILE_STALE: readonly RedisCommand[] = [
 ];
 
 /**
- * Has Redis write a snapshot of what it holds now, and gives the file's name. A save that is already running began
- * too early to count, so it is waited out.
+ * Has Redis write a snapshot of what it holds now, and gives the file's name. A save that is already running lacks the
+ * latest writes, so this waits for it to end and then starts another.
  */
 export async function saveSnapshot(connection: RedisConnection, timeoutMs = SAVE_TIMEOUT_MS): Promise<string> {
   const startedAtMs = performance.now();
@@ -32,7 +32,7 @@ export async function saveSnapshot(connection: RedisConnection, timeoutMs = SAVE
     let [reply] = await ask(['BGSAVE']);
     if (reply instanceof Error && reply.message.startsWith('MASTERDOWN')) [, reply] = await ask(...SAVE_WHILE_STALE);
     if (!(reply instanceof Error)) break;
-    if (!PASSING_REFUSAL.test(reply.message)) throw new Error(`Redis refuses to save: ${describeReply(reply)}`);
+    if (!TEMPORARY_REFUSAL.test(reply.message)) throw new Error(`Redis refuses to save: ${describeReply(reply)}`);
     await wait();
   }
   for (;;) {

@@ -12,17 +12,17 @@ import type { Settings } from '../../config/schema.ts';
 
 const REPLY_TIMEOUT_MS = 60_000;
 
-/** A Redis, and how to get in. */
+/** The address of a Redis, and the credentials for it. */
 export interface RedisLogin extends Endpoint {
-  /** Asked for each connection, since passwords and certificates rotate. */
+  /** Called for each connection, since passwords and certificates rotate. */
   credentials(): { readonly logins: readonly string[][]; readonly tls?: ConnectionOptions | undefined };
 }
 
-/** A member's Redis, entered as the agent enters its own. */
+/** The login to a member's Redis, with the credentials that the agent uses for its own. */
 export function accessTo(settings: Settings, { host, port }: Endpoint, route: 'toOwnRedis' | 'toMember'): RedisLogin {
   const credentials: RedisLogin['credentials'] = () => {
     const keyring = keyringOf(settings);
-    // The agent logs what there is to say about these files.
+    // The logger is silent, because the agent already logs problems with the credential files.
     keyring.refresh(pino({ enabled: false }));
     const { login, tls } = keyring.current;
     const user = login.user === undefined ? [] : [login.user];
@@ -31,7 +31,7 @@ export function accessTo(settings: Settings, { host, port }: Endpoint, route: 't
   return { host, port, credentials };
 }
 
-/** While a password rotates, Redis may not know the new one yet. */
+/** Tries each login in turn. While a password rotates, Redis may not know the new one yet. */
 export async function logIn(logins: readonly string[][], auth: (words: string[]) => Promise<unknown>): Promise<void> {
   for (const [at, words] of logins.entries()) {
     try {
@@ -42,6 +42,7 @@ export async function logIn(logins: readonly string[][], auth: (words: string[])
   }
 }
 
+/** Gives one field of a reply to INFO. */
 export type Info = (field: string) => string;
 
 export function unreachable({ host, port }: Endpoint, error: unknown): UserError {
@@ -51,7 +52,7 @@ export function unreachable({ host, port }: Endpoint, error: unknown): UserError
   );
 }
 
-/** Asks one Redis one thing at a time. It connects again when needed, but repeats no command. */
+/** Sends one command at a time to one Redis. It connects again when needed, but repeats no command. */
 export class RedisSession {
   private client: Redis | null = null;
 
@@ -70,7 +71,9 @@ export class RedisSession {
     return configValue(await this.ask('CONFIG', 'GET', name));
   }
 
-  /** The newest RDB format that it reads, which ends every dump. Null if this user may not ask. */
+  /**
+   * The newest RDB version that Redis reads, taken from the end of a dump. Null if this user may not run FUNCTION DUMP.
+   */
   async rdbFormat(): Promise<number | null> {
     if ((await this.info())('redis_version').startsWith('6.')) return 9;
     const dump = await this.use((client) => client.callBuffer('FUNCTION', 'DUMP')).catch(() => null);
@@ -95,14 +98,14 @@ export class RedisSession {
   private async connect(): Promise<Redis> {
     this.close();
     const { logins, tls } = this.access.credentials();
-    // A command that is out fails by itself when the connection does.
+    // The error event is ignored, since a pending command rejects when the connection fails.
     const client = (this.client = createClient({ ...this.access, tls }).on('error', () => {}));
     await once(client, 'ready');
     await logIn(logins, (words) => client.call('AUTH', words)).catch((error: unknown) => {
       this.close();
       throw error;
     });
-    // So that the agent does not take it for an application's. A user that may not name itself does without.
+    // The name keeps the agent from taking this connection for an application's. A user without SETNAME goes unnamed.
     await client.call('CLIENT', 'SETNAME', `${CONNECTION_NAME}-backup`).catch(() => {});
     return client;
   }

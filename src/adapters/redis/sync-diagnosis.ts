@@ -6,7 +6,7 @@ import { queryRemote, type Resolve, type RemoteQuery } from './query-remote.ts';
 
 const MIB = 2 ** 20;
 
-/** Why full syncs from a primary fail, as far as its INFO and this member's disk tell. */
+/** Why full syncs from a primary fail, judged by the primary's INFO and this member's free disk space. */
 export async function diagnoseSync(
   primary: RemoteQuery,
   keys: Keys,

@@ -4,7 +4,7 @@ import { backlogFor } from './backlog.ts';
 import { configValue, throwIfRefused, type RedisCommand } from './client.ts';
 import type { RedisConnection } from './connection.ts';
 
-/** What the generated configuration would have set, with the stock values of Redis and Valkey that it replaces. */
+/** The settings that the generated configuration would have made, and the stock values of Redis and Valkey for each. */
 function defaultsFor(maxmemory: number): { name: string; stock: RegExp; value: string }[] {
   return [
     { name: 'repl-backlog-size', stock: /^(1048576|10485760)$/, value: `${backlogFor(maxmemory) / 2 ** 20}mb` },
@@ -18,7 +18,10 @@ function defaultsFor(maxmemory: number): { name: string; stock: RegExp; value: s
   ];
 }
 
-/** Makes up, as far as it can, for a Redis that was not started from the configuration that `prestart` writes. */
+/**
+ * For a Redis that was not started from the configuration that `prestart` writes: applies the replication defaults
+ * where Redis still has its stock values, and warns if it was not started parked.
+ */
 export async function tuneUnprepared(connection: RedisConnection, log: Logger): Promise<void> {
   const [maxmemory] = await connection.ask([['CONFIG', 'GET', 'maxmemory']]);
   const defaults = defaultsFor(Number(configValue(maxmemory)));
@@ -26,7 +29,7 @@ export async function tuneUnprepared(connection: RedisConnection, log: Logger): 
   const replies = await connection.ask(names.map((name): RedisCommand => ['CONFIG', 'GET', name]));
   const [upstream, user = '', ...values] = replies.map(configValue);
 
-  // One that an agent has steered before is past telling.
+  // If an agent has already steered this Redis, there is no way to tell how it was started.
   if (upstream !== `${PARKING.host} ${PARKING.port}` && !user.startsWith(USER_PREFIX)) {
     log.warn(
       'Redis was not born parked, so after each restart it takes writes until the agent parks it, and they are lost. ' +

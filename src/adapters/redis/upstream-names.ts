@@ -3,8 +3,9 @@ import { isParked, type DesiredRedisState, type RedisView } from '../../core/mod
 import type { DnsCache } from '../../base/dns-cache.ts';
 
 /**
- * Redis is given only addresses. It would look a name up on its one thread as soon as its primary died, and slow DNS
- * would then keep it from sealing. The core knows only the name, so views are translated back.
+ * Replaces the primary's host name by an address in desired states, and the address by the name in views, since the
+ * core knows only the name. Given a name, Redis would resolve it on its main thread as soon as its primary died, and
+ * slow DNS would then keep it from sealing.
  */
 export class UpstreamNames {
   private given: { readonly name: string; readonly address: string; readonly user: string } | null = null;
@@ -14,7 +15,7 @@ export class UpstreamNames {
 
   /** The desired state as Redis should get it, or null while the name of its upstream has no address. */
   toRedis(desired: DesiredRedisState): DesiredRedisState | null {
-    // `given` stays, for the views that are still on their way.
+    // `given` is kept, because views that are still on their way need it.
     if (desired.kind !== 'replica') return desired;
     if (isIP(desired.upstream.host)) {
       this.given = null;
@@ -23,7 +24,7 @@ export class UpstreamNames {
     const { view } = this;
     const name = desired.upstream.host;
     const known = this.resolver.known(name);
-    // Another address would cut the link, which may be from before this agent started.
+    // The address in use is preferred, since another would cut the link. The link may be older than this agent.
     const inUse = view?.user === desired.user && !isParked(view) ? view.upstream?.host : undefined;
     const keeps = inUse !== undefined && isIP(inUse) && (view?.linked || known.length === 0 || known.includes(inUse));
     const address = keeps ? inUse : known[0];
@@ -32,7 +33,7 @@ export class UpstreamNames {
     return { ...desired, upstream: { ...desired.upstream, host: address } };
   }
 
-  /** An address that the name has lost stays as it is, so that the core steers again. */
+  /** An address to which the name no longer resolves is not translated, so that the core sees it and steers again. */
   toCore(view: RedisView): RedisView {
     this.view = view;
     const { given } = this;

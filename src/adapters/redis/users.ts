@@ -1,9 +1,10 @@
+/** The ACL users that the agents manage: their rights and their passwords. */
 import { createHash, createHmac } from 'node:crypto';
 import type { Secrets } from '../../config/credentials/keyring.ts';
 import { USER_PREFIX } from '../../core/model/redis.ts';
 import type { RedisCommand } from './client.ts';
 
-/** What the agent's own ACL user may do: it has no key and no channel. A backup reads the data as a replica does. */
+/** The rights of the agent's own ACL user, which has no key and no channel. SYNC and PSYNC are for taking backups. */
 export const AGENT_RIGHTS = [
   '+ping +info +role +command|info +config|get +config|set +replicaof +shutdown +script|kill',
   '+bgsave +bgrewriteaof +lastsave +sync +psync +replconf',
@@ -22,14 +23,14 @@ export function passwordOf(secret: string, groupId: string, user: string): strin
     .digest('hex');
 }
 
-/** Repeating it cuts no connection. */
+/** Creates or updates a replication or probe user. Repeating the command cuts no connection. */
 export function createUser(secrets: Secrets, groupId: string, user: string): RedisCommand {
   const hashes = secrets.map((secret) => hashRule(passwordOf(secret, groupId, user)));
   const rights = user.startsWith(`${USER_PREFIX}probe:`) ? PROBE_RIGHTS : REPLICATION_RIGHTS;
   return ['ACL', 'SETUSER', user, 'reset', 'on', ...hashes, ...rights];
 }
 
-/** The ACL rule that adds a password. As a hash it may have any characters, and no log of Redis's can show it. */
+/** The ACL rule that adds a password by its hash. So the password may have any characters, and Redis cannot log it. */
 export function hashRule(password: string): string {
   return `#${createHash('sha256').update(password).digest('hex')}`;
 }

@@ -1,8 +1,9 @@
+/** A poll: the commands that read Redis's state, and the parsing of their replies into a view. */
 import { USER_PREFIX, type RedisView } from '../../core/model/redis.ts';
 import { isAofWhole } from './aof.ts';
 import { infoField, throwIfRefused, type RedisCommand, type RedisReply } from './client.ts';
 
-/** `stats` comes after `replication`, so that a skipped write is seen no later than the offset that hides it. */
+/** `stats` comes after `replication`, so that a view whose offset includes a skipped write also counts that write. */
 const SECTIONS = ['replication', 'stats', 'persistence', 'keyspace', 'clients', 'errorstats', 'commandstats'];
 const PARAMETERS = [
   'masteruser',
@@ -15,8 +16,8 @@ const PARAMETERS = [
   'repl-backlog-size',
 ];
 
-/** All of these work while Redis loads. Redis 6.2 takes only one section or parameter per command. */
-export function viewCommands(version: string): RedisCommand[] {
+/** These commands all work while Redis loads. Redis 6.2 takes only one section or parameter per command. */
+export function pollCommands(version: string): RedisCommand[] {
   const split = (names: string[]): string[][] => (version.startsWith('6.') ? names.map((name) => [name]) : [names]);
   return [
     ['ACL', 'USERS'],
@@ -25,30 +26,33 @@ export function viewCommands(version: string): RedisCommand[] {
   ];
 }
 
-/** The text of INFO among the replies to `viewCommands`. */
-export function infoIn(replies: readonly RedisReply[]): string {
-  return replies.filter((reply) => typeof reply === 'string').join('');
+/** The replies to `pollCommands`. */
+export interface PollReplies {
+  readonly users: readonly string[];
+  /** The text of all the sections of INFO. */
+  readonly info: string;
+  /** Gives the value of one of the parameters. */
+  readonly config: (name: string) => string;
 }
 
-/** The parameters among the replies to `viewCommands`. */
-export function configIn(replies: readonly RedisReply[]): (name: string) => string {
-  const pairs = replies
-    .slice(1)
-    .filter((reply) => Array.isArray(reply))
-    .flat() as string[];
-  const values = new Map(pairs.flatMap((word, at) => (at % 2 === 0 ? [[word, pairs[at + 1]] as const] : [])));
-  return (name) => values.get(name) ?? '';
-}
-
-/** Reads the replies to `viewCommands`, and throws if Redis refused one. `known` is what no look can change. */
-export function parseView(
-  known: Pick<RedisView, 'runId' | 'server' | 'files'>,
-  replies: readonly RedisReply[],
-): RedisView {
+/** Throws if Redis refused one of the commands. */
+export function parsePollReplies(replies: readonly RedisReply[]): PollReplies {
   throwIfRefused(replies);
-  const users = replies[0] as string[];
-  const info = infoIn(replies);
-  const config = configIn(replies);
+  const [users, ...rest] = replies;
+  const pairs = rest.filter((reply) => Array.isArray(reply)).flat() as string[];
+  const values = new Map(pairs.flatMap((word, at) => (at % 2 === 0 ? [[word, pairs[at + 1]] as const] : [])));
+  return {
+    users: users as string[],
+    info: rest.filter((reply) => typeof reply === 'string').join(''),
+    config: (name) => values.get(name) ?? '',
+  };
+}
+
+/** `known` holds the facts that stay the same for the life of a Redis process. */
+export function viewFrom(
+  known: Pick<RedisView, 'runId' | 'server' | 'files'>,
+  { users, info, config }: PollReplies,
+): RedisView {
   const offset = Number(infoField(info, 'master_repl_offset'));
   const isSyncing = infoField(info, 'master_sync_in_progress') === '1';
   const isPrimary = infoField(info, 'role') === 'master';

@@ -1,4 +1,7 @@
-/** Ties the proof of a clean stop to the data files that the stop left. */
+/**
+ * A clean stop proves the member's position only for the data files that it left. So the stop writes a note about those
+ * files, and the next start compares the files with the note.
+ */
 import { createHash } from 'node:crypto';
 import { closeSync, existsSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
 import * as z from 'zod';
@@ -16,13 +19,16 @@ const CTIME_FIELD = Buffer.from('\xfa\x05ctime\xc2', 'latin1');
 const noteSchema = z.object({
   format: z.literal(1),
   runId: z.string(),
-  /** Of the append-only file, if Redis kept one. */
+  /** The digest of the append-only file, if Redis kept one. */
   aofDigest: z.string().nullable(),
-  /** When the stop began its snapshot, if it took one. A sidecar's Redis saves the same data again as it exits. */
+  /**
+   * When the stop began its snapshot, if it took one. Any snapshot since then counts as the same, because a sidecar's
+   * Redis saves the same data again as it exits.
+   */
   savedAtSeconds: z.number().nullable(),
 });
 
-/** Redis must write nothing more to its append-only file. */
+/** Writes the note. Redis must have finished writing to its append-only file. */
 export async function noteCleanStop(
   plan: RedisPlan,
   { runId, appendOnly }: CleanStop,
@@ -38,7 +44,10 @@ export async function noteCleanStop(
   await writeAtomically(file, `${JSON.stringify(note)}\n`, { mode: 0o640, durable: true });
 }
 
-/** For a Redis that has just started. A stop by the first release has left no note, and is taken at its word. */
+/**
+ * Compares the files that a newly started Redis found with the note. Without a note they count as unchanged, since
+ * agents of the first release wrote none.
+ */
 export function checkFiles(plan: RedisPlan, appendOnly: boolean): FilesAtStart {
   const files = dataFilesOf(plan);
   const hadSnapshot = existsSync(files.rdb);
@@ -52,7 +61,7 @@ export function checkFiles(plan: RedisPlan, appendOnly: boolean): FilesAtStart {
   return { hadSnapshot, replacedSince: areSame ? null : note.runId };
 }
 
-/** Goes by each file's length and last bytes, which a copy of the volume keeps and a large file gives at once. */
+/** Hashes only each file's length and last bytes. Those survive a copy of the volume, and are quick to read. */
 function digestOf(files: readonly string[]): string {
   const hash = createHash('sha256');
   for (const file of files) {

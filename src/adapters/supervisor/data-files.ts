@@ -19,7 +19,7 @@ export interface DataFiles {
   readonly manifest: string;
 }
 
-/** All that `dataFilesOf` reads. */
+/** The directives that `dataFilesOf` reads. */
 export const DATA_DIRECTIVES = ['appendonly', 'appendfilename', 'appenddirname', 'dbfilename'];
 
 export function dataFilesOf({ settings: { dataDir }, directives }: RedisPlan): DataFiles {
@@ -35,7 +35,7 @@ export function dataFilesOf({ settings: { dataDir }, directives }: RedisPlan): D
   };
 }
 
-/** The files of the AOF that hold anything, in the order in which Redis loads them. */
+/** The AOF's files that are not empty, in the order in which Redis loads them. */
 export function aofPartsOf({ aof, aofDir, manifest }: DataFiles): string[] {
   const lines = existsSync(manifest) ? readFileSync(manifest, 'utf8').split('\n') : null;
   // Each line reads "file NAME seq N type T". Type h is history, which Redis is about to delete.
@@ -44,14 +44,19 @@ export function aofPartsOf({ aof, aofDir, manifest }: DataFiles): string[] {
   return paths.filter((path) => (statSync(path, { throwIfNoEntry: false })?.size ?? 0) > 0);
 }
 
-/** Redis has run on with `appendonly no`, as after a CONFIG SET, and has saved a snapshot since. */
+/**
+ * Whether Redis last ran with `appendonly no`, as after a CONFIG SET, and saved a snapshot that is newer than the AOF.
+ */
 function isAofStale(plan: RedisPlan, files: DataFiles): boolean {
   if (!existsSync(files.rdb) || readState(plan.settings.dataDir)?.data?.appendOnly !== false) return false;
   const savedAtMs = statSync(files.rdb).mtimeMs;
   return aofPartsOf(files).every((part) => statSync(part).mtimeMs < savedAtMs);
 }
 
-/** With `appendonly yes`, Redis ignores an RDB and starts empty. An RDB is a valid start of an AOF, in every version. */
+/**
+ * Copies the RDB to the AOF if that is missing or stale. With `appendonly yes`, Redis would ignore the RDB and start
+ * empty. Every version accepts an RDB as the start of an AOF.
+ */
 export async function seedAof(plan: RedisPlan, log: Logger): Promise<void> {
   const files = dataFilesOf(plan);
   const { appendOnly, rdb, aof, aofDir, manifest } = files;

@@ -1,11 +1,15 @@
-/** In sidecar mode, Redis's container must outlast the handover. Its preStop waits while a marker file exists. */
+/**
+ * Delays the stop of Redis's container in sidecar mode, since Redis must run until the agent has finished its own stop.
+ * The agent keeps a marker file while it runs. The container's preStop hook runs a script that waits for the marker to
+ * go.
+ */
 import { rm, writeFile } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { writeIfChanged } from '../data-dir/atomic.ts';
 import { agentPath, makeAgentDir, unwritable } from '../data-dir/paths.ts';
 import type { Settings } from '../../config/schema.ts';
 
-/** For the stop signal to reach the agent. */
+/** Extra time for the stop signal to reach the agent. */
 const SLACK_MS = 2000;
 
 export async function markHandoverPending(dataDir: string): Promise<void> {

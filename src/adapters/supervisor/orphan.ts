@@ -1,4 +1,4 @@
-/** Finds the Redis that a killed agent left running. */
+/** Finds the Redis that a killed agent left running, by a note of the process that each agent writes. */
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { readFileSync, realpathSync, unlinkSync, writeFileSync } from 'node:fs';
@@ -13,13 +13,18 @@ const FORMAT = 1;
 const noteSchema = z.looseObject({
   format: z.number(),
   pid: z.number().int().min(2),
+  /** From `startTimeOf`. */
   birth: z.string(),
   dataDir: z.string(),
+  /** The first of `accessDigests`. */
   access: z.string(),
 });
 
-/** What tells a process from a later one with the same id. Null once it has exited, reaped or not. */
-function birthOf(pid: number): string | null {
+/**
+ * A process's start time, which distinguishes it from a later one with the same id. Null once it has exited, even if it
+ * has not been reaped.
+ */
+function startTimeOf(pid: number): string | null {
   try {
     if (process.platform !== 'linux') {
       const options = { encoding: 'utf8', timeout: 2000, env: { LC_ALL: 'C', TZ: 'UTC' } } as const;
@@ -28,7 +33,7 @@ function birthOf(pid: number): string | null {
     const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
     const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
     const [state, threads, startTicks] = [fields[0], fields[17], fields[19]];
-    // The port stays open until the last thread has gone.
+    // A zombie with threads left still counts as running, since its port stays open until the last thread has gone.
     if (state === 'Z' && Number(threads) <= 1) return null;
     return `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()}:${startTicks}`;
   } catch {
@@ -36,8 +41,8 @@ function birthOf(pid: number): string | null {
   }
 }
 
-/** Stands for all that the agent needs to reach Redis: one value for each of its passwords, the newest first. */
-function accessOf({ settings, localHost }: RedisPlan, birth: string): string[] {
+/** Digests of the address, login and TLS setting with which the agent reaches Redis: one per password, newest first. */
+function accessDigests({ settings, localHost }: RedisPlan, birth: string): string[] {
   const { login, tls } = keyringOf(settings).current;
   return (login.passwords.length > 0 ? login.passwords : [null]).map((password) => {
     const parts = [birth, localHost, settings.redisPort, password, login.user, tls !== null];
@@ -45,12 +50,14 @@ function accessOf({ settings, localHost }: RedisPlan, birth: string): string[] {
   });
 }
 
-/** Synchronous, to leave the least time in which a killed agent would leave an unknown Redis. */
+/**
+ * Writes the note. This is synchronous, since an agent that is killed before it leaves a Redis that nobody can adopt.
+ */
 export function noteProcess(plan: RedisPlan, pid: number): void {
   const { dataDir } = plan.settings;
-  const birth = birthOf(pid);
+  const birth = startTimeOf(pid);
   if (birth === null) return;
-  const note = { format: FORMAT, pid, birth, dataDir: realpathSync(dataDir), access: accessOf(plan, birth)[0] };
+  const note = { format: FORMAT, pid, birth, dataDir: realpathSync(dataDir), access: accessDigests(plan, birth)[0] };
   writeFileSync(agentPath(dataDir, 'redisProcess'), `${JSON.stringify(note)}\n`, { mode: 0o600 });
 }
 
@@ -58,11 +65,11 @@ export function forgetProcess({ settings }: RedisPlan): void {
   try {
     unlinkSync(agentPath(settings.dataDir, 'redisProcess'));
   } catch {
-    // A note that stays is harmless: it no longer matches any process.
+    // A note that cannot be deleted is harmless: it no longer matches any process.
   }
 }
 
-export interface Orphan {
+export interface OrphanedRedis {
   readonly pid: number;
   isAlive(): boolean;
 }
@@ -71,7 +78,7 @@ function readNote(dataDir: string): z.infer<typeof noteSchema> | null {
   try {
     return noteSchema.parse(JSON.parse(readFileSync(agentPath(dataDir, 'redisProcess'), 'utf8')));
   } catch {
-    // If a Redis is there all the same, the check of the port finds it.
+    // If a Redis is running without a readable note, `checkPort` finds it.
     return null;
   }
 }
@@ -84,13 +91,13 @@ function exists(pid: number): boolean {
   }
 }
 
-export function findOrphan(plan: RedisPlan): Orphan | null {
+export function findOrphan(plan: RedisPlan): OrphanedRedis | null {
   const { dataDir } = plan.settings;
   const note = readNote(dataDir);
   // A copied data directory brings along the note of another member's Redis.
-  if (!note || note.dataDir !== realpathSync(dataDir) || birthOf(note.pid) !== note.birth) return null;
+  if (!note || note.dataDir !== realpathSync(dataDir) || startTimeOf(note.pid) !== note.birth) return null;
   const { pid, birth } = note;
-  if (note.format > FORMAT || !accessOf(plan, birth).includes(note.access)) {
+  if (note.format > FORMAT || !accessDigests(plan, birth).includes(note.access)) {
     const cause = note.format > FORMAT ? 'by a newer agent' : 'with another port, address, login or TLS setting';
     throw new UserError(
       `A Redis (process ${pid}) is still running on ${dataDir}, and was started ${cause}.`,
@@ -98,6 +105,6 @@ export function findOrphan(plan: RedisPlan): Orphan | null {
         `Otherwise start the agent as it was, which adopts that Redis, or stop it first: kill ${pid}`,
     );
   }
-  // Running ps ten times a second would cost too much.
-  return { pid, isAlive: () => (process.platform === 'linux' ? birthOf(pid) === birth : exists(pid)) };
+  // Outside Linux only the process id is checked, since running ps ten times a second would cost too much.
+  return { pid, isAlive: () => (process.platform === 'linux' ? startTimeOf(pid) === birth : exists(pid)) };
 }

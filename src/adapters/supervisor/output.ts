@@ -1,4 +1,4 @@
-/** Redis's output, on its way to the agent's. */
+/** Reads Redis's output, filters it, and passes it on to the agent's. */
 import { execFile } from 'node:child_process';
 import { constants, openSync, statSync } from 'node:fs';
 import { Socket } from 'node:net';
@@ -8,27 +8,30 @@ import { agentPath } from '../data-dir/paths.ts';
 import { readLines } from '../../base/child-process.ts';
 
 const KEPT_LINES = 60;
-const MOST_UNSENT_BYTES = 1024 * 1024;
+const MAX_UNSENT_BYTES = 1024 * 1024;
 
-const DIAL = /(?:onnecting to|Reconnecting to) (?:MASTER|PRIMARY) (\S+)/;
-const DIAL_PROGRESS =
+const CONNECTING = /(?:onnecting to|Reconnecting to) (?:MASTER|PRIMARY) (\S+)/;
+const CONNECTION_PROGRESS =
   /<-> REPLICA sync started|Error condition on socket for SYNC|Unable to connect to (MASTER|PRIMARY)/;
 
-/** Tells the lines of a parked Redis failing to dial nowhere from those about a real primary. */
+/**
+ * Gives a filter that is true for the lines about a parked Redis's failed connections to the parking address. It
+ * remembers the last address that Redis connected to, since not every such line names one.
+ */
 export function parkingNoiseFilter(): (line: string) => boolean {
   let isParked = true;
   return (line) => {
-    const target = DIAL.exec(line)?.[1];
+    const target = CONNECTING.exec(line)?.[1];
     if (target !== undefined) isParked = target === '127.0.0.1:0';
-    return isParked && (target !== undefined || DIAL_PROGRESS.test(line));
+    return isParked && (target !== undefined || CONNECTION_PROGRESS.test(line));
   };
 }
 
 export function writeToStdout(line: string): void {
   const { stdout } = process;
-  // Lines are dropped, not hoarded, while nobody reads.
-  if (stdout.writableLength >= MOST_UNSENT_BYTES) return;
-  // Those that came together leave in one write.
+  // Lines are dropped while nobody reads standard output, so that the buffer stays bounded.
+  if (stdout.writableLength >= MAX_UNSENT_BYTES) return;
+  // Lines that arrive in one tick are sent in one write.
   if (!stdout.writableCorked) {
     stdout.cork();
     process.nextTick(() => stdout.uncork());
@@ -37,8 +40,8 @@ export function writeToStdout(line: string): void {
 }
 
 /**
- * Redis writes to a named pipe, so that the agent that adopts it gets its output too. While no agent reads,
- * its writes fail, which Redis ignores. Where no named pipe can be made, an ordinary one serves.
+ * Redis writes to a named pipe, so that an agent that adopts it gets its output too. While no agent reads, its writes
+ * fail, which Redis ignores. Where no named pipe can be made, an ordinary pipe is used.
  */
 export class RedisOutput {
   /** The latest lines since `beginRun`. */
@@ -58,7 +61,7 @@ export class RedisOutput {
     try {
       const isThere = statSync(this.fifo, { throwIfNoEntry: false })?.isFIFO();
       if (!isThere) await promisify(execFile)('mkfifo', ['-m', '600', this.fifo], { timeout: 5000 });
-      // Opened for writing too, so that it does not end when one Redis does.
+      // The pipe is opened for writing too, so that the reader gets no end-of-file when a Redis process exits.
       const fd = openSync(this.fifo, constants.O_RDWR | constants.O_NONBLOCK);
       this.reader = new Socket({ fd, readable: true, writable: false });
       this.follow(this.reader);

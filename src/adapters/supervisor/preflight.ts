@@ -1,4 +1,4 @@
-/** What would keep Redis from starting, found before any data is touched. */
+/** Checks for what would keep Redis from starting. They run before any data is touched. */
 import { once } from 'node:events';
 import { accessSync, constants, statSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -39,7 +39,7 @@ export async function checkPort({ settings: { redisPort, bind }, binds }: RedisP
           'Stop what listens there, or choose another with --redis-port or AUTOPILOT_REDIS_PORT.',
         );
       }
-      // An address in the user's own bind line may be optional, which is for Redis to judge.
+      // Other errors are left to Redis, since an address in the user's own `bind` line may be optional.
       if (bind === undefined) continue;
       throw new UserError(
         `Redis cannot listen on ${host} port ${redisPort}: ${describeError(error)}.`,

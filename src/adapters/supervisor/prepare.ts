@@ -8,7 +8,7 @@ import { seedAof } from './data-files.ts';
 import { confWarnings, generateConf } from '../redis-conf/generated-conf.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 
-/** The parking is an argument, because CONFIG REWRITE would take it out of a file. */
+/** `--replicaof` is an argument and not a line of redis.conf, because CONFIG REWRITE would remove the line. */
 export function redisArguments(dataDir: string): string[] {
   return [agentPath(dataDir, 'redisConf'), '--replicaof', PARKING.host, String(PARKING.port)];
 }

@@ -3,24 +3,24 @@ import { spawn } from 'node:child_process';
 import { closeSync } from 'node:fs';
 import { describeError } from '../../base/errors.ts';
 import { describeExit } from '../../base/child-process.ts';
-import type { Orphan } from './orphan.ts';
+import type { OrphanedRedis } from './orphan.ts';
 import type { RedisOutput } from './output.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 import { redisArguments } from './prepare.ts';
 
 const ORPHAN_POLL_MS = 100;
 
-export interface Exit {
-  /** Completes a sentence about Redis. */
+export interface RedisExit {
+  /** How Redis ended, as the rest of a sentence that starts with "Redis": "exited with status 1". */
   readonly summary: string;
-  /** Redis gave up by itself, rather than being told to stop or killed. */
+  /** Redis exited with an error or could not be run. False if it was stopped or killed. */
   readonly failed: boolean;
 }
 
 export interface RedisProcess {
   /** Also the id of its process group. Undefined if it could not be started. */
   readonly pid: number | undefined;
-  readonly exited: Promise<Exit>;
+  readonly exited: Promise<RedisExit>;
   /** Stops keeping the agent's process alive. */
   release(): void;
 }
@@ -28,7 +28,7 @@ export interface RedisProcess {
 export function spawnRedis(plan: RedisPlan, output: RedisOutput): RedisProcess {
   const [program = 'redis-server', ...wrapped] = plan.program;
   const out = output.beginRun();
-  // Detached, so that a terminal's Ctrl-C reaches only the agent, which hands over before it stops Redis.
+  // Redis is detached, so that a terminal's Ctrl-C reaches only the agent, which hands over before it stops Redis.
   const child = spawn(program, [...wrapped, ...redisArguments(plan.settings.dataDir)], {
     detached: true,
     stdio: ['ignore', out, out],
@@ -36,7 +36,7 @@ export function spawnRedis(plan: RedisPlan, output: RedisOutput): RedisProcess {
   if (out !== 'pipe') closeSync(out);
   const streams = [child.stdout, child.stderr].flatMap((stream) => stream ?? []);
   for (const stream of streams) output.follow(stream);
-  const exited = new Promise<Exit>((resolve) => {
+  const exited = new Promise<RedisExit>((resolve) => {
     child.on('error', (error) => resolve({ summary: `could not be run (${describeError(error)})`, failed: true }));
     child.on('exit', (code, signal) => resolve({ summary: describeExit(code, signal), failed: !!code }));
   });
@@ -47,10 +47,10 @@ export function spawnRedis(plan: RedisPlan, output: RedisOutput): RedisProcess {
   return { pid: child.pid, exited, release };
 }
 
-/** Only a parent is told of an exit, so an adopted Redis is polled. */
-export function adoptRedis(orphan: Orphan): RedisProcess {
+/** An adopted Redis's process is polled, because only its parent is told of its exit. */
+export function adoptRedis(orphan: OrphanedRedis): RedisProcess {
   let timer: NodeJS.Timeout;
-  const exited = new Promise<Exit>((resolve) => {
+  const exited = new Promise<RedisExit>((resolve) => {
     timer = setInterval(() => {
       if (orphan.isAlive()) return;
       clearInterval(timer);

@@ -1,33 +1,34 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, type UserError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
+import { keepTrying, type Backoff } from '../../base/retry.ts';
 import { makeAgentDir } from '../data-dir/paths.ts';
 import { moveAside } from '../data-dir/set-aside.ts';
 import { signalGroup } from '../../base/child-process.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
 import { formatDuration } from '../../config/kinds.ts';
 import { seedAof } from './data-files.ts';
-import { filesToSetAside, logfileTail, onlyCopyAdvice, READY, showsDamage, startFailure } from './diagnosis.ts';
+import { filesToSetAside, onlyCopyAdvice, showsDamage } from './damaged-data.ts';
+import { logfileTail, READY, startFailure } from './start-failure.ts';
 import { findOrphan, forgetProcess, noteProcess } from './orphan.ts';
 import { RedisOutput, writeToStdout } from './output.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 import { checkPort, checkProgram } from './preflight.ts';
 import { prepareRedis, writeConf } from './prepare.ts';
-import { adoptRedis, spawnRedis, type Exit, type RedisProcess } from './redis-process.ts';
+import { adoptRedis, spawnRedis, type RedisExit, type RedisProcess } from './redis-process.ts';
 
-/** The waits before restarts in a row. The last is repeated. */
-const BACKOFF_MS = [100, 100, 250, 500, 1000, 2000, 5000];
+const RESTART_BACKOFF: Backoff = { firstMs: 100, longestMs: 5000 };
 
-/** A run this long starts the backoff afresh. */
+/** After a run this long, the waits between restarts start again from the first. */
 const STEADY_MS = 10_000;
 
-/** For the last of Redis's output to arrive. */
-const LAST_WORDS_MS = 30;
+/** The time for the last of Redis's output to arrive after its exit. */
+const LAST_OUTPUT_MS = 30;
 
-/** For Redis to obey SHUTDOWN, or to die of SIGKILL. */
+/** The time for Redis to obey SHUTDOWN, or to die of SIGKILL. */
 const PROMPT_EXIT_MS = 2000;
 
-/** Redis drops a SIGTERM that comes while it writes its first AOF. */
+/** SIGTERM is repeated at this interval, because Redis ignores it while it writes its first AOF. */
 const SIGNAL_AGAIN_MS = 1000;
 
 export interface SupervisorOptions {
@@ -50,15 +51,21 @@ export interface SupervisorOptions {
   readonly onOutput?: (line: string) => void;
 }
 
+/** How one run of Redis ended. */
+interface EndedRun {
+  readonly summary: RedisExit['summary'];
+  /** Redis ran for long, or the cause of its failure has been removed. */
+  readonly resetsBackoff: boolean;
+}
+
 /** The one owner of the Redis process in entrypoint mode. */
 export class Supervisor {
   private readonly output: RedisOutput;
   private readonly ending = new AbortController();
   private redis: RedisProcess | null = null;
-  private restarts = 0;
-  /** Redis has run under this configuration, so a later failure may pass. */
+  /** Redis has run under this configuration, so a later failure to start may be temporary. */
   private hasWorked = false;
-  private hasAdvised = false;
+  private hasLoggedOnlyCopy = false;
   private isReleased = false;
   private adoptedPid: number | undefined;
 
@@ -68,7 +75,7 @@ export class Supervisor {
       this.hasWorked ||= READY.test(line);
       onOutput(line);
     });
-    keyringOf(plan.settings).onChange(() => this.note());
+    keyringOf(plan.settings).onChange(() => this.writeProcessNote());
   }
 
   get pid(): number | undefined {
@@ -94,11 +101,11 @@ export class Supervisor {
     }
     await this.output.open();
     if (this.isEnding()) return this.output.close();
-    if (!orphan) return this.spawn();
+    if (!orphan) return void this.restartAfter(this.spawn());
     log.info(`Adopted the Redis (process ${orphan.pid}) that an earlier agent left running.`);
     this.hasWorked = true;
     this.adoptedPid = orphan.pid;
-    this.watch(adoptRedis(orphan));
+    void this.restartAfter(this.watch(adoptRedis(orphan)));
   }
 
   /** Ends Redis at once. It is then restarted. */
@@ -112,7 +119,7 @@ export class Supervisor {
     const { stopTimeoutMs } = plan.settings;
     this.ending.abort();
     if (this.redis && saved && shutdownNoSave) {
-      // Redis closes the connection instead of answering, so only its exit tells.
+      // Redis closes the connection instead of answering, so only its exit shows success.
       shutdownNoSave().catch(() => undefined);
       await this.awaitExit(PROMPT_EXIT_MS);
     }
@@ -123,7 +130,7 @@ export class Supervisor {
     if (this.redis) log.error(`Redis has not stopped within ${formatDuration(stopTimeoutMs)}, so it is killed.`);
     this.kill();
     await this.awaitExit(PROMPT_EXIT_MS);
-    await sleep(LAST_WORDS_MS);
+    await sleep(LAST_OUTPUT_MS);
     this.release();
   }
 
@@ -141,15 +148,15 @@ export class Supervisor {
   }
 
   private async awaitExit(timeoutMs: number): Promise<void> {
-    // The process, or the poll of an adopted one, keeps the agent alive meanwhile.
+    // The timer needs no ref: the child process, or the poll of an adopted one, keeps the agent alive.
     if (this.redis) await Promise.race([this.redis.exited, sleep(timeoutMs, undefined, { ref: false })]);
   }
 
-  private spawn(): void {
-    this.watch(spawnRedis(this.options.plan, this.output));
+  private spawn(): Promise<EndedRun> {
+    return this.watch(spawnRedis(this.options.plan, this.output));
   }
 
-  private note(): void {
+  private writeProcessNote(): void {
     const { plan, log } = this.options;
     try {
       if (this.pid !== undefined) noteProcess(plan, this.pid);
@@ -158,75 +165,105 @@ export class Supervisor {
     }
   }
 
-  private watch(redis: RedisProcess): void {
-    const { plan, log, onStart, onExit } = this.options;
+  /** Makes this the present Redis. Resolves when it has exited and the exit has been handled. */
+  private watch(redis: RedisProcess): Promise<EndedRun> {
     const startedMs = performance.now();
     this.redis = redis;
-    this.note();
-    void redis.exited.then(async (exit) => {
-      if (this.isReleased) return;
-      // A child that is still saving would otherwise replace the files of the next run.
-      this.kill();
-      this.redis = null;
-      onExit(`Redis ${exit.summary}`);
-      // A primary resigns first.
-      await new Promise(setImmediate);
-      forgetProcess(plan);
-      if (performance.now() - startedMs >= STEADY_MS) this.restarts = 0;
-      // With a logfile, or a quiet loglevel, the line that says Redis is ready is never seen.
-      this.hasWorked ||= !exit.failed;
-      if (exit.failed && !(await this.mayRetry(exit, redis.pid))) return;
-      while (!this.isEnding() && !this.redis) {
-        await this.restart(exit).catch((error: unknown) => log.error(`Cannot restart Redis: ${describeError(error)}`));
-      }
-    });
-    if (redis.pid !== undefined) onStart();
+    this.writeProcessNote();
+    const ended = redis.exited.then((exit) => this.handleExit(exit, redis.pid, performance.now() - startedMs));
+    if (redis.pid !== undefined) this.options.onStart();
+    return ended;
   }
 
-  private async mayRetry(exit: Exit, pid: number | undefined): Promise<boolean> {
+  private async handleExit({ summary, failed }: RedisExit, pid: number | undefined, ranMs: number): Promise<EndedRun> {
+    const { plan, onExit } = this.options;
+    if (this.isReleased) return { summary, resetsBackoff: false };
+    // The process group is killed, since a child that is still saving would replace the files of the next run.
+    this.kill();
+    this.redis = null;
+    onExit(`Redis ${summary}`);
+    // The rest waits for one turn of the event loop, so that a primary resigns first.
+    await new Promise(setImmediate);
+    forgetProcess(plan);
+    // A clean exit counts too: with a logfile or a quiet loglevel, the line that says Redis is ready is never seen.
+    this.hasWorked ||= !failed;
+    const outcome = failed ? await this.handleFailure(summary, pid) : 'unchanged';
+    return { summary, resetsBackoff: ranMs >= STEADY_MS || outcome === 'set aside' };
+  }
+
+  /** Handles damaged data files, and ends supervision if Redis has never started under this configuration. */
+  private async handleFailure(summary: string, pid: number | undefined): Promise<'set aside' | 'unchanged'> {
     const { plan, onFatal } = this.options;
-    await sleep(LAST_WORDS_MS);
+    await sleep(LAST_OUTPUT_MS);
     const lines = [...(await logfileTail(plan, pid)), ...this.output.recent];
-    if (this.isEnding()) return false;
-    if (lines.some((line) => READY.test(line))) return true;
-    if (showsDamage(lines)) await this.handleDamage();
-    else if (!this.hasWorked) {
+    if (this.isEnding() || lines.some((line) => READY.test(line))) return 'unchanged';
+    if (showsDamage(lines)) return this.handleDamage();
+    if (!this.hasWorked) {
       this.release();
-      onFatal(startFailure(plan, exit.summary, lines));
+      onFatal(startFailure(plan, summary, lines));
     }
-    return !this.isEnding();
+    return 'unchanged';
   }
 
-  private async handleDamage(): Promise<void> {
+  private async handleDamage(): Promise<'set aside' | 'unchanged'> {
     const { plan, log, othersHoldData } = this.options;
     const isSafe = await othersHoldData().catch(() => false);
     const files = filesToSetAside(plan);
-    if (this.isEnding() || files.length === 0) return;
+    if (this.isEnding() || files.length === 0) return 'unchanged';
     if (!isSafe) {
-      if (!this.hasAdvised) log.error(onlyCopyAdvice(plan));
-      this.hasAdvised = true;
-      return;
+      if (!this.hasLoggedOnlyCopy) log.error(onlyCopyAdvice(plan));
+      this.hasLoggedOnlyCopy = true;
+      return 'unchanged';
     }
     try {
       const folder = await moveAside(plan.settings.dataDir, files, 'damaged');
       log.warn(`Redis cannot load its data, and other members hold it. Moved the files to ${folder}, to resync.`);
-      this.restarts = 0;
-      this.hasAdvised = false;
+      this.hasLoggedOnlyCopy = false;
+      return 'set aside';
     } catch (error) {
       log.error(`Cannot set Redis's damaged files aside: ${describeError(error)}.`);
+      return 'unchanged';
     }
   }
 
-  private async restart(exit: Exit): Promise<void> {
+  /** Restarts Redis after each exit, until `stop` or `release`. */
+  private async restartAfter(firstRun: Promise<EndedRun>): Promise<void> {
+    let run = await firstRun;
+    while (!this.isEnding()) run = await this.restartWithBackoff(run);
+  }
+
+  /** Restarts Redis, with growing waits, until a run resets the backoff. Gives the last run. */
+  private async restartWithBackoff(previous: EndedRun): Promise<EndedRun> {
+    const { log } = this.options;
+    const { signal } = this.ending;
+    const { firstMs, longestMs } = RESTART_BACKOFF;
+    let last = previous;
+    let failures = 0;
+    const logWait = (waitMs: number): void =>
+      log.warn(`Redis ${last.summary}. Starting it again in ${formatDuration(waitMs)}.`);
+    const attempt = async (): Promise<void> => {
+      const run = await this.restart().catch((error: unknown) => {
+        log.error(`Cannot restart Redis: ${describeError(error)}`);
+      });
+      last = run ?? last;
+      if (!run?.resetsBackoff) throw new Error('Redis has not stayed up.');
+    };
+
+    logWait(firstMs);
+    await sleep(firstMs, undefined, { signal }).catch(() => undefined);
+    const onError = (): void => logWait(Math.min(longestMs, firstMs * 2 ** failures++));
+    await keepTrying(attempt, { backoff: RESTART_BACKOFF, signal, onError });
+    return last;
+  }
+
+  /** Starts Redis again, and resolves when that run has ended. Null if supervision ended first. */
+  private async restart(): Promise<EndedRun | null> {
     const { plan, log, giveWay } = this.options;
-    const delayMs = BACKOFF_MS[Math.min(this.restarts++, BACKOFF_MS.length - 1)] ?? 0;
-    log.warn(`Redis ${exit.summary}. Starting it again in ${formatDuration(delayMs)}.`);
-    await sleep(delayMs, undefined, { signal: this.ending.signal }).catch(() => undefined);
     await giveWay?.();
-    if (this.isEnding()) return;
-    // Undoes a CONFIG REWRITE. If the disk refuses, the arguments still park Redis.
+    if (this.isEnding()) return null;
+    // Writing redis.conf again undoes a CONFIG REWRITE. If the write fails, the arguments still park Redis.
     await writeConf(plan).catch((error: unknown) => log.warn(`Cannot write redis.conf: ${describeError(error)}.`));
     await seedAof(plan, log);
-    if (!this.isEnding()) this.spawn();
+    return this.isEnding() ? null : this.spawn();
   }
 }

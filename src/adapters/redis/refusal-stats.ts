@@ -3,7 +3,7 @@ import { infoField } from './client.ts';
 
 const SCRIPT_COMMANDS = ['eval', 'evalsha', 'fcall'];
 
-/** These run other commands. When one of those is refused, Redis counts the outer command as failed. */
+/** Commands that run other commands. When an inner command is refused, Redis counts the outer one as failed. */
 export const OUTER_COMMANDS = [...SCRIPT_COMMANDS, 'exec'];
 
 export interface ClientEntry {
@@ -11,9 +11,9 @@ export interface ClientEntry {
   readonly name: string;
   readonly lastCommand: string;
   readonly idleSeconds: number;
-  /** How many of its commands Redis read and did not run. Null before Redis 8.8, and on Valkey. */
+  /** How many of the client's commands Redis read and did not run. Null before Redis 8.8, and on Valkey. */
   readonly notRun: number | null;
-  /** It is blocked or inside MULTI, so some of those commands may yet run. */
+  /** The client is blocked or inside MULTI, so some of the commands in `notRun` may yet run. */
   readonly waiting: boolean;
 }
 
@@ -22,12 +22,14 @@ export function countRefusals(info: string, version: string): number {
   const errors = (code: string): number => Number(infoField(info, `errorstat_${code}`).replace('count=', ''));
   const refused = errors('READONLY') + errors('NOREPLICAS');
   if (!version.startsWith('6.')) return refused;
-  // Redis 6.2 reports a script's refused write as it does any other error in a script.
+  // Redis 6.2 reports a script's refused write like any other error in a script, so all failed scripts count.
   const failures = commandFailures(info);
   return SCRIPT_COMMANDS.reduce((sum, name) => sum + (failures.get(name) ?? 0), refused - errors('NOSCRIPT'));
 }
 
-/** By command, from INFO commandstats: how often it was rejected or, for an outer command, failed. */
+/**
+ * For each command in INFO commandstats: how often it was rejected, plus how often it failed if it is an outer command.
+ */
 export function commandFailures(info: string): Map<string, number> {
   const failures = new Map<string, number>();
   for (const [, name = '', rejected, failed] of info.matchAll(

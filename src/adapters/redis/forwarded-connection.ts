@@ -1,27 +1,27 @@
 import { connect, type Socket } from 'node:net';
 import type { Endpoint } from '../../core/model/redis.ts';
 
-/** How a request begins: BLPOP, BRPOP, BZPOPMIN, BLMOVE and their kin. TLS hides it. */
+/** Matches the start of a blocking pop: BLPOP, BRPOP, BZPOPMIN, BLMOVE and the like. It never matches under TLS. */
 const BLOCKING_POP = /^\*\d+\r\n\$\d+\r\nB[LRZ]M?(POP|MOVE)/i;
-/** Whoever sends one of these means the server at this address, and not whichever is the primary. */
+/** Commands that are meant for the server at this address, and so must not reach the new primary. */
 const MEANT_FOR_ONE_SERVER =
   /^\*\d+\r\n\$\d+\r\n(SHUTDOWN|REPLICAOF|SLAVEOF|FAILOVER|DEBUG|CONFIG\r\n\$\d+\r\n(SET|REWRITE))\r\n/i;
 const REQUEST_START_BYTES = 48;
 const TRY_AGAIN = '-TRYAGAIN This address leads to the new primary for a few seconds more.\r\n';
 
 const MAX_WAITING_BYTES = 64 * 1024;
-/** How long a connection that is being closed gets for its last reply, and a worker to acknowledge its last job. */
+/** The time that a closing connection gets for its last reply, and a worker to acknowledge its last job. */
 const CLOSING_MS = 250;
 
 export const SOCKET_OPTIONS = { noDelay: true, allowHalfOpen: true };
 
-/** One client's connection, passed on to another Redis byte for byte. */
-export class Forwarded {
-  /** It has asked for jobs with a blocking command. */
+/** One client's connection during a detour, forwarded to another Redis byte for byte. */
+export class ForwardedConnection {
+  /** The client has sent a blocking pop, as a queue's worker does to get a job. */
   isWorker = false;
   activeAtMs = performance.now();
   private upstream: Socket | null = null;
-  /** What the client has sent before there was anywhere to pass it. */
+  /** What the client sent before the new primary was known. */
   private readonly waiting: Buffer[] = [];
   private awaitsReply = false;
   private state: 'open' | 'until-next-pop' | 'closing' = 'open';
@@ -29,7 +29,7 @@ export class Forwarded {
   constructor(private readonly client: Socket) {
     client.on('error', () => {});
     client.on('data', (chunk: Buffer) => this.onRequest(chunk));
-    // A client that gives up while it waits sends its requests again elsewhere, so they must not run from here too.
+    // The requests of a client that gives up while it waits are dropped, because it sends them again elsewhere.
     client.on('end', () => (this.upstream ? this.upstream.end() : client.destroy()));
     client.on('close', () => this.upstream?.destroySoon());
   }
@@ -38,7 +38,7 @@ export class Forwarded {
     return this.upstream === null && this.state !== 'closing' && !this.client.destroyed;
   }
 
-  passTo({ host, port }: Endpoint): void {
+  connectTo({ host, port }: Endpoint): void {
     const { client } = this;
     const upstream = (this.upstream = connect({ host, port, ...SOCKET_OPTIONS }));
     upstream.on('error', () => client.destroy());
@@ -50,15 +50,17 @@ export class Forwarded {
     for (const chunk of this.waiting.splice(0)) this.onRequest(chunk);
   }
 
-  /** A worker that is about to ask for a job has none in hand and none on its way, so it can lose none. */
+  /** Closes at the client's next blocking pop. A worker then has no job in hand or on its way, so it loses none. */
   closeAtNextPop(): void {
     if (this.state === 'open') this.state = 'until-next-pop';
   }
 
-  /** Redis answers what it has been sent and then closes, so a request without a reply has not run. */
+  /**
+   * Half-closes the upstream. Redis answers all that it has received first, so a request without a reply has not run.
+   */
   close(): void {
     if (this.state === 'closing') return;
-    this.stopPassing();
+    this.stopForwarding();
     if (this.upstream) this.upstream.end();
     else this.client.destroy();
   }
@@ -74,11 +76,11 @@ export class Forwarded {
     const start = this.awaitsReply ? '' : chunk.toString('latin1', 0, REQUEST_START_BYTES);
     if (MEANT_FOR_ONE_SERVER.test(start)) {
       client.write(TRY_AGAIN);
-      return this.stopPassing();
+      return this.stopForwarding();
     }
     if (BLOCKING_POP.test(start)) {
       this.isWorker = true;
-      if (this.state === 'until-next-pop') return this.stopPassing();
+      if (this.state === 'until-next-pop') return this.stopForwarding();
     }
     this.noteTraffic(true);
     if (!upstream.write(chunk)) client.pause();
@@ -89,7 +91,7 @@ export class Forwarded {
     this.activeAtMs = performance.now();
   }
 
-  private stopPassing(): void {
+  private stopForwarding(): void {
     this.state = 'closing';
     setTimeout(() => [this.client, this.upstream].forEach((socket) => socket?.destroy()), CLOSING_MS).unref();
   }

@@ -1,4 +1,4 @@
-/** Redis configuration under which the agent could not keep its promises. */
+/** Rejects Redis configuration under which the agent could not keep its promises. */
 import { UserError } from '../../base/errors.ts';
 import { lastOf, type Directive } from './user-conf.ts';
 
@@ -25,7 +25,7 @@ const REFUSED: readonly { name: string; when: RegExp; because: string }[] = [
 
 const NEED_TLS = { port: /^0$/, 'tls-replication': /^yes$/i };
 
-export function refuseUnworkable(directives: readonly Directive[], hasTls: boolean): void {
+export function rejectUnsupported(directives: readonly Directive[], hasTls: boolean): void {
   for (const [name, when] of hasTls ? [] : Object.entries(NEED_TLS)) {
     const directive = lastOf(directives, name);
     if (directive && when.test(directive.args.join(' '))) {

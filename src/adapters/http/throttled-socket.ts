@@ -3,8 +3,8 @@ import { ThrottledStream } from '../../base/throttled-stream.ts';
 
 type Done = (error?: Error | null) => void;
 
-/** A client's socket as Node's HTTP server gets it, so that a flood of requests delays no heartbeat. */
-export class Connection extends ThrottledStream<Socket> {
+/** Wraps a client's socket for Node's HTTP server, and throttles its reads so that a flood delays no heartbeat. */
+export class ThrottledHttpSocket extends ThrottledStream<Socket> {
   constructor(socket: Socket, idleTimeoutMs: number) {
     super(socket);
     socket.setTimeout(idleTimeoutMs, () => socket.destroy());
@@ -26,7 +26,7 @@ export class Connection extends ThrottledStream<Socket> {
   }
 
   override _destroy(error: Error | null, done: Done): void {
-    // After `_final`, the socket ends by itself once the last answer is out.
+    // After `_final`, the socket closes by itself once the last response has been sent.
     if (!this.writableFinished) this.source.destroy();
     done(error);
   }
