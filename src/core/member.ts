@@ -14,7 +14,7 @@ import { Beat } from './reporting/beat.ts';
 import { DiscardedWrites } from './reporting/discarded-writes.ts';
 import { EventLog } from './reporting/event-log.ts';
 import { HealthTroubles } from './reporting/health.ts';
-import { sameNews } from './reporting/news.ts';
+import { saysTheSame } from './reporting/same-report.ts';
 import { Reporter } from './reporting/reporter.ts';
 import { StateSaver } from './reporting/state-saver.ts';
 import { statusOf } from './reporting/status.ts';
@@ -275,7 +275,7 @@ export class Member {
     const canWait =
       role.kind === 'replica' ? report.name !== record.primary?.name : isSteady(this.lastIntent) && isSenderSettled;
     const last = this.state.peers.current(report.name, record, nowMs);
-    return canWait && last?.incarnation === report.incarnation && sameNews(last, report);
+    return canWait && last?.incarnation === report.incarnation && saysTheSame(last, report);
   }
 }
 

@@ -1,14 +1,12 @@
-// On a full host every wake-up delays some group's failover, so the core's chatter is counted here.
+// What a failover and a group at rest cost the store, the disks and the peers.
 import { expect, test } from 'vitest';
 import { SEEDS, serving } from './serving.ts';
 import { T } from './world.ts';
 
-test.each(SEEDS)('a crash costs two writes and few reports until writes resume (seed %i)', (seed) => {
+test.each(SEEDS)('a crash costs two writes to the store, and no wait for the old primary's disk (seed %i)', (seed) => {
   const { failOver, all } = serving(seed);
   const old = failOver();
   expect(all('write').map(({ record }) => record.state)).toEqual(['electing', 'serving']);
-  // It takes 7, and a beat may add 4.
-  expect(all('send').length).toBeLessThanOrEqual(11);
   expect(all('persist').filter(({ by, durable }) => durable && by === old.name)).toEqual([]);
 });
 

@@ -135,13 +135,14 @@ export class Attachment {
     const { recordCache, redis, data, peers } = this.state;
     const { name } = record.primary;
     if (!recordCache.isConfirmed) return park('waiting for the store');
-    // Redis is parked first, so that whatever it syncs from then on is known to be of this epoch.
+    // A new replication id that has been asked for stays desired, so that it is not taken twice.
     const desired = redis.desired?.kind === 'parked' ? redis.desired : PARKED;
+    // Redis is parked first, so that whatever it syncs from then on is known to be of this epoch.
     if (this.backoff.isResting(step)) return { desired, reason: 'resting between two full syncs' };
     if (!redis.isParked) return { desired, reason: `parking before it attaches to ${name}` };
 
     markIfDistrusted(record, this.state);
-    if (peers.last(name)?.report.redis?.diverged) return park(`waiting for ${name} to sync in full`);
+    if (peers.last(name)?.report.redis?.diverged) return { desired, reason: `waiting for ${name} to sync in full` };
     // From a newer server, a full sync would drop the data and then fail or diverge again.
     if (data.divergence && this.unreadableServerOf(record)) return park(`its server is older than that of ${name}`);
     const forcing = forceFullSync(step, this.state, this.backoff);

@@ -1,23 +1,24 @@
-import { compareStamps, entryOf, epochIn, memberOf, stampOf, type GroupRecord } from '../model/record.ts';
+import { compareStamps, memberOf, stampOf, type GroupRecord } from '../model/record.ts';
 import type { Report } from '../model/report.ts';
 import type { Intent } from '../state/intent.ts';
 import type { Needs } from '../state/member-state.ts';
 import type { Step } from '../state/step.ts';
-import { concerns } from './news.ts';
 import { ownReport } from './own-report.ts';
+import { saysTheSame } from './same-report.ts';
 
-/** Tells the peers: news at once, to those whom it concerns, and the rest on the beat. */
+/**
+ * Sends this member's report to every peer, on each beat and at once when it has changed. A peer that has an older
+ * record gets this member's along with it, which is quicker than the store's watch and works while the store is down.
+ */
 export class Reporter {
-  private last: Report | null = null;
-  private arrivedAt: number | null = null;
+  private last: { readonly report: Report; readonly reachedOffset: number | null } | null = null;
   private recordSinceMs = -Infinity;
-  private beats = 0;
-  /** The last report to each peer. One that is missing here is owed a report. */
-  private readonly told = new Map<string, Report>();
-  /** Who has been sent the present record. They get it again only on a beat, in case it was lost. */
-  private readonly relayedTo = new Set<string>();
-  /** Those outside the record who act on an older one. Unless corrected, they may found the group a second time. */
-  private readonly misled = new Set<string>();
+  /** The peers that have been sent the report since their link came up. */
+  private readonly upToDate = new Set<string>();
+  /** The peers that have been sent the present record since the last beat. */
+  private readonly sentRecord = new Set<string>();
+  /** Agents that the record does not list, and that act on an older one. They might found the group a second time. */
+  private readonly unlistedBehind = new Set<string>();
 
   constructor(
     private readonly state: Needs<
@@ -35,68 +36,61 @@ export class Reporter {
   ) {}
 
   onReport({ name, stamp }: Report, record: GroupRecord): void {
-    if (!memberOf(record, name) && compareStamps(stamp, stampOf(record)) < 0) this.misled.add(name);
+    if (!memberOf(record, name) && compareStamps(stamp, stampOf(record)) < 0) this.unlistedBehind.add(name);
   }
 
   onPeerConnected(name: string): void {
-    this.told.delete(name);
-    this.relayedTo.delete(name);
+    this.upToDate.delete(name);
+    this.sentRecord.delete(name);
   }
 
-  update(step: Step, record: GroupRecord, intent: Intent, beat: boolean): void {
-    const { name } = this.state.options;
-    // A restarted agent has nothing to say until it has seen its Redis: "down" would cost it its place.
-    const { view, downReason, failure } = this.state.redis;
-    if (
-      !view &&
-      downReason === null &&
-      failure !== 'full' &&
-      !step.hasPassed(this.state.startedAtMs + record.timeoutMs)
-    )
-      return;
+  update(step: Step, record: GroupRecord, intent: Intent, isBeat: boolean): void {
+    if (this.isStillConnecting(step, record)) return;
+    const { options, recordCache } = this.state;
     const report = ownReport(step, this.state, record, intent);
+    const withRecord: Report = { ...report, relay: { record, version: recordCache.version } };
     const { last } = this;
-    const { recordCache, peers, redis, timing } = this.state;
-    const arrivedAt = intent.reachedOffset ?? null;
-    // Replicas need less of each other than of the primary, so they speak among themselves on every other beat.
-    const toAll = beat && (++this.beats % 2 === 0 || !intent.promise || report.suspects);
-    const promises = report.promise !== null && report.promise !== last?.promise && entryOf(record, name) !== undefined;
-    const toPrimary = beat || promises || (arrivedAt !== null && arrivedAt !== this.arrivedAt);
-    const leads = record.state === 'serving' && record.primary.name === name;
-    // Redis's answer to a command is news again, and so is the store's to a resignation. One report does for both.
-    const moreToCome =
-      redis.isChanging || (leads && recordCache.unsettledWrite?.record.state === 'electing' && !recordCache.failure);
-    if (!last || compareStamps(last.stamp, report.stamp) !== 0) this.onRecord(record, step.nowMs);
-    if (beat) this.relayedTo.clear();
-    // Others pass a record on only when the watch, its author and the primary have had their time.
-    const relays = leads || recordCache.isAuthor || step.nowMs >= this.recordSinceMs + timing.overdueMs;
-    const withRecord = (): Report => ({ ...report, relay: { record, version: recordCache.version } });
-    this.last = report;
-    this.arrivedAt = arrivedAt;
+    const reachedOffset = intent.reachedOffset ?? null;
+    this.last = { report, reachedOffset };
+    if (!last || compareStamps(last.report.stamp, report.stamp) !== 0) this.onNewRecord(record, step.nowMs);
+    if (isBeat) this.sentRecord.clear();
+
+    const isForAll = isBeat || !last || !saysTheSame(last.report, report);
+    // A new promise, or the arrival at an offset that the primary waits for, matters only to the primary.
+    const isForPrimary = report.promise !== last?.report.promise || reachedOffset !== last?.reachedOffset;
 
     for (const { name: to } of record.members) {
-      if (to === name) continue;
-      const told = this.told.get(to);
-      if (told && !toAll && !(toPrimary && to === record.primary?.name)) {
-        // The first word after a ballot is the promise to the winner.
-        const awaitsWinner = intent.promise === null && told.sealed && epochIn(told.stamp) === record.epoch;
-        const said = peers.recent(to, record, step.nowMs);
-        if (moreToCome || awaitsWinner || !concerns({ name: to, told, said }, report, record)) continue;
-      }
-      this.told.set(to, report);
-      const theirs = peers.last(to)?.report.stamp;
-      const behind = !theirs || compareStamps(theirs, report.stamp) < 0;
-      const relay = behind && (relays || !told) && !this.relayedTo.has(to);
-      if (relay) this.relayedTo.add(to);
-      step.act({ kind: 'send', to, report: relay ? withRecord() : report });
+      const isDue = isForAll || !this.upToDate.has(to) || (isForPrimary && to === record.primary?.name);
+      if (to === options.name || !isDue) continue;
+      const needsRecord = this.needsRecord(to, record, step.nowMs);
+      this.upToDate.add(to);
+      if (needsRecord) this.sentRecord.add(to);
+      step.act({ kind: 'send', to, report: needsRecord ? withRecord : report });
     }
-    for (const to of this.misled) step.act({ kind: 'send', to, report: withRecord() });
-    this.misled.clear();
+    for (const to of this.unlistedBehind) step.act({ kind: 'send', to, report: withRecord });
+    this.unlistedBehind.clear();
   }
 
-  private onRecord(record: GroupRecord, nowMs: number): void {
+  /** A restarted agent says nothing until it has seen its Redis. To report it as down would take it off the roster. */
+  private isStillConnecting(step: Step, record: GroupRecord): boolean {
+    const { redis, startedAtMs } = this.state;
+    const knowsRedis = redis.view !== null || redis.downReason !== null || redis.failure === 'full';
+    return !knowsRedis && !step.hasPassed(startedAtMs + record.timeoutMs);
+  }
+
+  private needsRecord(name: string, record: GroupRecord, nowMs: number): boolean {
+    const { options, timing, recordCache, peers } = this.state;
+    const theirs = peers.last(name)?.report.stamp;
+    if (this.sentRecord.has(name) || (theirs && compareStamps(theirs, stampOf(record)) >= 0)) return false;
+    // The record's author and the primary send it at once. The others do so only if that seems to have failed.
+    const isPrimary = record.state === 'serving' && record.primary.name === options.name;
+    const isOverdue = nowMs >= this.recordSinceMs + timing.overdueMs;
+    return isPrimary || recordCache.isAuthor || isOverdue || !this.upToDate.has(name);
+  }
+
+  private onNewRecord(record: GroupRecord, nowMs: number): void {
     this.recordSinceMs = nowMs;
-    this.relayedTo.clear();
-    for (const name of this.told.keys()) if (!memberOf(record, name)) this.told.delete(name);
+    this.sentRecord.clear();
+    for (const name of this.upToDate) if (!memberOf(record, name)) this.upToDate.delete(name);
   }
 }
