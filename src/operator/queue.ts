@@ -1,63 +1,50 @@
-const WORKERS = 16;
-const RETRY_MS = { first: 200, last: 60_000 };
+import pLimit from 'p-limit';
+import { Reconciler } from '../base/reconciler.ts';
+import type { GroupKey } from './cluster/informer.ts';
 
-/** Gives the time until the key is to be looked at again, or null for never. */
-export type Work = (key: string) => Promise<number | null>;
+const GROUPS_AT_ONCE = 16;
+const BACKOFF = { firstMs: 200, longestMs: 60_000 };
 
-/** Works on several keys at once, on each once at a time, and in the order in which they came due. */
-export class Queue {
-  private readonly due = new Set<string>();
-  private readonly running = new Set<string>();
-  private readonly timers = new Map<string, { readonly atMs: number; readonly timer: NodeJS.Timeout }>();
-  private readonly failures = new Map<string, number>();
+/** One `Reconciler` for each group. Their passes run a few at a time, in the order in which they came due. */
+export class GroupQueue {
+  private readonly reconcilers = new Map<GroupKey, Reconciler>();
+  /** The groups that have been woken since their last pass began. */
+  private readonly woken = new Set<GroupKey>();
+  private readonly limit = pLimit(GROUPS_AT_ONCE);
   private isStarted = false;
 
   constructor(
-    private readonly work: Work,
-    private readonly onError: (key: string, error: unknown) => void,
+    /** Gives the time until the group's next pass, or null if only a change calls for one. */
+    private readonly reconcile: (key: GroupKey) => Promise<number | null>,
+    private readonly onError: (key: GroupKey, error: unknown) => void,
   ) {}
 
+  /** No pass runs before this. */
   start(): void {
     this.isStarted = true;
-    this.dispatch();
+    for (const key of this.woken) this.wake(key, 0);
   }
 
-  /** The earliest wish for a key counts. */
-  add(key: string, delayMs: number): void {
-    const atMs = performance.now() + delayMs;
-    const earlier = this.timers.get(key);
-    if (earlier && earlier.atMs <= atMs) return;
-    clearTimeout(earlier?.timer);
-    const timer = setTimeout(() => {
-      this.timers.delete(key);
-      this.due.add(key);
-      this.dispatch();
-    }, delayMs);
-    this.timers.set(key, { atMs, timer });
+  wake(key: GroupKey, delayMs: number): void {
+    this.woken.add(key);
+    if (!this.isStarted) return;
+    const pass = (): Promise<number | null> => this.limit(() => this.pass(key));
+    const reconciler = this.reconcilers.get(key) ?? new Reconciler({ pass, backoff: BACKOFF, onError: () => {} });
+    this.reconcilers.set(key, reconciler);
+    reconciler.wake(delayMs);
   }
 
-  private dispatch(): void {
-    for (const key of this.due) {
-      if (!this.isStarted || this.running.size >= WORKERS) return;
-      if (this.running.has(key)) continue;
-      this.due.delete(key);
-      this.running.add(key);
-      void this.run(key);
-    }
-  }
-
-  private async run(key: string): Promise<void> {
-    try {
-      const restMs = await this.work(key);
-      this.failures.delete(key);
-      if (restMs !== null) this.add(key, restMs);
-    } catch (error) {
-      const failures = this.failures.get(key) ?? 0;
-      this.failures.set(key, failures + 1);
-      this.add(key, Math.min(RETRY_MS.last, RETRY_MS.first * 2 ** failures));
+  private async pass(key: GroupKey): Promise<number | null> {
+    this.woken.delete(key);
+    const restMs = await this.reconcile(key).catch((error: unknown) => {
+      // A Reconciler reports no failure of a pass during which it was woken, and a pass's own writes wake it.
       this.onError(key, error);
+      throw error;
+    });
+    if (restMs === null && !this.woken.has(key)) {
+      void this.reconcilers.get(key)?.stop();
+      this.reconcilers.delete(key);
     }
-    this.running.delete(key);
-    this.dispatch();
+    return restMs;
   }
 }

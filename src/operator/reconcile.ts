@@ -7,7 +7,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../base/errors.ts';
 import type { Logger } from '../base/log.ts';
 import { ApiError, type Api } from './cluster/api.ts';
-import type { GroupKey } from './cluster/mirror.ts';
+import type { GroupKey } from './cluster/informer.ts';
 import { belongingOf, MANAGER, ownerOf, type Kind, type Live } from './cluster/objects.ts';
 import { applyStatus, create, type News, type Write } from './cluster/writes.ts';
 import type { Verdict } from './plan/outcome.ts';
@@ -21,21 +21,21 @@ const RECHECK_MS = { ready: 300_000, waiting: 5000, stalled: 10_000 };
 const LOST_RACE_MS = 100;
 const LISTED_KINDS: readonly Kind[] = ['Pod', 'PersistentVolumeClaim'];
 
-export interface ReconcilerOptions {
+export interface GroupControllerOptions {
   readonly api: Api;
   /** All that the mirrors have of a group, its RedisGroup included. */
-  readonly mirrored: (key: GroupKey) => Live[];
+  readonly cached: (key: GroupKey) => Live[];
   readonly defaultImage: string;
   readonly log: Logger;
 }
 
-export class Reconciler {
-  constructor(private readonly options: ReconcilerOptions) {}
+export class GroupController {
+  constructor(private readonly options: GroupControllerOptions) {}
 
   /** Gives the time until the next pass, or null if only a change calls for one. */
-  async pass(key: GroupKey): Promise<number | null> {
-    const { mirrored, defaultImage } = this.options;
-    const objects = mirrored(key);
+  async reconcile(key: GroupKey): Promise<number | null> {
+    const { cached, defaultImage } = this.options;
+    const objects = cached(key);
     const resource: RedisGroup | undefined = objects.find(({ kind }) => kind === 'RedisGroup');
     if (!isOurs(resource)) return null;
     const draft = planFor({ resource, objects, isFresh: false }, defaultImage, Date.now());
@@ -56,7 +56,7 @@ export class Reconciler {
   }
 
   /** The RedisGroup is read last. An object that another copy wrote from a later spec then fails the precondition. */
-  private async look(known: RedisGroup, mirrored: readonly Live[], writes: readonly Write[]): Promise<Sight | null> {
+  private async look(known: RedisGroup, cached: readonly Live[], writes: readonly Write[]): Promise<Sight | null> {
     const { api } = this.options;
     const { name: group, namespace } = known.metadata;
     const idOf = (kind: Kind, name: string): string => `${kind}/${name}`;
@@ -64,7 +64,7 @@ export class Reconciler {
     const named = [...always, ...writes].filter(({ kind }) => kind !== 'RedisGroup' && !LISTED_KINDS.includes(kind));
     const wanted = new Map(named.map((each) => [idOf(each.kind, each.name), each]));
 
-    const objects = mirrored.filter(
+    const objects = cached.filter(
       ({ kind, metadata }) => !LISTED_KINDS.includes(kind) && !wanted.has(idOf(kind, metadata.name)),
     );
     for (const kind of LISTED_KINDS) {

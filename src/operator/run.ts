@@ -4,13 +4,13 @@ import { createServer } from 'node:http';
 import { describeError, UserError } from '../base/errors.ts';
 import { createLogger, flushLog } from '../base/log.ts';
 import { Repeats } from '../base/repeats.ts';
-import { findAccess } from '../adapters/kubernetes/access.ts';
+import { ApiServerConfig } from '../adapters/kubernetes/client-node.ts';
 import { Api } from './cluster/api.ts';
-import { Mirror, type OnChange } from './cluster/mirror.ts';
-import { WATCHED_KINDS } from './cluster/objects.ts';
+import { GroupInformer, type OnObjectChange } from './cluster/informer.ts';
+import { MANAGER, WATCHED_KINDS } from './cluster/objects.ts';
 import type { OperatorFlags } from './options.ts';
-import { Queue } from './queue.ts';
-import { Reconciler } from './reconcile.ts';
+import { GroupQueue } from './queue.ts';
+import { GroupController } from './reconcile.ts';
 
 /** Changes come in bursts. */
 const GATHER_MS = 25;
@@ -24,34 +24,36 @@ export async function runOperator({
   healthPort,
 }: OperatorFlags): Promise<void> {
   const log = createLogger({ level: 'info', format: 'auto' });
-  const access = await findAccess(process.env);
-  const namespace = allNamespaces ? undefined : (given ?? access.namespace ?? 'default');
-  const api = new Api(access);
+  const config = ApiServerConfig.load(process.env, MANAGER);
+  const namespace = allNamespaces ? undefined : (given ?? config.namespace ?? 'default');
+  const api = new Api(config);
   const repeats = new Repeats();
 
-  const onChange: OnChange = (key, before, after) => {
+  const onChange: OnObjectChange = (key, before, after) => {
     const isStatus = after?.kind === 'RedisGroup' && before?.metadata.generation === after.metadata.generation;
-    queue.add(key, isStatus ? STATUS_GATHER_MS : GATHER_MS);
+    queue.wake(key, isStatus ? STATUS_GATHER_MS : GATHER_MS);
   };
-  const mirrors = WATCHED_KINDS.map((kind) => new Mirror(api, kind, namespace, onChange, log));
-  const reconciler = new Reconciler({
+  const informers = WATCHED_KINDS.map((kind) => new GroupInformer(api, kind, namespace, onChange, log));
+  const controller = new GroupController({
     api,
     log,
     defaultImage: image,
-    mirrored: (key) => mirrors.flatMap((each) => each.of(key)),
+    cached: (key) => informers.flatMap((each) => each.objectsOf(key)),
   });
-  const queue = new Queue(
-    (key) => reconciler.pass(key),
+  const queue = new GroupQueue(
+    (key) => controller.reconcile(key),
     (group, error) => repeats.isNews(group + describeError(error)) && log.warn({ group }, describeError(error)),
   );
 
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => void flushLog().then(() => process.exit(0)));
   let isReady = false;
   if (healthPort !== undefined) await serveHealth(healthPort, () => isReady);
-  await Promise.all(mirrors.map((mirror) => mirror.start()));
+  // While the API server is away there is no open watch, and the timers of a retry keep no process alive.
+  setInterval(() => {}, 3_600_000);
+  await Promise.all(informers.map((informer) => informer.start()));
   isReady = true;
   log.info(
-    `Looking after the RedisGroups of ${namespace ? `the namespace ${namespace}` : 'all namespaces'} at ${access.url.host}.`,
+    `Looking after the RedisGroups of ${namespace ? `the namespace ${namespace}` : 'all namespaces'} at ${config.url.host}.`,
   );
   queue.start();
 }

@@ -2,14 +2,13 @@
 import { randomBytes } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Cluster } from '../../src/tools/chaos/deployed/cluster.ts';
+import { GroupApi } from '../../src/tools/chaos/deployed/group-api.ts';
 import { obtainConsent } from '../../src/tools/chaos/deployed/consent.ts';
 import { Keys } from '../../src/tools/chaos/deployed/keys.ts';
 import { findLogin } from '../../src/tools/chaos/deployed/login.ts';
 import { Child } from '../../src/tools/lab/child.ts';
 import { neutralEnv } from '../../src/tools/lab/group-options.ts';
 import { loadSettings } from '../../src/config/load.ts';
-import { findAccess } from '../../src/adapters/kubernetes/access.ts';
 import { clusterOf } from '../discovery/cluster.ts';
 import { scenario } from '../support/scenario.ts';
 import { refusal } from '../support/scratch.ts';
@@ -163,9 +162,8 @@ describe('the password', () => {
       metadata: { name },
       data: { 'a.yaml': 'redis_password_file: /auth/line' },
     });
-    const cluster = new Cluster(await findAccess(env), group);
-    onTestFinished(() => cluster.client.close());
-    return (await findLogin(cluster, (await cluster.survey()).pods[0], loadSettings({}, own))).password;
+    const api = new GroupApi(env, group);
+    return (await findLogin(api, (await api.readObjects()).pods[0], loadSettings({}, own))).password;
   }
 
   const byVariable = (name) => ({

@@ -1,7 +1,7 @@
 // A real API server with no controllers, and the operator as it ships, with the rights that its manifests give it.
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { Agent, request } from 'node:https';
 import { tmpdir } from 'node:os';
@@ -13,7 +13,7 @@ import { neutralEnv } from '../../src/tools/lab/group-options.ts';
 import { adminOf } from '../../src/tools/lab/servers/admin.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { KINDS } from '../../src/operator/cluster/objects.ts';
-import { findAccess } from '../../src/adapters/kubernetes/access.ts';
+import { ApiServerConfig } from '../../src/adapters/kubernetes/client-node.ts';
 import { bundle } from '../support/shared.ts';
 
 const APPLY = 'application/apply-patch+yaml';
@@ -29,8 +29,10 @@ export function conditionOf(resource, type) {
 
 /** An administrator's view of one namespace. */
 export async function openCluster(store, namespace) {
-  const access = await findAccess(await store.adminEnv());
-  const { headers, ...tls } = await access.credentials();
+  const access = ApiServerConfig.load(await store.adminEnv(), 'test');
+  const credentials = {};
+  await access.applyToHTTPSOptions(credentials);
+  const { headers, ...tls } = credentials;
   // A handshake for each call would take most of these tests' time.
   const agent = new Agent({ keepAlive: true });
   const admin = adminOf(access.url.origin, headers.Authorization.replace('Bearer ', ''), { ...tls, agent });
@@ -91,6 +93,11 @@ export async function openCluster(store, namespace) {
     });
     for (const output of [child.stdout, child.stderr]) output.on('data', (text) => (operator.log += text));
     const exited = once(child, 'exit');
+    /** The highest resident memory so far. NaN where there is no /proc. */
+    operator.peakMiB = () => {
+      const status = process.platform === 'linux' ? readFileSync(`/proc/${child.pid}/status`, 'utf8') : '';
+      return Math.round(/VmHWM:\s*(\d+)/.exec(status)?.[1] / 1024);
+    };
     operator.writes = () => operator.requests.filter(({ method }) => method !== 'GET');
     operator.kill = async () => {
       child.kill('SIGKILL');

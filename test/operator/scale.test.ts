@@ -46,6 +46,7 @@ test('200 resources converge through a kill, and then cause no requests, also af
   const counts = () => [operator.requests.length, restarted.requests.length];
   const before = counts();
   await sleep(QUIET_MS);
+  console.log(`Peak memory: ${operator.peakMiB()} MiB to converge, and ${restarted.peakMiB()} MiB after a restart.`);
   expect(restarted.writes()).toEqual([]);
   expect(counts()).toEqual(before);
 

@@ -4,11 +4,11 @@ import { formatDuration } from '../../../config/kinds.ts';
 import type { Arena, AtRest, FaultTraits, RoundKeys, Struck } from '../arena.ts';
 import { diceOf } from '../dice.ts';
 import type { FaultKind } from '../options.ts';
-import type { Cluster } from './cluster.ts';
+import type { GroupApi } from './group-api.ts';
 import { unrestOf } from './fitness.ts';
 import type { Keys } from './keys.ts';
 import type { PodMember } from './member.ts';
-import type { Pod } from './objects.ts';
+import type { StoredPod } from './objects.ts';
 
 const POLL_MS = 500;
 
@@ -26,7 +26,7 @@ export interface Terms {
 }
 
 interface Rest extends AtRest {
-  readonly pods: readonly Pod[];
+  readonly pods: readonly StoredPod[];
 }
 
 /** Somebody's real group. It loses one pod at a time, and only while it is at rest. */
@@ -34,7 +34,7 @@ export class DeployedArena implements Arena {
   readonly patience: Pick<Terms, 'timeoutMs' | 'signal'>;
 
   constructor(
-    private readonly cluster: Cluster,
+    private readonly api: GroupApi,
     readonly members: readonly PodMember[],
     private readonly keys: Keys,
     private readonly terms: Terms,
@@ -57,7 +57,7 @@ export class DeployedArena implements Arena {
 
     this.terms.signal.throwIfAborted();
     const fromMs = performance.now();
-    await this.cluster.deletePod(pod, fault.graceSeconds);
+    await this.api.deletePod(pod, fault.graceSeconds);
     return [{ fault, member: name, fromMs, toMs: performance.now() }];
   }
 
@@ -90,9 +90,9 @@ export class DeployedArena implements Arena {
 
   /** The group at rest, or why it is not. */
   private async look(): Promise<Rest | string> {
-    const survey = await this.cluster.survey();
-    const { record, pods } = survey;
-    const unrest = unrestOf(survey);
+    const objects = await this.api.readObjects();
+    const { record, pods } = objects;
+    const unrest = unrestOf(objects);
     if (unrest !== null || record.state !== 'serving') return unrest ?? '';
     const names = pods.map(({ metadata }) => metadata.name).join(', ');
     const primary = this.members.find(({ name }) => name === record.primary.name);

@@ -2,18 +2,18 @@
 import { UserError } from '../../../base/errors.ts';
 import { entryOf } from '../../../core/model/record.ts';
 import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
-import type { Survey } from './cluster.ts';
-import { statefulSetOf, type Pod } from './objects.ts';
+import type { GroupObjects } from './group-api.ts';
+import { statefulSetNameOf, type StoredPod } from './objects.ts';
 
 /** Throws for a group that no amount of waiting would make fit. */
-export function checkSuitable(group: string, { record, pods }: Survey): void {
+export function checkSuitable(group: string, { record, pods }: GroupObjects): void {
   if (pods.length === 0) {
     throw new UserError(
       `No member of ${group} is a pod with the label ${GROUP_LABEL}=${group}.`,
       "Start the group, or give the members' pods that label.",
     );
   }
-  const loose = pods.find((pod) => !statefulSetOf(pod));
+  const loose = pods.find((pod) => !statefulSetNameOf(pod));
   if (loose) {
     throw new UserError(
       `The pod ${loose.metadata.name} belongs to no StatefulSet, so nothing would bring it back under its name.`,
@@ -32,7 +32,7 @@ export function checkSuitable(group: string, { record, pods }: Survey): void {
 }
 
 /** Why the group is not at rest, or null. Anyone else's change counts too, so that no fault lands on top of it. */
-export function unrestOf({ record, pods, statefulSets }: Survey): string | null {
+export function unrestOf({ record, pods, statefulSets }: GroupObjects): string | null {
   if (record.state !== 'serving') return 'It is electing a primary.';
   if (record.paused) return 'It is paused.';
   if (record.request) return `A ${record.request.kind} is under way.`;
@@ -41,15 +41,16 @@ export function unrestOf({ record, pods, statefulSets }: Survey): string | null 
     if (deletionTimestamp) return `The pod ${name} is being deleted.`;
     if (!isReady(pod)) return `The pod ${name} is not ready.`;
     if (name !== record.primary.name && entryOf(record, name)?.standing !== 'voter') return `${name} is not a voter.`;
-    if (!statefulSets.some(({ metadata }) => metadata.name === statefulSetOf(pod))) {
+    if (!statefulSets.some(({ metadata }) => metadata.name === statefulSetNameOf(pod))) {
       return `The pod ${name} has no StatefulSet.`;
     }
   }
   for (const { metadata, spec, status } of statefulSets) {
-    const own = pods.filter((pod) => statefulSetOf(pod) === metadata.name);
+    const own = pods.filter((pod) => statefulSetNameOf(pod) === metadata.name);
     if (own.length !== spec.replicas)
       return `The StatefulSet ${metadata.name} has ${own.length} of ${spec.replicas} pods.`;
-    const isStale = (pod: Pod): boolean => pod.metadata.labels['controller-revision-hash'] !== status.updateRevision;
+    const isStale = (pod: StoredPod): boolean =>
+      pod.metadata.labels?.['controller-revision-hash'] !== status.updateRevision;
     if (status.observedGeneration !== metadata.generation || own.some(isStale)) {
       return `The StatefulSet ${metadata.name} has not finished a rollout.`;
     }
@@ -58,6 +59,6 @@ export function unrestOf({ record, pods, statefulSets }: Survey): string | null 
   return absent ? `The member ${absent.name} has no pod.` : null;
 }
 
-function isReady({ status }: Pod): boolean {
-  return status.conditions.some((condition) => condition.type === 'Ready' && condition.status === 'True');
+function isReady({ status }: StoredPod): boolean {
+  return (status.conditions ?? []).some((condition) => condition.type === 'Ready' && condition.status === 'True');
 }

@@ -1,6 +1,7 @@
 /** How the monkey's writer gets into Redis: as the user says, and otherwise as the pods' own settings tell. */
 import { posix } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
+import type { V1Container } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import { UserError } from '../../../base/errors.ts';
 import type { Target } from '../../lab/client.ts';
@@ -10,16 +11,16 @@ import { CONFIG_VARIABLE } from '../../../config/flags.ts';
 import { fold } from '../../../config/nearest.ts';
 import { fields, type Settings } from '../../../config/schema.ts';
 import type { Setting } from '../../../config/setting.ts';
-import type { Cluster } from './cluster.ts';
-import { agentOf, type Container, type Pod } from './objects.ts';
+import type { GroupApi } from './group-api.ts';
+import { agentContainerOf, type StoredPod } from './objects.ts';
 
 export type Login = Pick<Target, 'username' | 'password' | 'tls'>;
 
 export const GIVE_PASSWORD = 'Give the password in AUTOPILOT_REDIS_PASSWORD or with --redis-password-file';
 export const GIVE_TLS = 'Give a folder with tls.crt, tls.key and ca.crt with --tls-dir';
 
-export async function findLogin(cluster: Cluster, pod: Pod, own: Settings, username?: string): Promise<Login> {
-  const theirs = new PodSettings(cluster, pod);
+export async function findLogin(api: GroupApi, pod: StoredPod, own: Settings, username?: string): Promise<Login> {
+  const theirs = new PodSettings(api, pod);
   const files = tlsFilesOf(own);
   return {
     username,
@@ -54,14 +55,14 @@ async function tlsIn(settings: PodSettings): Promise<ConnectionOptions | undefin
 
 /** What an agent is given by variables and by its config file, so far as Secrets and ConfigMaps hold it. */
 class PodSettings {
-  private readonly agent: Container | undefined;
+  private readonly agent: V1Container | undefined;
   private config: Promise<unknown> | undefined;
 
   constructor(
-    private readonly cluster: Cluster,
-    private readonly pod: Pod,
+    private readonly api: GroupApi,
+    private readonly pod: StoredPod,
   ) {
-    this.agent = agentOf(pod);
+    this.agent = agentContainerOf(pod);
   }
 
   async value({ variable, key }: Setting): Promise<string | undefined> {
@@ -76,21 +77,21 @@ class PodSettings {
     const [mount] = (this.agent?.volumeMounts ?? [])
       .filter(({ mountPath }) => !posix.relative(mountPath, path).startsWith('..'))
       .sort((a, b) => b.mountPath.length - a.mountPath.length);
-    const inVolume = mount ? posix.join(mount.subPath, posix.relative(mount.mountPath, path)) : '';
-    const { secret, configMap } = this.pod.spec.volumes.find(({ name }) => name === mount?.name) ?? {};
+    const inVolume = mount ? posix.join(mount.subPath ?? '', posix.relative(mount.mountPath, path)) : '';
+    const { secret, configMap } = this.pod.spec.volumes?.find(({ name }) => name === mount?.name) ?? {};
     const key = (secret ?? configMap)?.items?.find((item) => item.path === inVolume)?.key ?? inVolume;
     const text = secret
-      ? await this.cluster.entry('secrets', secret.secretName, key)
-      : configMap && (await this.cluster.entry('configmaps', configMap.name, key));
+      ? await this.api.readEntry('Secret', secret.secretName, key)
+      : configMap && (await this.api.readEntry('ConfigMap', configMap.name, key));
     if (text !== undefined) return text;
     throw new UserError(`The file ${path} of the pod ${this.pod.metadata.name} is in no Secret or ConfigMap.`, '');
   }
 
   private async variable(wanted: string): Promise<string | undefined> {
-    const { value, valueFrom } = this.agent?.env.findLast(({ name }) => name === wanted) ?? {};
+    const { value, valueFrom } = this.agent?.env?.findLast(({ name }) => name === wanted) ?? {};
     const { secretKeyRef: secret, configMapKeyRef: configMap } = valueFrom ?? {};
-    if (secret) return this.cluster.entry('secrets', secret.name, secret.key);
-    return configMap ? this.cluster.entry('configmaps', configMap.name, configMap.key) : value;
+    if (secret) return this.api.readEntry('Secret', secret.name, secret.key);
+    return configMap ? this.api.readEntry('ConfigMap', configMap.name, configMap.key) : value;
   }
 
   /** A file that cannot be had is taken to set nothing. If it does, Redis's refusal says what to give. */

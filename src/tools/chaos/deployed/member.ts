@@ -5,9 +5,9 @@ import type { MemberStatus } from '../../../core/model/status.ts';
 import { getStatus } from '../../../adapters/http/get.ts';
 import { connectTo } from '../../lab/client.ts';
 import type { Member } from '../arena.ts';
-import type { Cluster } from './cluster.ts';
+import type { GroupApi } from './group-api.ts';
 import { GIVE_PASSWORD, GIVE_TLS, type Login } from './login.ts';
-import { Tunnel } from './tunnel.ts';
+import { ForwardedPort } from './forwarded-port.ts';
 
 /** A member's Redis and agent, reached through the API server. */
 export class PodMember implements Member {
@@ -23,17 +23,17 @@ export class PodMember implements Member {
   private constructor(
     readonly name: string,
     login: Login,
-    private readonly toRedis: Tunnel,
-    private readonly toAgent: Tunnel,
+    private readonly toRedis: ForwardedPort,
+    private readonly toAgent: ForwardedPort,
   ) {
     ({ username: this.username, password: this.password, tls: this.tls } = login);
     [this.redisPort, this.httpPort] = [toRedis.port, toAgent.port];
   }
 
-  static async open(cluster: Cluster, { name, redisPort, httpPort }: MemberEntry, login: Login): Promise<PodMember> {
+  static async open(api: GroupApi, { name, redisPort, httpPort }: MemberEntry, login: Login): Promise<PodMember> {
     const [toRedis, toAgent] = [
-      await Tunnel.open(cluster, name, redisPort),
-      await Tunnel.open(cluster, name, httpPort),
+      await ForwardedPort.open(api, name, redisPort),
+      await ForwardedPort.open(api, name, httpPort),
     ];
     return new PodMember(name, login, toRedis, toAgent);
   }

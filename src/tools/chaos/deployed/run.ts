@@ -3,18 +3,17 @@ import { hostname } from 'node:os';
 import { UserError } from '../../../base/errors.ts';
 import { loadSettings } from '../../../config/load.ts';
 import type { Settings } from '../../../config/schema.ts';
-import { findAccess } from '../../../adapters/kubernetes/access.ts';
 import { storeKindOf } from '../../../config/store-kind.ts';
 import { POD_FAULT_KINDS, type ChaosFlags, type FaultKind } from '../options.ts';
 import { interruption, playRounds, setupOf } from '../rounds.ts';
 import { DeployedArena } from './arena.ts';
-import { Cluster, type Survey } from './cluster.ts';
+import { GroupApi, type GroupObjects } from './group-api.ts';
 import { obtainConsent } from './consent.ts';
 import { checkSuitable, unrestOf } from './fitness.ts';
 import { Keys } from './keys.ts';
 import { findLogin } from './login.ts';
 import { PodMember } from './member.ts';
-import { agentOf } from './objects.ts';
+import { agentContainerOf, type StoredPod } from './objects.ts';
 
 /** A round waits for the group up to five times. */
 const WAITS_PER_ROUND = 5;
@@ -23,14 +22,14 @@ const EXPIRY_MARGIN_MS = 5 * 60_000;
 export async function runOnDeployed(flags: ChaosFlags): Promise<void> {
   const faults = faultsOf(flags);
   const settings = settingsFor(flags);
-  const cluster = new Cluster(await findAccess(process.env), settings.group, settings.namespace);
+  const api = new GroupApi(process.env, settings.group, settings.namespace);
   const members: PodMember[] = [];
   try {
-    const { record, pods } = checked(cluster.group, await cluster.survey());
-    const { access, namespace, group } = cluster;
+    const { record, pods } = checked(api.group, await api.readObjects());
+    const { config, namespace, group } = api;
     const deployed = {
-      server: access.url.origin,
-      context: access.context ?? null,
+      server: config.url.origin,
+      context: config.contextName ?? null,
       namespace,
       group,
       intervalMs: flags.interval,
@@ -41,19 +40,18 @@ export async function runOnDeployed(flags: ChaosFlags): Promise<void> {
 
     for (const pod of pods) {
       const entry = record.members.find(({ name }) => name === pod.metadata.name);
-      if (entry)
-        members.push(await PodMember.open(cluster, entry, await findLogin(cluster, pod, settings, flags.user)));
+      if (entry) members.push(await PodMember.open(api, entry, await findLogin(api, pod, settings, flags.user)));
     }
     await Promise.all(members.map((member) => member.checkLogin()));
 
     const signal = interruption();
-    const arena = new DeployedArena(cluster, members, keys, {
+    const arena = new DeployedArena(api, members, keys, {
       seed: flags.seed,
       faults,
       timeoutMs: flags.healTimeout,
       signal,
     });
-    const mode = pods.some((pod) => agentOf(pod)?.args.includes('--') !== false) ? 'entrypoint' : 'sidecar';
+    const mode = pods.every(hasSidecar) ? 'sidecar' : 'entrypoint';
     try {
       const rest = await arena.calm();
       await playRounds(
@@ -70,8 +68,13 @@ export async function runOnDeployed(flags: ChaosFlags): Promise<void> {
     }
   } finally {
     for (const member of members) member.close();
-    cluster.client.close();
   }
+}
+
+/** In entrypoint mode, the agent's arguments end with `--` and Redis's command. */
+function hasSidecar(pod: StoredPod): boolean {
+  const agent = agentContainerOf(pod);
+  return agent !== undefined && !agent.args?.includes('--');
 }
 
 function faultsOf({ faults }: ChaosFlags): readonly FaultKind[] {
@@ -95,12 +98,12 @@ function settingsFor({ group, namespace, redisPasswordFile, tlsDir, store }: Cha
   );
 }
 
-function checked(group: string, survey: Survey): Survey {
-  checkSuitable(group, survey);
-  if (process.env.KUBERNETES_SERVICE_HOST && survey.pods.some(({ metadata }) => metadata.name === hostname())) {
+function checked(group: string, objects: GroupObjects): GroupObjects {
+  checkSuitable(group, objects);
+  if (process.env.KUBERNETES_SERVICE_HOST && objects.pods.some(({ metadata }) => metadata.name === hostname())) {
     throw new UserError(`This is the pod ${hostname()}, which the monkey would delete.`, 'Run it outside the group.');
   }
-  const unrest = unrestOf(survey);
-  if (unrest === null) return survey;
+  const unrest = unrestOf(objects);
+  if (unrest === null) return objects;
   throw new UserError(`The group ${group} is not at rest, so nothing was done. ${unrest}`, 'Try again once it is.');
 }

@@ -1,0 +1,116 @@
+// How the operator reaches the API server: its credentials, its errors, and its watches through an outage.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { ApiServerConfig, ObjectClient } from '../../src/adapters/kubernetes/client-node.ts';
+import { KINDS } from '../../src/operator/cluster/objects.ts';
+import { neutralEnv } from '../../src/tools/lab/group-options.ts';
+import { startKubernetes } from '../../src/tools/lab/servers/kubernetes.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
+import { refusal, scratchDir, scratchFile } from '../support/scratch.ts';
+import { bundle, sharedStore } from '../support/shared.ts';
+import { openCluster } from './cluster.ts';
+
+let store, lab, token;
+beforeAll(async () => {
+  store = await sharedStore('kubernetes');
+  lab = JSON.parse(readFileSync((await store.adminEnv()).KUBECONFIG, 'utf8'));
+  token = lab.users[0].user.token;
+});
+
+const kubeconfigWith = (user) => JSON.stringify({ ...lab, users: [{ name: 'lab', user }] });
+const load = (text) => ApiServerConfig.load({ KUBECONFIG: scratchFile('kubeconfig', text) }, 'test');
+const listRoles = (config, timeoutMs = 30_000) =>
+  new ObjectClient(config, { timeoutMs, kinds: KINDS }).list(KINDS.Role.apiVersion, 'Role', 'redis');
+const plugin = (output) => ({ exec: { command: process.execPath, args: ['-p', JSON.stringify(output)] } });
+
+test('a renewed token is used at once, from a kubeconfig or from its token file', async () => {
+  const tokenFile = scratchFile('token', `${token}\n`);
+  const KUBECONFIG = scratchFile('kubeconfig', kubeconfigWith({ token: 'expired' }));
+  const config = ApiServerConfig.load({ KUBECONFIG }, 'test');
+  await expect(listRoles(config)).rejects.toMatchObject({ status: 401 });
+  writeFileSync(KUBECONFIG, kubeconfigWith({ tokenFile }));
+  await listRoles(config);
+  writeFileSync(tokenFile, 'expired');
+  await expect(listRoles(config)).rejects.toMatchObject({ status: 401 });
+  writeFileSync(KUBECONFIG, kubeconfigWith({ token }).replace('https://127.0.0.1', 'https://127.0.0.2'));
+  expect(await refusal(() => listRoles(config))).toContain('no longer leads to');
+});
+
+test("the first of several files wins, and a plugin or a pod's account may give the token", async () => {
+  const files = ['', kubeconfigWith({ token }), kubeconfigWith({ token: 'other' })].map((text) =>
+    scratchFile('kubeconfig', text),
+  );
+  await listRoles(ApiServerConfig.load({ KUBECONFIG: ['/no/such/file', ...files].join(':') }, 'test'));
+  await listRoles(load(kubeconfigWith(plugin(JSON.stringify({ status: { token } })))));
+
+  const dir = scratchDir();
+  const inPod = () =>
+    ApiServerConfig.load(
+      { KUBERNETES_SERVICE_HOST: store.host, KUBERNETES_SERVICE_PORT: `${store.port}` },
+      'test',
+      dir,
+    );
+  expect(await refusal(inPod)).toContain('automountServiceAccountToken');
+  const ca = readFileSync(lab.clusters[0].cluster['certificate-authority']);
+  for (const [name, text] of Object.entries({ token, 'ca.crt': ca, namespace: 'own\n' }))
+    writeFileSync(join(dir, name), text);
+  expect(inPod().namespace).toBe('own');
+  await listRoles(inPod());
+});
+
+test.each([
+  [() => 'token: "hunter2\n', 'it is not YAML (line'],
+  [() => 'users: hunter2', 'it is not laid out like one'],
+  [() => '', 'has no current context'],
+  [() => kubeconfigWith({ token: 'hunter2\nmore' }), 'line breaks'],
+  [() => kubeconfigWith({ 'client-certificate': '/no/such/file' }), 'Cannot read /no/such/file (ENOENT)'],
+  [() => kubeconfigWith(plugin('hunter2')), 'its plugin did not print JSON'],
+  [() => kubeconfigWith(plugin(JSON.stringify({ status: { token: 'hunter2\nmore' } }))), 'line breaks'],
+])('bad kubeconfig %# is explained, and no secret is quoted', async (text, expected) => {
+  const message = await refusal(() => listRoles(load(text())));
+  expect(message).toContain(expected);
+  expect(message).not.toContain('hunter2');
+});
+
+test('the operator says what it lacks, and catches up after the API server was away', async () => {
+  const server = await startKubernetes({ dir: scratchDir() });
+  onTestFinished(() => server.stop());
+  async function run(env) {
+    const command = [await bundle(), 'operator', 'run'];
+    const child = spawn(process.execPath, command, { env: { ...neutralEnv(), ...env } });
+    const exited = once(child, 'exit');
+    const operator = { log: '', kill: () => (child.kill('SIGKILL'), exited) };
+    for (const output of [child.stdout, child.stderr]) output.on('data', (text) => (operator.log += text));
+    onTestFinished(operator.kill);
+    return operator;
+  }
+
+  const denied = await run(server.env());
+  await expect.poll(() => denied.log).toMatch(/Cannot list statefulsets: .* is forbidden.*with the same --namespace/);
+  await denied.kill();
+  const operator = await run(server.adminEnv());
+  await expect.poll(() => operator.log).toMatch(/Cannot list redisgroups: .*which defines the RedisGroup/);
+  const cluster = await openCluster(server, 'redis');
+  await cluster.install();
+  // The library's models would rename or drop these fields.
+  const matchExpressions = [{ key: 'zone', operator: 'Exists' }];
+  await cluster.declare('cache', {
+    networkPolicy: { enabled: true, clients: [{ podSelector: { matchExpressions } }] },
+  });
+  await cluster.reported('cache', 'WaitingForKubernetes');
+  expect((await cluster.get('NetworkPolicy', 'cache')).spec.ingress[1].from).toEqual([
+    { podSelector: { matchExpressions } },
+  ]);
+
+  await server.freeze();
+  await expect(listRoles(ApiServerConfig.load(server.adminEnv(), 'test'), 200)).rejects.toThrow('no answer within');
+  await server.restart();
+  await expect.poll(() => operator.log).toMatch(/Cannot (list|watch) services/);
+  await waitFor('the deletion', () => cluster.remove('Service', 'cache-primary'));
+  await waitFor('the repair', () => cluster.get('Service', 'cache-primary'), { timeoutMs: 60_000 });
+  await cluster.declare('later', {});
+  await cluster.reported('later', 'WaitingForKubernetes');
+});
