@@ -1,3 +1,4 @@
+/** The usual time limit of one call to a store or to DNS. */
 export const CALL_TIMEOUT_MS = 2000;
 
 export class DeadlineError extends Error {
@@ -6,7 +7,7 @@ export class DeadlineError extends Error {
   }
 }
 
-/** Ends at the deadline or when `cancel` aborts, even if `run` ignores the signal that it is given. */
+/** Rejects at the deadline or when `cancel` aborts, even if `run` ignores the signal that it is given. */
 export async function withDeadline<T>(
   timeoutMs: number,
   run: (signal: AbortSignal) => Promise<T>,

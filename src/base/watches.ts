@@ -1,45 +1,43 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import pRetry from 'p-retry';
 import type { StoredRecord } from '../core/model/record.ts';
+import { keepTrying, type Backoff } from './retry.ts';
 
-/** The least time between two rounds, so that a server which ends each watch at once is not flooded. */
+const BACKOFF: Backoff = { firstMs: 100, longestMs: 2000, jitter: true };
+/** The least time between the starts of two rounds, so that a server which ends each watch at once is not flooded. */
 const MIN_ROUND_MS = 250;
 
-/** Reports the present snapshot, then follows changes for a bounded time. */
-export type Round<T> = (report: (snapshot: T) => void, signal: AbortSignal) => Promise<void>;
+/** One round of a watch: reports the present value, and then each change for a bounded time. */
+type WatchRound<T> = (report: (value: T) => void, signal: AbortSignal) => Promise<void>;
 
-/** A store's watches. Each repeats a round, with backoff after an error, until it is aborted or the store closes. */
+/** The watches on one value. Each repeats its round, with backoff after an error, until it is aborted or all are closed. */
 export class Watches<T extends { readonly version: string | null } = StoredRecord> {
   private readonly closed = new AbortController();
 
-  constructor(private readonly round: Round<T>) {}
+  constructor(private readonly round: WatchRound<T>) {}
 
-  start(onSnapshot: (snapshot: T) => void, onError: (error: unknown) => void, cancel: AbortSignal): void {
+  start(onValue: (value: T) => void, onError: (error: unknown) => void, cancel: AbortSignal): void {
     const signal = AbortSignal.any([cancel, this.closed.signal]);
     let reported: T | null = null;
 
-    const report = (snapshot: T): void => {
-      if (signal.aborted || snapshot.version === reported?.version) return;
-      reported = snapshot;
-      onSnapshot(snapshot);
+    const report = (value: T): void => {
+      if (signal.aborted || value.version === reported?.version) return;
+      reported = value;
+      onValue(value);
     };
-    const onFailedAttempt = ({ error }: { error: Error }): void => {
-      // The next snapshot is reported even if it is the same, as that is how the caller learns that the store is back.
+    const reportError = (error: unknown): void => {
+      // The next value is reported even if it is unchanged, because that tells the caller that the server is back.
       reported = null;
-      if (!signal.aborted) onError(error);
+      onError(error);
     };
-    const backoff = { retries: Infinity, minTimeout: 100, maxTimeout: 2000, randomize: true, signal, onFailedAttempt };
-
-    const follow = async (): Promise<void> => {
+    const repeatRounds = async (): Promise<void> => {
       while (!signal.aborted) {
         const startedMs = performance.now();
-        // p-retry gives up on a TypeError, which onError has then been told of. A watch never gives up.
-        await pRetry(() => this.round(report, signal), backoff).catch(() => {});
-        const restMs = startedMs + MIN_ROUND_MS - performance.now();
-        if (restMs > 0) await sleep(restMs, undefined, { signal }).catch(() => {});
+        await keepTrying(() => this.round(report, signal), { backoff: BACKOFF, signal, onError: reportError });
+        const pauseMs = startedMs + MIN_ROUND_MS - performance.now();
+        if (pauseMs > 0) await sleep(pauseMs, undefined, { signal }).catch(() => {});
       }
     };
-    void follow();
+    void repeatRounds();
   }
 
   close(): void {

@@ -1,7 +1,7 @@
 import { Resolver } from 'node:dns/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { RECHECK_MS } from '../../src/features/discovery/keeper.ts';
+import { RECHECK_MS } from '../../src/features/discovery/publication-loop.ts';
 import { Group } from '../../src/tools/lab/group.ts';
 import { adminOf } from '../../src/tools/lab/servers/admin.ts';
 import { startStoreServer } from '../../src/tools/lab/servers/start.ts';

@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { judgeSpace } from '../../src/tools/doctor/data-dir.ts';
-import { judgeRoundTrip } from '../../src/tools/doctor/members.ts';
+import { checkSpace } from '../../src/tools/doctor/data-dir.ts';
+import { checkRoundTrip } from '../../src/tools/doctor/members.ts';
 import { Child } from '../../src/tools/lab/child.ts';
 import { neutralEnv } from '../../src/tools/lab/group-options.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
@@ -104,6 +104,6 @@ test('names the permissions that a Kubernetes identity lacks', async () => {
 });
 
 test('holds a round trip against the failure timeout, and free space against the data', () => {
-  expect([1, 300, 500].map((tripMs) => judgeRoundTrip('a', tripMs, 2000).level)).toEqual(['ok', 'warn', 'fail']);
-  expect([3e9, 1e9, 1e6].map((free) => judgeSpace('/data', free, 1e9).level)).toEqual(['ok', 'warn', 'fail']);
+  expect([1, 300, 500].map((tripMs) => checkRoundTrip('a', tripMs, 2000).level)).toEqual(['ok', 'warn', 'fail']);
+  expect([3e9, 1e9, 1e6].map((free) => checkSpace('/data', free, 1e9).level)).toEqual(['ok', 'warn', 'fail']);
 });

@@ -104,7 +104,7 @@ export function storeContract(lab) {
   });
 
   describe('a watch', () => {
-    test('reports the present snapshot, then creation, change and deletion, each once', async () => {
+    test('reports the stored record, then creation, change and deletion, each once', async () => {
       const store = await client();
       const seen = watch(await client());
       await seen.reaches(null);
@@ -115,7 +115,7 @@ export function storeContract(lab) {
         expected.push(await store.read());
         await seen.reaches(expected.at(-1).version);
       }
-      expect(seen.snapshots).toEqual(expected);
+      expect(seen.records).toEqual(expected);
       expect(seen.errors).toEqual([]);
     });
 
@@ -126,7 +126,7 @@ export function storeContract(lab) {
       for (let revision = 1; revision <= 30; revision++)
         version = await store.compareAndSet(recordAt(revision), version);
       await seen.reaches(version);
-      const revisions = seen.snapshots.map(({ record }) => record?.revision ?? 0);
+      const revisions = seen.records.map(({ record }) => record?.revision ?? 0);
       expect(revisions).toEqual([...new Set(revisions)].sort((a, b) => a - b));
       expect(seen.errors).toEqual([]);
     });
@@ -137,7 +137,7 @@ export function storeContract(lab) {
       await seen.reaches(await store.compareAndSet(recordAt(1), null));
       await lab.server.putRawRecord(GROUP, 'oops');
       await seen.fails(/damaged/);
-      expect(seen.snapshots.at(-1).record).toEqual(recordAt(1));
+      expect(seen.records.at(-1).record).toEqual(recordAt(1));
       await lab.server.putRawRecord(GROUP, JSON.stringify(recordAt(2)));
       await seen.reaches((await store.read()).version);
     });
@@ -149,7 +149,7 @@ export function storeContract(lab) {
       aborted.stop();
       other.close();
       await live.reaches(await store.compareAndSet(recordAt(1), null));
-      for (const seen of [aborted, closed]) expect(seen).toMatchObject({ snapshots: [NO_RECORD], errors: [] });
+      for (const seen of [aborted, closed]) expect(seen).toMatchObject({ records: [NO_RECORD], errors: [] });
     });
   });
 }
@@ -167,7 +167,7 @@ export function serverContract(lab) {
       expect(await failureOf(store.compareAndSet(recordAt(2), version))).toMatch(remedy);
       const seen = watch(store);
       await seen.fails(remedy);
-      expect(seen.snapshots).toEqual([]);
+      expect(seen.records).toEqual([]);
     });
 
     test('an unreachable server is an error that names it', async () => {
@@ -242,7 +242,7 @@ export function serverContract(lab) {
       await seen.reaches(version);
       await lab.server.restart();
       await seen.fails(/Cannot reach/);
-      await expect.poll(() => seen.snapshots.length).toBeGreaterThan(1);
+      await expect.poll(() => seen.records.length).toBeGreaterThan(1);
       await seen.reaches(await store.compareAndSet(recordAt(2), version));
     });
 
@@ -261,7 +261,7 @@ export function serverContract(lab) {
       await cut.reaches(next);
       await quiet.reaches(next);
       expect(quiet.errors).toEqual([]);
-      expect(quiet.snapshots).toHaveLength(2);
+      expect(quiet.records).toHaveLength(2);
     });
   });
 }

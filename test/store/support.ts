@@ -65,14 +65,14 @@ export async function open(env, options = {}) {
 export function watch(store) {
   const controller = new AbortController();
   const seen = {
-    snapshots: [],
+    records: [],
     errors: [],
     stop: () => controller.abort(),
-    reaches: (version) => expect.poll(() => seen.snapshots.at(-1)?.version, { interval: 10 }).toBe(version),
+    reaches: (version) => expect.poll(() => seen.records.at(-1)?.version, { interval: 10 }).toBe(version),
     fails: (pattern) => expect.poll(() => seen.errors.join('\n'), { interval: 10 }).toMatch(pattern),
   };
   store.watch(
-    (snapshot) => seen.snapshots.push(snapshot),
+    (stored) => seen.records.push(stored),
     (error) => seen.errors.push(describeError(error)),
     controller.signal,
   );

@@ -2,12 +2,12 @@ import http from 'node:http';
 import https from 'node:https';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
 import { CALL_TIMEOUT_MS, DeadlineError, withDeadline } from '../../base/deadline.ts';
-import { patientLookup } from '../../base/lookup.ts';
+import { dnsCache } from '../../base/dns-cache.ts';
 
-/** How long a server is asked to hold a watch. A blackholed one is noticed within this and a few seconds. */
+/** How long a server is asked to hold a watch. A watch whose packets are dropped is noticed a few seconds after that. */
 export const WATCH_WAIT_SECONDS = 15;
 
-/** Consul adds up to a sixteenth to a wait. */
+/** Consul lengthens a wait by a random amount of up to a sixteenth. */
 const WATCH_TIMEOUT_MS = WATCH_WAIT_SECONDS * 1000 * (17 / 16) + CALL_TIMEOUT_MS;
 
 const LONGEST_CALL_TIMEOUT_MS = 4 * CALL_TIMEOUT_MS;
@@ -19,38 +19,46 @@ export interface ApiReply {
   readonly body: unknown;
 }
 
-export interface Remedies {
+/** What to tell the user to do, for each way in which a connection can fail. */
+interface Remedies {
   readonly unreachable: string;
   readonly tls: string;
 }
 
-type Send = (agent: http.Agent, signal: AbortSignal) => Promise<ApiReply>;
+type Send<T> = (agent: http.Agent, signal: AbortSignal) => Promise<T>;
 
 /**
- * Keep-alive connections to one server. Watches have a pool of their own, so that they never take the warm connection
- * that a compare-and-set counts on. Node pools by certificate, so a renewed one gets a new connection by itself.
+ * Keep-alive connections to one server. Watches have a pool of their own, so that a compare-and-set always finds an
+ * open connection. Node pools connections by certificate, so a renewed certificate gets a new connection by itself.
  */
 export class ApiConnections {
   private readonly calls: http.Agent;
   private readonly watches: http.Agent;
-  /** The first call also pays for the name and the handshake, and a command that gives up on it has no second try. */
+  /** The first call gets the longest timeout: it includes DNS and the handshake, and a command makes no second try. */
   private callTimeoutMs = LONGEST_CALL_TIMEOUT_MS;
 
   constructor(
-    secure: boolean,
+    url: URL,
     /** For messages: "Consul at 127.0.0.1:8500". */
     private readonly server: string,
     private readonly remedies: Remedies,
   ) {
-    const Agent = secure ? https.Agent : http.Agent;
-    // Discovery has three duties, which may call at once.
-    const options = { keepAlive: true, keepAliveMsecs: 30_000, maxFreeSockets: 3, lookup: patientLookup() };
+    const Agent = url.protocol === 'https:' ? https.Agent : http.Agent;
+    const options = {
+      // An agent's host overrides a request's. The `consul` package leaves the brackets on an IPv6 address.
+      host: url.hostname.replace(/^\[|\]$/g, ''),
+      lookup: dnsCache.socketLookup,
+      keepAlive: true,
+      keepAliveMsecs: 30_000,
+      // Discovery has three publications, which may call at once.
+      maxFreeSockets: 3,
+    };
     this.calls = new Agent(options);
     this.watches = new Agent(options);
   }
 
-  /** To give up on an overloaded server only adds a handshake to its load, so calls wait longer while it is slow. */
-  async call(send: Send): Promise<ApiReply> {
+  /** A call may take twice as long as the last one did, since giving up on a slow server adds a handshake to its load. */
+  async call(send: Send<ApiReply>): Promise<ApiReply> {
     const startedMs = performance.now();
     try {
       return await this.exchange(this.calls, this.callTimeoutMs, send);
@@ -60,7 +68,7 @@ export class ApiConnections {
     }
   }
 
-  watch(send: Send, cancel: AbortSignal): Promise<ApiReply> {
+  watch<T>(send: Send<T>, cancel: AbortSignal): Promise<T> {
     return this.exchange(this.watches, WATCH_TIMEOUT_MS, send, cancel);
   }
 
@@ -69,12 +77,12 @@ export class ApiConnections {
     this.watches.destroy();
   }
 
-  private async exchange(agent: http.Agent, timeoutMs: number, send: Send, cancel?: AbortSignal): Promise<ApiReply> {
+  private async exchange<T>(agent: http.Agent, timeoutMs: number, send: Send<T>, cancel?: AbortSignal): Promise<T> {
     try {
       return await withDeadline(timeoutMs, (signal) => send(agent, signal), cancel);
     } catch (error) {
       if (error instanceof UserError) throw error;
-      // What swallowed this connection has probably swallowed the idle ones, and each would cost another timeout.
+      // After a timeout the idle connections are probably dead too, and each would cost another timeout.
       if (error instanceof DeadlineError) this.dropIdle();
       const cause = excerpt(describeError(error));
       const isTls = /CERT|SSL|TLS|EPROTO|UNABLE_TO_/.test(errorCode(error) ?? '');
@@ -90,7 +98,7 @@ export class ApiConnections {
   }
 }
 
-/** A server's words, fit for the middle of a one-line message. */
+/** Shortens a reply's body, or an error's text, to fit into the middle of a one-line message. */
 export function excerpt(body: unknown): string {
   const text = typeof body === 'string' ? body : (JSON.stringify(body) ?? '');
   return text
@@ -100,7 +108,10 @@ export function excerpt(body: unknown): string {
     .replace(/\.$/, '');
 }
 
-/** A URL's host as a socket wants it, which for IPv6 is without brackets. */
-export function hostOf(url: URL): string {
-  return url.hostname.replace(/^\[|\]$/g, '');
+export function jsonOrText(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    return body;
+  }
 }

@@ -1,5 +1,5 @@
-// Credentials are read for every call, which is how renewed ones are picked up. The files are tiny and local, and a
-// synchronous read does not queue behind the disk writes in the thread pool.
+// Credentials are read for every call, so renewed ones are picked up. The reads are synchronous: the files are tiny and
+// local, and an asynchronous read would queue behind disk writes in the thread pool.
 import { readFileSync } from 'node:fs';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
 
@@ -15,7 +15,7 @@ export function readCredentialFile(file: string, source: string): string {
   }
 }
 
-/** Refuses what cannot go into a header, since the HTTP client's own complaint might quote it. */
+/** Refuses a token that cannot go into a header, since the HTTP client's own error might quote the token. */
 export function checkToken(token: string, source: string): string {
   if (/^[!-~]+$/.test(token)) return token;
   throw new UserError(
@@ -28,7 +28,7 @@ export function readTokenFile(file: string, source: string): string {
   return checkToken(readCredentialFile(file, source), file);
 }
 
-/** A variable that is empty counts as not set. */
+/** An environment variable that is empty counts as not set. */
 export function variable(env: NodeJS.ProcessEnv, name: string): string | undefined {
   return env[name]?.trim() || undefined;
 }

@@ -4,13 +4,13 @@ import { checkToken, readCredentialFile, readTokenFile, variable } from '../api-
 
 const DEFAULT_PORT = '8500';
 
-/** Where Consul is. `store` is `consul://host:port`, or a bare `consul` for CONSUL_HTTP_ADDR. */
+/** The address of Consul's HTTP API. `store` is `consul://host:port`, or a bare `consul` for CONSUL_HTTP_ADDR. */
 export function consulUrl(store: string, env: NodeJS.ProcessEnv): URL {
   const given = store.replace(/^consul(:\/\/)?/i, '');
   const address = given || (variable(env, 'CONSUL_HTTP_ADDR') ?? '127.0.0.1');
   const [, scheme, host, port] = /^(?:(https?):\/\/)?([\w.-]+|\[[\da-f:.]+\])(?::(\d+))?\/?$/i.exec(address) ?? [];
   const secure = scheme?.toLowerCase() === 'https' || flag(env, 'CONSUL_HTTP_SSL') === true;
-  // As for Consul's own command line, a full URL without a port means its scheme's.
+  // As in Consul's own command line, a full URL without a port means port 80 or 443.
   const url = `${secure ? 'https' : 'http'}://${host}:${port ?? (scheme ? '' : DEFAULT_PORT)}`;
   if (host !== undefined && URL.canParse(url)) return new URL(url);
   // The address is not quoted, as someone may have put a token in it.
@@ -20,7 +20,7 @@ export function consulUrl(store: string, env: NodeJS.ProcessEnv): URL {
   );
 }
 
-/** The token and TLS options as they are now. As in Consul's own command line, a token file outranks a token. */
+/** Reads the token and the TLS files. As in Consul's own command line, a token file outranks a token. */
 export function consulCredentials(url: URL, env: NodeJS.ProcessEnv): { token?: string; tls: RequestOptions } {
   const tokenFile = variable(env, 'CONSUL_HTTP_TOKEN_FILE');
   const given = variable(env, 'CONSUL_HTTP_TOKEN');

@@ -1,31 +1,30 @@
+import { EventEmitter } from 'node:events';
 import type { Agent, IncomingMessage } from 'node:http';
-import type { RequestOptions } from 'node:https';
 import Consul from 'consul';
 import { UserError } from '../../base/errors.ts';
-import { ApiConnections, excerpt, hostOf, type ApiReply } from '../api-client/connections.ts';
+import { ApiConnections, excerpt, jsonOrText, WATCH_WAIT_SECONDS, type ApiReply } from '../api-client/connections.ts';
 import { consulCredentials, consulUrl } from './access.ts';
 
-type Call = (options: object) => Promise<unknown>;
+type TransactionOperations = Parameters<Consul['transaction']['create']>[0];
+type ConsulResponse = IncomingMessage & { readonly body?: unknown };
 
-/** The part of the `consul` package that is in use. Its own types reject valid calls. */
-export interface ConsulApi {
-  readonly kv: { readonly get: Call };
-  readonly health: { readonly service: Call };
-  readonly transaction: { create(operations: readonly object[]): Promise<unknown> };
+/** Calls one method of the package, and passes `options` on to it. */
+type Invoke = (consul: Consul, options: object) => Promise<unknown>;
+
+interface HealthQuery {
+  readonly service: string;
+  readonly tag?: string | undefined;
+  readonly passing?: boolean;
+  readonly consistent?: boolean;
 }
 
-interface Exchange {
-  readonly req: RequestOptions;
-  readonly res?: IncomingMessage & { readonly body?: unknown };
+/** Makes a read a blocking query: Consul answers once its index has passed `index`, or after `WATCH_WAIT_SECONDS`. */
+interface Blocking {
+  readonly index: number;
+  readonly signal: AbortSignal;
 }
 
-interface Extensible {
-  _ext(event: 'onRequest' | 'onResponse', hook: (exchange: Exchange, next: () => void) => void): void;
-}
-
-type Invoke = (api: ConsulApi) => Promise<unknown>;
-
-/** Calls Consul with a deadline and fresh credentials. A reply of any status is returned for the caller to judge. */
+/** Calls Consul with a deadline and fresh credentials. It returns a reply of any status, for the caller to check. */
 export class ConsulClient {
   /** For messages: "Consul at 127.0.0.1:8500". */
   readonly server: string;
@@ -38,21 +37,28 @@ export class ConsulClient {
   ) {
     this.url = consulUrl(store, env);
     this.server = `Consul at ${this.url.host}`;
-    // A wrong setting is told at the start, and not at the first call.
+    // Throws for a wrong setting, so that the user hears of it at the start and not at the first call.
     consulCredentials(this.url, env);
-    this.connections = new ApiConnections(this.url.protocol === 'https:', this.server, {
+    this.connections = new ApiConnections(this.url, this.server, {
       unreachable: 'Check that Consul runs there, the address in AUTOPILOT_STORE, and CONSUL_HTTP_SSL.',
       tls: 'Check CONSUL_HTTP_SSL, CONSUL_CACERT, CONSUL_TLS_SERVER_NAME, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY.',
     });
   }
 
-  call(invoke: Invoke): Promise<ApiReply> {
-    return this.connections.call((agent, signal) => this.send(invoke, agent, signal));
+  /** A consistent read. */
+  getKey(key: string, blocking?: Blocking): Promise<ApiReply> {
+    const query = { key, consistent: true };
+    return this.call((consul, options) => consul.kv.get({ ...query, ...options }), blocking);
   }
 
-  /** For a blocking query, whose wait must be `WATCH_WAIT_SECONDS`. */
-  watch(invoke: Invoke, cancel: AbortSignal): Promise<ApiReply> {
-    return this.connections.watch((agent, signal) => this.send(invoke, agent, signal), cancel);
+  serviceHealth(query: HealthQuery, blocking?: Blocking): Promise<ApiReply> {
+    return this.call((consul, options) => consul.health.service({ ...query, ...options }), blocking);
+  }
+
+  /** The operations are spelt as in Consul's API. The package sends them unchanged, though its types say otherwise. */
+  transaction(operations: readonly object[]): Promise<ApiReply> {
+    const list = operations as TransactionOperations;
+    return this.call((consul, options) => consul.transaction.create(list, { operations: list, ...options }));
   }
 
   /** The error for a reply that the caller cannot use. `rule` is the ACL rule that allows `action`. */
@@ -77,25 +83,41 @@ export class ConsulClient {
     this.connections.close();
   }
 
-  /**
-   * The package hides statuses, takes any 404 for a missing key and mishandles IPv6, all of which its hooks mend.
-   * A hook cannot tell calls apart, so each call has an instance of its own, which holds no connection and is cheap.
-   */
-  private async send(invoke: Invoke, agent: Agent, signal: AbortSignal): Promise<ApiReply> {
-    const { token, tls } = consulCredentials(this.url, this.env);
-    const options = { baseUrl: `${this.url.origin}/v1`, agent, defaults: { token } };
-    const consul = new Consul(options) as unknown as ConsulApi & Extensible;
-    return new Promise((resolve, reject) => {
-      consul._ext('onRequest', ({ req }, next) => {
-        Object.assign(req, tls, { hostname: hostOf(this.url), signal });
-        next();
-      });
-      consul._ext('onResponse', ({ res }, next) => {
-        if (!res?.complete) return next();
-        const body = Buffer.isBuffer(res.body) ? res.body.toString() : res.body;
-        resolve({ status: res.statusCode ?? 0, headers: res.headers, body });
-      });
-      invoke(consul).then(() => reject(new Error('the answer was cut short')), reject);
-    });
+  private call(invoke: Invoke, blocking?: Blocking): Promise<ApiReply> {
+    if (!blocking) return this.connections.call((agent, signal) => this.send(invoke, {}, agent, signal));
+    const options = { index: blocking.index, wait: `${WATCH_WAIT_SECONDS}s` };
+    return this.connections.watch((agent, signal) => this.send(invoke, options, agent, signal), blocking.signal);
   }
+
+  /**
+   * The package's own result has no status or index, and takes any 404 for a missing key. With `includeResponse` on
+   * the call's `ctx`, it gives the HTTP response too: as the first item of its result, or on its error.
+   */
+  private async send(invoke: Invoke, options: object, agent: Agent, signal: AbortSignal): Promise<ApiReply> {
+    const ctx = Object.assign(new EventEmitter(), { includeResponse: true });
+    signal.addEventListener('abort', () => ctx.emit('cancel'));
+    try {
+      const [response] = (await invoke(this.instance(agent), { ...options, ctx })) as [ConsulResponse];
+      if (response.complete) return replyOf(response);
+      throw new Error('the answer was cut short');
+    } catch (error) {
+      const { response } = error as { response?: ConsulResponse };
+      if (response?.complete) return replyOf(response);
+      throw error;
+    }
+  }
+
+  /** An instance keeps the credentials that it was made with, so each call has its own. The agent holds the connections. */
+  private instance(agent: Agent): Consul {
+    const { token, tls } = consulCredentials(this.url, this.env);
+    // JSON stays text until `replyOf`, because `kv.get` throws an uncaught error on some unexpected bodies.
+    const decoders = { 'application/json': String, 'text/json': String };
+    const options = { ...tls, baseUrl: `${this.url.origin}/v1`, agent, decoders, defaults: { token } };
+    return new Consul(options as ConstructorParameters<typeof Consul>[0]);
+  }
+}
+
+function replyOf({ statusCode = 0, headers, body }: ConsulResponse): ApiReply {
+  const isText = typeof body === 'string' || Buffer.isBuffer(body);
+  return { status: statusCode, headers, body: isText ? jsonOrText(body.toString()) : body };
 }

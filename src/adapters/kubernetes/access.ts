@@ -7,17 +7,17 @@ import { readCredentialFile, readTokenFile, variable } from '../api-client/crede
 
 const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-/** Where the API server is, and how to be known to it. */
+/** Where the API server is, and how to authenticate to it. */
 export interface KubernetesAccess {
   readonly url: URL;
   readonly namespace: string | undefined;
   /** The name of the kubeconfig's context, by which people know a cluster. */
   readonly context?: string;
-  /** The headers and TLS options as they are now. It has an agent only where a proxy needs its own. */
+  /** Reads the present headers and TLS options. They include an HTTP agent only if the kubeconfig names a proxy. */
   credentials(): Promise<RequestOptions>;
 }
 
-/** KUBECONFIG, else the pod's service account, else ~/.kube/config. There is no guess beyond those. */
+/** Uses KUBECONFIG, else the pod's service account, else ~/.kube/config. Unlike kubectl, it never tries localhost. */
 export async function findAccess(
   env: NodeJS.ProcessEnv,
   accountDir: string = SERVICE_ACCOUNT_DIR,
@@ -36,7 +36,7 @@ export async function findAccess(
       'Set KUBECONFIG to a kubeconfig file, or, for an agent, choose another store with AUTOPILOT_STORE.',
     );
   }
-  // An agent in a pod never pays for loading this.
+  // Loaded only here, so that an agent that uses its pod's service account saves the memory.
   const { kubeconfigAccess } = await import('./kubeconfig.ts');
   const access = await kubeconfigAccess(files);
   return { ...access, namespace: access.namespace ?? (host && podNamespace(accountDir)) };
@@ -55,7 +55,7 @@ function podAccess(host: string, port: string, accountDir: string): KubernetesAc
     headers: { authorization: `Bearer ${readTokenFile(join(accountDir, 'token'), source)}` },
     ca: readCredentialFile(join(accountDir, 'ca.crt'), source),
   });
-  // A missing mount is told at the start, and not at the first call.
+  // Throws for a missing mount, so that the user hears of it at the start and not at the first call.
   read();
   return { url: new URL(url), namespace: podNamespace(accountDir), credentials: async () => read() };
 }

@@ -1,9 +1,11 @@
+// The agent has this small client in place of the API classes of @kubernetes/client-node, which would take an idle
+// agent over its bound of 80 MiB. docs/footprint.md has the measurement.
 import type http from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
-import { ApiConnections, excerpt, WATCH_WAIT_SECONDS, type ApiReply } from '../api-client/connections.ts';
+import { ApiConnections, excerpt, jsonOrText, WATCH_WAIT_SECONDS, type ApiReply } from '../api-client/connections.ts';
 import { findAccess, type KubernetesAccess } from './access.ts';
 import { sendRequest } from './request.ts';
 
@@ -14,14 +16,25 @@ const statusSchema = z.object({
   details: z.object({ kind: z.string().optional() }).optional(),
 });
 
-export interface Call {
+const watchErrorSchema = z.object({ type: z.literal('ERROR'), object: z.looseObject({ code: z.number() }) });
+const eventTypeSchema = z.enum(['ADDED', 'MODIFIED', 'DELETED']);
+
+/** The status of a watch whose resourceVersion is too old. The caller's next list mends that. */
+const GONE = 410;
+
+export interface WatchEvent<T> {
+  readonly type: z.infer<typeof eventTypeSchema>;
+  readonly object: T;
+}
+
+export interface KubernetesCall {
   /** A PATCH is a merge patch. */
   readonly method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   readonly path: string;
   readonly body?: object;
 }
 
-/** Calls the Kubernetes API with a deadline and fresh credentials. A reply of any status is for the caller to judge. */
+/** Calls the Kubernetes API with a deadline and fresh credentials. It returns a reply of any status, for the caller to check. */
 export class KubernetesClient {
   /** For messages: "the Kubernetes API at 10.96.0.1". */
   readonly server: string;
@@ -44,34 +57,43 @@ export class KubernetesClient {
       );
     }
     this.server = `the Kubernetes API at ${access.url.host}`;
-    this.connections = new ApiConnections(access.url.protocol === 'https:', this.server, {
+    this.connections = new ApiConnections(access.url, this.server, {
       unreachable: 'Check that the API server is up, and that no firewall or NetworkPolicy is in the way.',
       tls: "Check the server's address, the certificate authority and any client certificate in the kubeconfig.",
     });
   }
 
-  call(call: Call): Promise<ApiReply> {
+  call(call: KubernetesCall): Promise<ApiReply> {
     return this.connections.call(async (agent, signal) => replyOf(await this.send(call, agent, signal)));
   }
 
-  /** Passes on each event of a collection until the server ends the watch, and then gives its reply without a body. */
-  watch(
+  /** Passes on each change to a collection until the watch ends. Gives the reply that it failed with, or else null. */
+  async watch<T>(
     path: string,
     query: Record<string, string>,
-    onEvent: (event: unknown) => void,
+    schema: z.ZodType<T>,
+    onEvent: (event: WatchEvent<T>) => void,
     cancel: AbortSignal,
-  ): Promise<ApiReply> {
+  ): Promise<ApiReply | null> {
     const search = new URLSearchParams({ ...query, watch: 'true', timeoutSeconds: String(WATCH_WAIT_SECONDS) });
-    return this.connections.watch(async (agent, signal) => {
+    const eventSchema = z.object({ type: eventTypeSchema, object: schema });
+    const failure = await this.connections.watch(async (agent, signal) => {
       const response = await this.send({ method: 'GET', path: `${path}?${search}` }, agent, signal);
       if (response.statusCode !== 200) return replyOf(response);
       try {
-        for await (const line of createInterface({ input: response })) onEvent(jsonOrText(line));
+        for await (const line of createInterface({ input: response })) {
+          const body = jsonOrText(line);
+          const event = eventSchema.safeParse(body).data;
+          const error = watchErrorSchema.safeParse(body).data?.object;
+          if (event) onEvent(event);
+          else if (error?.code !== GONE) return { status: error?.code ?? 200, headers: {}, body: error ?? body };
+        }
+        return null;
       } finally {
         if (!response.complete) response.destroy();
       }
-      return { status: 200, headers: response.headers, body: undefined };
     }, cancel);
+    return failure?.status === GONE ? null : failure;
   }
 
   /** The error for a reply that the caller cannot use. `permission` is the RBAC rule that allows `action`. */
@@ -98,31 +120,27 @@ export class KubernetesClient {
       : 'Check that this address is the Kubernetes API server.';
   }
 
-  private send({ method, path, body }: Call, agent: http.Agent, signal: AbortSignal): Promise<http.IncomingMessage> {
+  private send(
+    { method, path, body }: KubernetesCall,
+    agent: http.Agent,
+    signal: AbortSignal,
+  ): Promise<http.IncomingMessage> {
     const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
     const payload = body && { type, text: JSON.stringify(body) };
     return sendRequest(this.access, { method, path, payload, userAgent: 'redis-autopilot' }, agent, signal);
   }
 }
 
-/** The API's own account of a failure. Nothing but the API sends one. */
+/** The Status object with which the API explains a failure. A proxy's error has none. */
 export function statusOf(reply: ApiReply): z.infer<typeof statusSchema> | undefined {
   return statusSchema.safeParse(reply.body).data;
 }
 
-/** The API itself says that an object of this resource is missing. */
+/** Whether the API itself, and not a proxy, says that an object of this resource is missing. */
 export function isNotFound(reply: ApiReply, resource: string): boolean {
   return reply.status === 404 && statusOf(reply)?.details?.kind === resource;
 }
 
 async function replyOf(response: http.IncomingMessage): Promise<ApiReply> {
   return { status: response.statusCode ?? 0, headers: response.headers, body: jsonOrText(await text(response)) };
-}
-
-function jsonOrText(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return body;
-  }
 }

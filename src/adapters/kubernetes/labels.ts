@@ -1,4 +1,4 @@
-/** Labels and annotations of a member's pod, by which the operator and `chaos` learn of it. */
+/** Labels and annotations of a member's pod, from which the operator and `chaos` learn about the member. */
 
 export const GROUP_LABEL = 'redis-autopilot/group';
 export const SERVER_ANNOTATION = 'redis-autopilot/server';

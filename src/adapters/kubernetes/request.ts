@@ -2,7 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import type { KubernetesAccess } from './access.ts';
 
-export interface Request {
+interface Request {
   readonly method: string;
   /** With its query. */
   readonly path: string;

@@ -1,9 +1,8 @@
 import type { Endpoint } from '../../core/model/redis.ts';
-import { WATCH_WAIT_SECONDS, type ApiReply } from '../api-client/connections.ts';
+import type { ApiReply } from '../api-client/connections.ts';
 import { ConsulClient } from '../consul/client.ts';
-import { indexOf } from '../store/consul/store.ts';
+import { consulIndexOf, healthSchema } from '../consul/replies.ts';
 import type { EndpointSource } from './watch.ts';
-import { healthSchema } from '../../features/discovery/consul/catalog.ts';
 
 /** The instances of a service whose checks all pass. */
 export function openSource(store: string, service: string, tag: string | undefined): EndpointSource {
@@ -22,11 +21,10 @@ export function openSource(store: string, service: string, tag: string | undefin
   }
 
   return {
-    async follow(report, signal) {
-      const reply = await client.call((api) => api.health.service(query));
+    async watchRound(report, signal) {
+      const reply = await client.serviceHealth(query);
       report(endpointsOf(reply));
-      const blocking = { ...query, index: indexOf(reply), wait: `${WATCH_WAIT_SECONDS}s` };
-      report(endpointsOf(await client.watch((api) => api.health.service(blocking), signal)));
+      report(endpointsOf(await client.serviceHealth(query, { index: consulIndexOf(reply), signal })));
     },
     close: () => client.close(),
   };

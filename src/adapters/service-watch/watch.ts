@@ -6,16 +6,16 @@ import { Watches } from '../../base/watches.ts';
 
 export interface WatchedService {
   readonly service: string;
-  /** On Kubernetes. The default is the agent's own. */
+  /** On Kubernetes only. The default is the agent's namespace. */
   readonly namespace?: string | undefined;
   /** On Consul, only the instances with this tag. */
   readonly tag?: string | undefined;
 }
 
-/** One store's way to follow a service. */
+/** Watches a service in Kubernetes or in Consul. */
 export interface EndpointSource {
-  /** Reports the healthy endpoints, and then follows them for a bounded time. */
-  follow(report: (endpoints: readonly Endpoint[]) => void, signal: AbortSignal): Promise<void>;
+  /** Reports the healthy endpoints, and then their changes for a bounded time. */
+  watchRound(report: (endpoints: readonly Endpoint[]) => void, signal: AbortSignal): Promise<void>;
   close(): void;
 }
 
@@ -34,12 +34,14 @@ export async function watchService(
   if (signal.aborted) return source.close();
   signal.addEventListener('abort', () => source.close(), { once: true });
 
-  const watches = new Watches<Listing>((report, round) => source.follow((found) => report(listingOf(found)), round));
-  // A watch repeats itself after an error, which is no change.
-  let told: string | null = null;
+  const watches = new Watches<Listing>((report, round) =>
+    source.watchRound((found) => report(listingOf(found)), round),
+  );
+  // After an error, a watch reports its value again even if nothing has changed.
+  let reportedVersion: string | null = null;
   const onListing = ({ endpoints, version }: Listing): void => {
-    if (version === told) return;
-    told = version;
+    if (version === reportedVersion) return;
+    reportedVersion = version;
     onChange(endpoints);
   };
   watches.start(onListing, onError, signal);

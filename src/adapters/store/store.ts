@@ -15,19 +15,12 @@ export interface Store {
 
   /**
    * Writes the record if the store still has `version` (null: if it has no record), and gives the new version.
-   * Null means that it definitely lost. After an error, the write may or may not have landed, or land later.
+   * Null means that the write definitely lost. After an error, it may or may not have landed, and may still land.
    */
   compareAndSet(record: GroupRecord, version: string | null): Promise<string | null>;
 
-  /**
-   * Reports the present snapshot and each change until aborted, and reconnects by itself after each error.
-   */
-  watch(
-    onSnapshot: (snapshot: StoredRecord) => void,
-    onError: (error: unknown) => void,
-    signal: AbortSignal,
-    ignored?: () => Promise<void>,
-  ): void;
+  /** Reports the stored record and then each change, until `signal` aborts. After an error it reconnects by itself. */
+  watch(onRecord: (stored: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void;
 
   close(): void;
 }

@@ -1,21 +1,22 @@
 import type { FeatureContext, StartFeature } from '../feature.ts';
 import { storeKindOf } from '../../config/store-kind.ts';
-import { Keeper, type Publisher } from './keeper.ts';
+import { PublicationLoop } from './publication-loop.ts';
+import type { Publisher } from './publication.ts';
 
-/** Tells clients where the primary and the replicas are, by the store's own means of discovery. */
+/** Tells clients where the primary and the replicas are, through the service discovery of Kubernetes or Consul. */
 export const startDiscovery: StartFeature = async (context) => {
   const publisher = await publisherFor(context);
-  const keepers = publisher?.duties.map((duty) => new Keeper(duty, context)) ?? [];
-  context.onStatus((status) => keepers.forEach((keeper) => keeper.wake(status)));
+  const loops = publisher?.publications.map((publication) => new PublicationLoop(publication, context)) ?? [];
+  context.onStatus((status) => loops.forEach((loop) => loop.onStatus(status)));
   return {
     async stop() {
-      await Promise.all(keepers.map((keeper) => keeper.stop()));
+      await Promise.all(loops.map((loop) => loop.stop()));
       publisher?.close();
     },
   };
 };
 
-/** A publisher has connections of its own, so that it never takes the one that an election counts on. */
+/** A publisher has connections of its own, so that it never occupies the open connection that an election needs. */
 async function publisherFor(context: FeatureContext): Promise<Publisher | null> {
   const { discovery, store = '', group } = context.settings;
   const kind = discovery ? storeKindOf(store) : null;

@@ -6,15 +6,15 @@ import type { GroupRecord } from '../../core/model/record.ts';
 import { agentDir, agentPath } from '../../adapters/data-dir/paths.ts';
 import { readState } from '../../adapters/data-dir/state.ts';
 import type { Settings } from '../../config/schema.ts';
-import { fail, failure, mebibytes, ok, warn, type Finding } from './finding.ts';
+import { fail, failure, mebibytes, ok, warn, type DoctorFinding } from './finding.ts';
 
 const LEAST_FREE_BYTES = 16 * 2 ** 20;
 
-/** Also gives the state file's record, by which the members can be checked while the store is down. */
+/** Also gives the record in the state file, so that the members can be checked while the store is down. */
 export async function checkDataDir(
   { dataDir, name }: Settings,
   usedBytes: number,
-): Promise<{ findings: Finding[]; record: GroupRecord | null }> {
+): Promise<{ findings: DoctorFinding[]; record: GroupRecord | null }> {
   const cause = await whyUnwritable(agentDir(dataDir));
   if (cause !== null) {
     const remedy = "Give the agent's user a writable folder there, or name another with --data-dir.";
@@ -22,7 +22,7 @@ export async function checkDataDir(
   }
 
   const { bavail, bsize } = await statfs(await nearestExisting(dataDir));
-  const findings = [judgeSpace(dataDir, bavail * bsize, usedBytes)];
+  const findings = [checkSpace(dataDir, bavail * bsize, usedBytes)];
   const setAside = agentPath(dataDir, 'setAside');
   const kept = await readdir(setAside).catch(() => []);
   if (kept.length > 0) {
@@ -42,7 +42,7 @@ export async function checkDataDir(
 }
 
 /** A resync writes a new snapshot beside the old one, and after a lossy failover a copy is set aside too. */
-export function judgeSpace(dataDir: string, freeBytes: number, usedBytes: number): Finding {
+export function checkSpace(dataDir: string, freeBytes: number, usedBytes: number): DoctorFinding {
   const message = `${dataDir} is writable and has ${mebibytes(freeBytes)} free.`;
   const wantedBytes = Math.max(LEAST_FREE_BYTES, 2 * usedBytes);
   if (freeBytes >= wantedBytes) return ok('data-dir', message);
@@ -50,7 +50,7 @@ export function judgeSpace(dataDir: string, freeBytes: number, usedBytes: number
   return (freeBytes < LEAST_FREE_BYTES ? fail : warn)('data-dir', message, remedy);
 }
 
-/** Null if this user could write in the folder, making it first if need be. */
+/** Gives null if this user may write in the folder, or may create it. */
 export async function whyUnwritable(folder: string): Promise<string | null> {
   try {
     const existing = await nearestExisting(folder);

@@ -1,4 +1,4 @@
-/** Looks at what a group depends on, and changes none of it. One failed check does not keep the others from running. */
+/** Checks what a group depends on, and changes none of it. One failed check does not keep the others from running. */
 import { existsSync } from 'node:fs';
 import { printable } from '../../base/table.ts';
 import { agentDir } from '../../adapters/data-dir/paths.ts';
@@ -6,7 +6,7 @@ import { keyringOf } from '../../config/credentials/keyring.ts';
 import type { Settings } from '../../config/schema.ts';
 import { planRedis } from '../../adapters/redis-conf/plan.ts';
 import { checkDataDir } from './data-dir.ts';
-import { fail, failure, ok, warn, type Finding } from './finding.ts';
+import { fail, failure, ok, warn, type DoctorFinding } from './finding.ts';
 import { checkMembers } from './members.ts';
 import { checkRedis } from './redis.ts';
 import { checkStore } from './store.ts';
@@ -14,28 +14,28 @@ import { checkStore } from './store.ts';
 const CERTIFICATE_NOTICE_MS = 7 * 86_400_000;
 
 /** What `doctor --json` prints. Fields and checks may be added. */
-export interface Report {
+export interface DoctorReport {
   readonly format: 1;
   /** No check has failed. */
   readonly ok: boolean;
-  readonly findings: readonly Finding[];
+  readonly findings: readonly DoctorFinding[];
 }
 
-export async function examine(load: () => Settings): Promise<Report> {
-  const findings = await gather(load).catch((error: unknown) => [failure('settings', error)]);
+export async function examine(load: () => Settings): Promise<DoctorReport> {
+  const findings = await collectFindings(load).catch((error: unknown) => [failure('settings', error)]);
   return { format: 1, ok: findings.every(({ level }) => level !== 'fail'), findings };
 }
 
-async function gather(load: () => Settings): Promise<Finding[]> {
+async function collectFindings(load: () => Settings): Promise<DoctorFinding[]> {
   const { settings } = planRedis(load(), []);
   const isMember = settings.sources.dataDir !== undefined || existsSync(agentDir(settings.dataDir));
-  const ofSettings = checkSettings(settings);
+  const settingsFindings = checkSettings(settings);
   const store = await checkStore(settings);
   const redis = isMember ? await checkRedis(settings) : null;
   const data = redis && (await checkDataDir(settings, redis.usedBytes));
   const record = store.record ?? data?.record ?? null;
   return [
-    ...ofSettings,
+    ...settingsFindings,
     ...store.findings,
     ...(record ? await checkMembers(settings, record, isMember) : []),
     ...(redis?.findings ?? []),
@@ -49,7 +49,7 @@ async function gather(load: () => Settings): Promise<Finding[]> {
   ];
 }
 
-function checkSettings(settings: Settings): Finding[] {
+function checkSettings(settings: Settings): DoctorFinding[] {
   const findings = settings.warnings.map((warning) => warn('settings', warning, 'Correct it, or unset it.'));
   if (findings.length === 0) findings.push(ok('settings', 'The settings are valid.'));
   const expiresAt = keyringOf(settings).current.tls?.expiresAt;
@@ -60,12 +60,12 @@ function checkSettings(settings: Settings): Finding[] {
   return [...findings, (leftMs > 0 ? warn : fail)('certificate', message, 'Replace its files. That needs no restart.')];
 }
 
-export function render({ findings }: Report): string {
+export function render({ findings }: DoctorReport): string {
   const width = Math.max(...findings.map(({ check }) => check.length));
   const lines = findings.flatMap(({ check, level, message, remedy }) => [
     `${(level === 'ok' ? level : level.toUpperCase()).padEnd(4)}  ${check.padEnd(width)}  ${printable(message)}`,
     ...(remedy === null ? [] : [`${' '.repeat(width + 8)}-> ${printable(remedy)}`]),
   ]);
-  const count = (level: Finding['level']): number => findings.filter((finding) => finding.level === level).length;
+  const count = (level: DoctorFinding['level']): number => findings.filter((finding) => finding.level === level).length;
   return [...lines, '', `Passed: ${count('ok')}. Warnings: ${count('warn')}. Failed: ${count('fail')}.`].join('\n');
 }

@@ -1,4 +1,4 @@
-/** The way from here to each member, and what the members themselves report. */
+/** Checks the network path from this host to each member, and shows the troubles that the members report. */
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:net';
@@ -11,18 +11,22 @@ import { dial } from '../../adapters/peers/handshake.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
 import { formatDuration } from '../../config/kinds.ts';
 import type { Settings } from '../../config/schema.ts';
-import { fail, ok, warn, type Finding } from './finding.ts';
+import { fail, ok, warn, type DoctorFinding } from './finding.ts';
 
 const TIMEOUT_MS = 3000;
 const SAMPLES = 3;
 
-/** Only on a member's host do the settings hold the group's secret. */
-export async function checkMembers(settings: Settings, record: GroupRecord, isMember: boolean): Promise<Finding[]> {
+/** The secret is checked only if `isMember`, because only a member's settings hold it. */
+export async function checkMembers(
+  settings: Settings,
+  record: GroupRecord,
+  isMember: boolean,
+): Promise<DoctorFinding[]> {
   const each = record.members.map((member) => checkMember(settings, record, member, isMember));
   return [checkGroup(record), ...(await Promise.all(each)).flat()];
 }
 
-function checkGroup(record: GroupRecord): Finding {
+function checkGroup(record: GroupRecord): DoctorFinding {
   if (record.state === 'electing') {
     return warn('group', `An election is open: ${record.election.reason}.`, 'See `redis-autopilot status`.');
   }
@@ -37,7 +41,7 @@ async function checkMember(
   record: GroupRecord,
   member: MemberEntry,
   isMember: boolean,
-): Promise<Finding[]> {
+): Promise<DoctorFinding[]> {
   const { name, host, httpPort, redisPort, sentinelPort } = member;
   const ports = Object.entries({ HTTP: httpPort, Redis: redisPort, Sentinel: sentinelPort }).filter(([, port]) => port);
   const trips = await Promise.all(ports.map(([, port]) => roundTrip(host, port)));
@@ -56,7 +60,7 @@ async function checkMember(
   }
   return [
     ...findings,
-    judgeRoundTrip(name, tripMs, record.timeoutMs),
+    checkRoundTrip(name, tripMs, record.timeoutMs),
     ...(isMember ? await checkSecret(settings, member) : []),
     ...status.troubles.map(({ code, reason, remedy }) =>
       (code === 'paused' ? warn : fail)('trouble', `${name} reports ${code}: ${reason}`, remedy),
@@ -64,8 +68,8 @@ async function checkMember(
   ];
 }
 
-/** A lease is renewed by a heartbeat and its answer, so a round trip must be well within one beat. */
-export function judgeRoundTrip(name: string, tripMs: number, timeoutMs: number): Finding {
+/** A lease is renewed by a heartbeat and its answer, so a round trip must be well within one heartbeat interval. */
+export function checkRoundTrip(name: string, tripMs: number, timeoutMs: number): DoctorFinding {
   const { heartbeatMs } = timingOf(timeoutMs);
   const message = `The round trip to ${name} takes ${tripMs.toFixed(1)} ms. The failure timeout is ${formatDuration(timeoutMs)}.`;
   if (tripMs <= heartbeatMs / 2) return ok('member', message);
@@ -73,7 +77,7 @@ export function judgeRoundTrip(name: string, tripMs: number, timeoutMs: number):
   return (tripMs <= heartbeatMs ? warn : fail)('member', message, remedy);
 }
 
-/** The quickest of a few TCP handshakes, or why there was none. */
+/** Gives the time of the quickest of a few TCP handshakes, in milliseconds, or else why connecting failed. */
 async function roundTrip(host: string, port: number): Promise<number | string> {
   let bestMs = Infinity;
   for (let sample = 0; sample < SAMPLES; sample++) {
@@ -91,8 +95,8 @@ async function roundTrip(host: string, port: number): Promise<number | string> {
   return bestMs;
 }
 
-/** Greets the member as an agent does that only asks for the record. */
-async function checkSecret(settings: Settings, { name, host, httpPort }: MemberEntry): Promise<Finding[]> {
+/** Runs the peers' handshake with the member, as an agent does when it only wants to ask for the record. */
+async function checkSecret(settings: Settings, { name, host, httpPort }: MemberEntry): Promise<DoctorFinding[]> {
   const self = { group: settings.group, name: 'doctor', incarnation: randomUUID(), keyring: keyringOf(settings) };
   try {
     const { channel } = await dial({ host, port: httpPort }, self, null, AbortSignal.timeout(TIMEOUT_MS));

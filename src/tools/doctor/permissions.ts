@@ -5,19 +5,19 @@ import type { Settings } from '../../config/schema.ts';
 import { folderOf } from '../../adapters/store/file/store.ts';
 import { storeKindOf } from '../../config/store-kind.ts';
 import { whyUnwritable } from './data-dir.ts';
-import { fail, failure, ok, warn, type Finding } from './finding.ts';
+import { fail, failure, ok, warn, type DoctorFinding } from './finding.ts';
 
 const CHECK = 'store-permissions';
-const review = z.object({ status: z.object({ allowed: z.boolean() }) });
+const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
 
-interface Rule {
+interface RbacRule {
   readonly group: string;
   readonly resource: string;
   readonly name?: string | undefined;
   readonly verbs: readonly string[];
 }
 
-export async function checkPermissions(settings: Settings): Promise<Finding[]> {
+export async function checkPermissions(settings: Settings): Promise<DoctorFinding[]> {
   const store = settings.store ?? '';
   const kind = storeKindOf(store);
   try {
@@ -28,20 +28,23 @@ export async function checkPermissions(settings: Settings): Promise<Finding[]> {
   }
 }
 
-async function checkFolder(folder: string): Promise<Finding> {
+async function checkFolder(folder: string): Promise<DoctorFinding> {
   const cause = await whyUnwritable(folder);
   if (cause === null) return ok(CHECK, `This user may write to ${folder}.`);
   return fail(CHECK, `Cannot write to ${folder}: ${cause}.`, "Give every member's user the right to write there.");
 }
 
-/** Consul checks the token before the index, and a compare-and-set on a key that nobody makes always loses. */
-async function checkConsul(store: string, group: string): Promise<Finding> {
+/**
+ * Sends a compare-and-set on a key that nothing creates, which always loses. Consul checks the token before the index,
+ * so a stale index proves that the token may write.
+ */
+async function checkConsul(store: string, group: string): Promise<DoctorFinding> {
   const { ConsulClient } = await import('../../adapters/consul/client.ts');
   const client = new ConsulClient(store, process.env);
   const prefix = `redis-autopilot/${group}/`;
   try {
     const operation = { KV: { Verb: 'cas', Key: `${prefix}doctor`, Index: 1, Flags: 0, Value: '' } };
-    const reply = await client.call((api) => api.transaction.create([operation]));
+    const reply = await client.transaction([operation]);
     if (JSON.stringify(reply.body).includes('index is stale')) return ok(CHECK, `The token may write to ${prefix}.`);
     throw client.refusal(reply, `write to ${prefix}`, `key_prefix "${prefix}" { policy = "write" }`);
   } finally {
@@ -49,28 +52,33 @@ async function checkConsul(store: string, group: string): Promise<Finding> {
   }
 }
 
-async function checkKubernetes(settings: Settings): Promise<Finding[]> {
+async function checkKubernetes(settings: Settings): Promise<DoctorFinding[]> {
   const { KubernetesClient } = await import('../../adapters/kubernetes/client.ts');
   const client = await KubernetesClient.open(process.env, settings.namespace);
   const { namespace } = client;
 
-  const isAllowed = async ({ group, resource, name }: Rule, verb: string): Promise<boolean> => {
+  const isAllowed = async ({ group, resource, name }: RbacRule, verb: string): Promise<boolean> => {
     // Kubernetes cannot confine `create` to a name.
     const resourceAttributes = { namespace, group, resource, verb, name: verb === 'create' ? undefined : name };
     const path = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
     const reply = await client.call({ method: 'POST', path, body: { spec: { resourceAttributes } } });
-    const answer = review.safeParse(reply.body).data;
+    const answer = reviewSchema.safeParse(reply.body).data;
     if (!answer) throw client.refusal(reply, 'ask what this identity may do', 'create on selfsubjectaccessreviews');
     return answer.status.allowed;
   };
-  const judge = async (check: string, purpose: string, rules: readonly Rule[], bad: typeof fail): Promise<Finding> => {
+  const checkRules = async (
+    check: string,
+    purpose: string,
+    rules: readonly RbacRule[],
+    onMissing: typeof fail,
+  ): Promise<DoctorFinding> => {
     const missing: string[] = [];
     for (const rule of rules) {
       for (const verb of rule.verbs) if (!(await isAllowed(rule, verb))) missing.push(`${verb} ${rule.resource}`);
     }
     if (missing.length === 0) return ok(check, `This identity may do all that ${purpose} needs.`);
     const remedy = `Add that to the agents' Role in the namespace ${namespace}. docs/discovery.md has the whole Role.`;
-    return bad(check, `For ${purpose}, this identity lacks: ${missing.join(', ')}.`, remedy);
+    return onMissing(check, `For ${purpose}, this identity lacks: ${missing.join(', ')}.`, remedy);
   };
 
   const service = `${settings.group}-primary`;
@@ -83,8 +91,8 @@ async function checkKubernetes(settings: Settings): Promise<Finding[]> {
     { group: '', resource: 'events', verbs: ['create'] },
   ];
   try {
-    const findings = [await judge(CHECK, 'the record', record, fail)];
-    if (settings.discovery) findings.push(await judge('discovery-permissions', 'discovery', discovery, warn));
+    const findings = [await checkRules(CHECK, 'the record', record, fail)];
+    if (settings.discovery) findings.push(await checkRules('discovery-permissions', 'discovery', discovery, warn));
     return findings;
   } finally {
     client.close();

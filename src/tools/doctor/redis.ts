@@ -1,4 +1,4 @@
-/** This member's Redis, seen through INFO and CONFIG GET alone. */
+/** Checks this member's Redis, using only INFO and CONFIG GET. */
 import { existsSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { formatAddress } from '../../base/address.ts';
@@ -7,7 +7,7 @@ import { backlogFor } from '../../adapters/redis/backlog.ts';
 import { configValue, describeReply, infoField, serverNameIn } from '../../adapters/redis/client.ts';
 import { ownRedisAccess } from '../../config/credentials/redis-access.ts';
 import type { Settings } from '../../config/schema.ts';
-import { fail, mebibytes, ok, warn, type Finding } from './finding.ts';
+import { fail, mebibytes, ok, warn, type DoctorFinding } from './finding.ts';
 
 const TIMEOUT_MS = 3000;
 const PARAMETERS = [
@@ -19,22 +19,22 @@ const PARAMETERS = [
   'replica-read-only',
 ] as const;
 
-interface Facts {
+interface RedisFacts {
   readonly server: string;
   info(field: string): string;
   readonly config: Readonly<Record<(typeof PARAMETERS)[number], string>>;
 }
 
-export async function checkRedis(settings: Settings): Promise<{ findings: Finding[]; usedBytes: number }> {
+export async function checkRedis(settings: Settings): Promise<{ findings: DoctorFinding[]; usedBytes: number }> {
   try {
-    const facts = await ask(settings);
-    return { findings: judge(facts, settings), usedBytes: Number(facts.info('used_memory')) };
+    const facts = await readFacts(settings);
+    return { findings: checkFacts(facts, settings), usedBytes: Number(facts.info('used_memory')) };
   } catch (error) {
     return { findings: [unanswered(settings, describeReply(error))], usedBytes: 0 };
   }
 }
 
-async function ask(settings: Settings): Promise<Facts> {
+async function readFacts(settings: Settings): Promise<RedisFacts> {
   const client = new Redis({
     ...ownRedisAccess(settings),
     lazyConnect: true,
@@ -47,7 +47,7 @@ async function ask(settings: Settings): Promise<Facts> {
     commandTimeout: TIMEOUT_MS,
     disconnectTimeout: 0,
   });
-  // The cause shows only here. A command is merely told that the connection has closed.
+  // Only the error event has the cause. A command's own error merely says that the connection has closed.
   let cause: unknown;
   client.on('error', (error) => (cause ??= error));
   try {
@@ -63,7 +63,7 @@ async function ask(settings: Settings): Promise<Facts> {
   }
 }
 
-function unanswered(settings: Settings, cause: string): Finding {
+function unanswered(settings: Settings, cause: string): DoctorFinding {
   const { host, port } = ownRedisAccess(settings);
   const redis = `The Redis at ${formatAddress(host, port)}`;
   if (/^(WRONGPASS|NOAUTH|NOPERM)/.test(cause)) {
@@ -75,7 +75,7 @@ function unanswered(settings: Settings, cause: string): Finding {
   return (hasRun ? fail : warn)('redis', `${redis} does not answer (${cause}).`, remedy);
 }
 
-function judge({ server, info, config }: Facts, settings: Settings): Finding[] {
+function checkFacts({ server, info, config }: RedisFacts, settings: Settings): DoctorFinding[] {
   const [major = 0, minor = 0] = info('redis_version').split('.').map(Number);
   const backlogBytes = Number(config['repl-backlog-size']);
   const maxmemory = Number(config.maxmemory);

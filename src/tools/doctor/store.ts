@@ -1,17 +1,19 @@
 import { storeOf } from '../../client/store.ts';
 import type { GroupRecord } from '../../core/model/record.ts';
 import type { Settings } from '../../config/schema.ts';
-import { failure, ok, warn, type Finding } from './finding.ts';
+import { failure, ok, warn, type DoctorFinding } from './finding.ts';
 import { checkPermissions } from './permissions.ts';
 
-export async function checkStore(settings: Settings): Promise<{ findings: Finding[]; record: GroupRecord | null }> {
-  const findings: Finding[] = [];
+export async function checkStore(
+  settings: Settings,
+): Promise<{ findings: DoctorFinding[]; record: GroupRecord | null }> {
+  const findings: DoctorFinding[] = [];
   let record: GroupRecord | null = null;
   const store = await storeOf(settings).catch((error: unknown) => void findings.push(failure('store', error)));
   if (!store) return { findings, record };
   try {
     await store.read();
-    // The second read has a warm connection, as an agent's does.
+    // Only the second read is timed. It finds an open connection, as an agent's reads do.
     const startedAtMs = performance.now();
     ({ record } = await store.read());
     const readMs = Math.ceil(performance.now() - startedAtMs);
@@ -30,7 +32,7 @@ export async function checkStore(settings: Settings): Promise<{ findings: Findin
   } finally {
     store.close();
   }
-  // A store that is down fails both checks in the same words.
+  // A store that is down fails both checks with the same message, which is shown once.
   const permissions = await checkPermissions(settings);
   return { findings: [...findings, ...permissions.filter(({ message }) => message !== findings[0]?.message)], record };
 }

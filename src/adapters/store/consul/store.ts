@@ -7,17 +7,18 @@ import { WATCH_WAIT_SECONDS, type ApiReply } from '../../api-client/connections.
 import type { Store } from '../store.ts';
 import { Watches } from '../../../base/watches.ts';
 import type { ConsulClient } from '../../consul/client.ts';
+import { consulIndexOf } from '../../consul/replies.ts';
 
-const entries = z.tuple([z.object({ ModifyIndex: z.int().positive(), Value: z.string().nullable() })]);
-const won = z.object({ Results: z.tuple([z.object({ KV: z.object({ ModifyIndex: z.int().positive() }) })]) });
-// An ACL denial has the same status as a lost compare-and-set, so only these words tell them apart.
-const lost = z.object({ Errors: z.tuple([z.object({ What: z.string().includes('index is stale') })]) });
+const entriesSchema = z.tuple([z.object({ ModifyIndex: z.int().positive(), Value: z.string().nullable() })]);
+const wonSchema = z.object({ Results: z.tuple([z.object({ KV: z.object({ ModifyIndex: z.int().positive() }) })]) });
+// An ACL denial has the same status as a lost compare-and-set, so only the error's text tells them apart.
+const lostSchema = z.object({ Errors: z.tuple([z.object({ What: z.string().includes('index is stale') })]) });
 
 /**
- * Between a change and the next blocking query. Changes come in bursts, as in a failover, and the members pass those
- * on to each other sooner than Consul can.
+ * The pause between a change and the next blocking query. Changes come in bursts, as in a failover, and the members
+ * pass them on to each other sooner than Consul can.
  */
-const REST_MS = 100;
+const PAUSE_MS = 100;
 
 export function recordKeyOf(group: string): string {
   return `redis-autopilot/${group}/record`;
@@ -28,7 +29,7 @@ export class ConsulStore implements Store {
   readonly description: string;
   private readonly prefix: string;
   private readonly key: string;
-  private readonly watches = new Watches((report, signal) => this.follow(report, signal));
+  private readonly watches = new Watches((report, signal) => this.watchRound(report, signal));
 
   constructor(
     private readonly client: ConsulClient,
@@ -40,26 +41,26 @@ export class ConsulStore implements Store {
   }
 
   async read(): Promise<StoredRecord> {
-    return this.snapshotOf(await this.get());
+    return this.storedRecordOf(await this.client.getKey(this.key));
   }
 
   async compareAndSet(record: GroupRecord, version: string | null): Promise<string | null> {
-    // Index 0 means "if there is no key", so no version may turn into it.
+    // To Consul, index 0 means "only if there is no key", so a malformed version must not become 0.
     if (version !== null && !/^[1-9]\d{0,14}$/.test(version)) return null;
     const index = Number(version ?? 0);
     const value = Buffer.from(serializeRecord(record)).toString('base64');
-    // Only a transaction tells the new index. Flags differ at every write, as Consul skips one that changes nothing.
+    // Only a transaction returns the new index. Consul skips a write that changes nothing, so Flags differ each time.
     const operation = { KV: { Verb: 'cas', Key: this.key, Index: index, Flags: index, Value: value } };
-    const reply = await this.client.call((api) => api.transaction.create([operation]));
+    const reply = await this.client.transaction([operation]);
 
-    const result = won.safeParse(reply.body);
+    const result = wonSchema.safeParse(reply.body);
     if (reply.status === 200 && result.success) return String(result.data.Results[0].KV.ModifyIndex);
-    if (reply.status === 409 && lost.safeParse(reply.body).success) return null;
+    if (reply.status === 409 && lostSchema.safeParse(reply.body).success) return null;
     throw this.refusal(reply, 'write');
   }
 
-  watch(onSnapshot: (snapshot: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void {
-    this.watches.start(onSnapshot, onError, signal);
+  watch(onRecord: (stored: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void {
+    this.watches.start(onRecord, onError, signal);
   }
 
   close(): void {
@@ -67,29 +68,27 @@ export class ConsulStore implements Store {
     this.client.close();
   }
 
-  /** Each round starts with a plain read, which keeps the compare-and-set's connection warm and gets past an index reset. */
-  private async follow(report: (snapshot: StoredRecord) => void, signal: AbortSignal): Promise<void> {
-    let reply = await this.get();
-    report(this.snapshotOf(reply));
+  /**
+   * A round starts with a plain read. That keeps the connection for the next compare-and-set open, and finds the
+   * present index if Consul's has been reset.
+   */
+  private async watchRound(report: (stored: StoredRecord) => void, signal: AbortSignal): Promise<void> {
+    let reply = await this.client.getKey(this.key);
+    report(this.storedRecordOf(reply));
     const endMs = performance.now() + WATCH_WAIT_SECONDS * 1000;
     while (performance.now() < endMs) {
-      const index = indexOf(reply);
-      const query = { key: this.key, consistent: true, index, wait: `${WATCH_WAIT_SECONDS}s` };
-      reply = await this.client.watch((api) => api.kv.get(query), signal);
-      report(this.snapshotOf(reply));
-      if (indexOf(reply) <= index) return;
-      await sleep(REST_MS, undefined, { signal });
+      const index = consulIndexOf(reply);
+      reply = await this.client.getKey(this.key, { index, signal });
+      report(this.storedRecordOf(reply));
+      if (consulIndexOf(reply) <= index) return;
+      await sleep(PAUSE_MS, undefined, { signal });
     }
   }
 
-  private get(): Promise<ApiReply> {
-    return this.client.call((api) => api.kv.get({ key: this.key, consistent: true }));
-  }
-
-  private snapshotOf(reply: ApiReply): StoredRecord {
+  private storedRecordOf(reply: ApiReply): StoredRecord {
     // A proxy or another service may say 404 too, but only Consul adds an index.
-    if (reply.status === 404 && indexOf(reply) > 0) return { record: null, version: null };
-    const found = entries.safeParse(reply.body);
+    if (reply.status === 404 && consulIndexOf(reply) > 0) return { record: null, version: null };
+    const found = entriesSchema.safeParse(reply.body);
     if (reply.status !== 200 || !found.success) throw this.refusal(reply, 'read');
     const [{ ModifyIndex, Value }] = found.data;
     const text = Buffer.from(Value ?? '', 'base64').toString();
@@ -99,8 +98,4 @@ export class ConsulStore implements Store {
   private refusal(reply: ApiReply, verb: string): UserError {
     return this.client.refusal(reply, `${verb} ${this.key}`, `key_prefix "${this.prefix}" { policy = "write" }`);
   }
-}
-
-export function indexOf(reply: ApiReply): number {
-  return Number(reply.headers['x-consul-index']) || 0;
 }

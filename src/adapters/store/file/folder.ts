@@ -14,12 +14,12 @@ import { makeFolder } from '../../../base/folders.ts';
 const VERSION = /^\d+-[0-9a-f]{16}$/;
 const READ_ATTEMPTS = 20;
 
-export type Content =
+export type FolderContent =
   | { readonly kind: 'found'; readonly text: string; readonly version: string }
   | { readonly kind: 'absent' }
   | { readonly kind: 'damaged' };
 
-export async function readFolder(folder: string): Promise<Content> {
+export async function readFolder(folder: string): Promise<FolderContent> {
   // A listing that races with a rename may show no head or two, and a text may be pruned before it is read.
   for (let attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
     const names = await unlessMissing(readdir(folder));
@@ -40,7 +40,7 @@ export async function writeFolder(folder: string, text: string, expected: string
   return VERSION.test(expected) ? replace(folder, text, expected) : null;
 }
 
-/** The folder appears whole, by a rename that fails if one with anything in it is there already. */
+/** Fills a draft folder and renames it into place. The rename fails if a folder that is not empty is there already. */
 async function create(folder: string, text: string): Promise<string | null> {
   const version = newVersion(1);
   const draft = join(dirname(folder), `.${basename(folder)}.${version}`);
@@ -75,13 +75,13 @@ async function replace(folder: string, text: string, expected: string): Promise<
   return version;
 }
 
-/** A text that is not ahead of the head in the same listing has been replaced or has lost, for good. */
+/** Deletes the texts whose sequence number is not above the head's. Each was replaced or lost its race, for good. */
 async function prune(folder: string): Promise<void> {
   const names = await readdir(folder);
   const head = headOf(names);
   if (head === null) return;
-  const spent = versionsOf(names, '.json').filter((each) => each !== head && sequenceOf(each) <= sequenceOf(head));
-  await Promise.all(spent.map((version) => rm(join(folder, `${version}.json`), { force: true })));
+  const obsolete = versionsOf(names, '.json').filter((each) => each !== head && sequenceOf(each) <= sequenceOf(head));
+  await Promise.all(obsolete.map((version) => rm(join(folder, `${version}.json`), { force: true })));
 }
 
 function headOf(names: readonly string[]): string | null {

@@ -9,7 +9,7 @@ import type { Store } from '../store.ts';
 import { Watches } from '../../../base/watches.ts';
 import { readFolder, writeFolder } from './folder.ts';
 
-/** Catches what the file system does not announce. */
+/** A poll finds the changes for which the file system sends no event. */
 const POLL_MS = 1000;
 
 /** The folder that a `file://` URL names. */
@@ -17,7 +17,7 @@ export function folderOf(url: string): string {
   try {
     if (/^file:(\/\/(localhost)?)?\/[^/?#][^?#]*$/i.test(url)) return fileURLToPath(url);
   } catch {
-    // A stray percent sign gets the same advice as any other flaw.
+    // A stray percent sign ends up here, and gets the same error as any other malformed URL.
   }
   throw new UserError(
     `The store ${JSON.stringify(url)} does not name a folder by its absolute path.`,
@@ -29,7 +29,7 @@ export function folderOf(url: string): string {
 export class FileStore implements Store {
   readonly description: string;
   private readonly folder: string;
-  private readonly watches = new Watches((report, signal) => this.follow(report, signal));
+  private readonly watches = new Watches((report, signal) => this.watchRound(report, signal));
 
   constructor(root: string, group: string) {
     this.folder = join(root, group);
@@ -47,17 +47,18 @@ export class FileStore implements Store {
     return this.call('write to', () => writeFolder(this.folder, serializeRecord(record), version));
   }
 
-  watch(onSnapshot: (snapshot: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void {
-    this.watches.start(onSnapshot, onError, signal);
+  watch(onRecord: (stored: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void {
+    this.watches.start(onRecord, onError, signal);
   }
 
   close(): void {
     this.watches.close();
   }
 
-  private async follow(report: (snapshot: StoredRecord) => void, signal: AbortSignal): Promise<void> {
+  private async watchRound(report: (stored: StoredRecord) => void, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      // The watchers are made before the read, so that no change is missed, and anew each time, as the folder may be.
+      // The watchers are made before the read, so that no change is missed. They are made anew each time, because
+      // the folder may have been deleted and created again.
       let wake = (): void => {};
       const changed = new Promise<void>((resolve) => (wake = () => resolve()));
       const watchers = [dirname(this.folder), this.folder].map((path) => tryWatch(path, wake));
@@ -86,7 +87,7 @@ export class FileStore implements Store {
   }
 }
 
-/** Null where the path is missing or the system has no watchers left. The poll then does the work. */
+/** Gives null if the path is missing or the system has no watchers left. The poll then finds the changes. */
 function tryWatch(path: string, onChange: () => void): FSWatcher | null {
   try {
     return watch(path, onChange).on('error', onChange);

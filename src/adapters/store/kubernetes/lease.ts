@@ -15,12 +15,12 @@ export const leaseSchema = z.object({
 
 export type KubernetesLease = z.infer<typeof leaseSchema>;
 
-/** Holds all that a write needs, so that a client which never read the Lease can use it. */
+/** A version holds both preconditions of a write, so even a client that never read the Lease can write with it. */
 export function versionOf({ metadata }: KubernetesLease): string {
   return `${metadata.resourceVersion}/${metadata.uid}`;
 }
 
-/** Null for what is not a version. An empty or zero resourceVersion would make the write unconditional. */
+/** Gives null for a malformed version. An empty or zero resourceVersion would make the write unconditional. */
 export function preconditionsOf(version: string): { resourceVersion: string; uid: string } | null {
   const [, resourceVersion, uid] = /^([1-9]\d*)\/(.+)$/.exec(version) ?? [];
   return resourceVersion && uid ? { resourceVersion, uid } : null;
@@ -47,7 +47,7 @@ export function leaseOf(record: GroupRecord, metadata: object): object {
     spec: {
       holderIdentity: record.state === 'serving' ? record.primary.name : null,
       leaseTransitions: record.epoch,
-      // The API wants microseconds.
+      // The API refuses a time without microseconds.
       renewTime: new Date().toISOString().replace('Z', '000Z'),
     },
   };

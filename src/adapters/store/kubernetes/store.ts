@@ -4,7 +4,7 @@ import type { GroupRecord, StoredRecord } from '../../../core/model/record.ts';
 import type { ApiReply } from '../../api-client/connections.ts';
 import type { Store } from '../store.ts';
 import { Watches } from '../../../base/watches.ts';
-import { isNotFound, statusOf, type KubernetesClient } from '../../kubernetes/client.ts';
+import { isNotFound, statusOf, type KubernetesClient, type WatchEvent } from '../../kubernetes/client.ts';
 import { leaseOf, leaseSchema, preconditionsOf, snapshotOf, versionOf, type KubernetesLease } from './lease.ts';
 
 const listSchema = z.object({
@@ -13,19 +13,12 @@ const listSchema = z.object({
   items: z.array(leaseSchema).max(1),
 });
 
-const eventSchema = z.union([
-  z.object({ type: z.enum(['ADDED', 'MODIFIED', 'DELETED']), object: leaseSchema }),
-  z.object({ type: z.literal('ERROR'), object: z.looseObject({ code: z.number() }) }),
-]);
-
-const GONE = 410;
-
 /** The record is an annotation on a Lease that is named after the group. */
 export class KubernetesStore implements Store {
   readonly description: string;
   readonly namespace: string;
   private readonly leases: string;
-  private readonly watches = new Watches((report, signal) => this.follow(report, signal));
+  private readonly watches = new Watches((report, signal) => this.watchRound(report, signal));
 
   constructor(
     private readonly client: KubernetesClient,
@@ -56,8 +49,8 @@ export class KubernetesStore implements Store {
     return versionOf(this.leaseIn(reply, 'write'));
   }
 
-  watch(onSnapshot: (snapshot: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void {
-    this.watches.start(onSnapshot, onError, signal);
+  watch(onRecord: (stored: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void {
+    this.watches.start(onRecord, onError, signal);
   }
 
   close(): void {
@@ -79,10 +72,10 @@ export class KubernetesStore implements Store {
   }
 
   /**
-   * A list, unlike a read, tells where to watch from even if there is no Lease. One in each round also keeps the
-   * compare-and-set's connection warm.
+   * A round starts with a list, which, unlike a get, gives a resourceVersion to watch from even if there is no Lease.
+   * The list also keeps the connection for the next compare-and-set open.
    */
-  private async follow(report: (snapshot: StoredRecord) => void, signal: AbortSignal): Promise<void> {
+  private async watchRound(report: (stored: StoredRecord) => void, signal: AbortSignal): Promise<void> {
     const fieldSelector = `metadata.name=${this.group}`;
     const path = `${this.leases}?${new URLSearchParams({ fieldSelector })}`;
     const listed = await this.client.call({ method: 'GET', path });
@@ -91,21 +84,22 @@ export class KubernetesStore implements Store {
     if (list.items.length === 0) await this.checkNamespace();
     report(snapshotOf(list.items[0], this.description));
 
-    const onEvent = (body: unknown): void => {
-      const event = eventSchema.safeParse(body).data;
-      if (event && event.type !== 'ERROR') {
-        report(snapshotOf(event.type === 'DELETED' ? undefined : event.object, this.description));
-      } else if (event?.object.code !== GONE) {
-        throw this.refusal({ status: event?.object.code ?? 200, headers: {}, body: event?.object ?? body }, 'watch');
-      }
-    };
-    const ended = await this.client.watch(this.leases, { fieldSelector, ...list.metadata }, onEvent, signal);
-    if (ended.status !== 200 && ended.status !== GONE) throw this.refusal(ended, 'watch');
+    const onEvent = ({ type, object }: WatchEvent<KubernetesLease>): void =>
+      report(snapshotOf(type === 'DELETED' ? undefined : object, this.description));
+    const failure = await this.client.watch(
+      this.leases,
+      { fieldSelector, ...list.metadata },
+      leaseSchema,
+      onEvent,
+      signal,
+    );
+    if (failure) throw this.refusal(failure, 'watch');
   }
 
   /**
-   * The API reports a Lease in a missing namespace as merely missing. An identity that may not look at the namespace
-   * has, as a rule, its rights from a Role inside it, and otherwise learns the truth when it creates the Lease.
+   * The API says "Lease not found" even when the whole namespace is missing, so this asks for the namespace. A 403 is
+   * ignored: such an identity mostly has its rights from a Role inside the namespace, which therefore exists. If it
+   * does not exist, creating the Lease fails and says so.
    */
   private async checkNamespace(): Promise<void> {
     const reply = await this.client.call({ method: 'GET', path: `/api/v1/namespaces/${this.client.namespace}` });

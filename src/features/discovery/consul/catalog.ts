@@ -1,25 +1,11 @@
-import * as z from 'zod';
 import { excerpt, type ApiReply } from '../../../adapters/api-client/connections.ts';
 import type { ConsulClient } from '../../../adapters/consul/client.ts';
+import { healthSchema } from '../../../adapters/consul/replies.ts';
 import { recordKeyOf } from '../../../adapters/store/consul/store.ts';
-import { Obstacle } from '../obstacle.ts';
-
-export const healthSchema = z.array(
-  z.object({
-    Node: z.object({ Node: z.string(), Address: z.string() }),
-    Service: z.object({
-      ID: z.string(),
-      Address: z.string(),
-      Port: z.number().default(0),
-      Tags: z.array(z.string()).nullish(),
-      Meta: z.record(z.string(), z.string()).nullish(),
-    }),
-    Checks: z.array(z.object({ CheckID: z.string(), Status: z.string() })),
-  }),
-);
+import { SetupError } from '../setup-error.ts';
 
 /** One instance of a service, with its check. */
-export interface Instance {
+export interface ServiceInstance {
   readonly id: string;
   readonly member: string;
   readonly host: string;
@@ -28,15 +14,16 @@ export interface Instance {
   readonly passing: boolean;
 }
 
-export type Change =
-  | { readonly kind: 'set'; readonly instance: Instance; readonly why: string }
+export type CatalogChange =
+  | { readonly kind: 'set'; readonly instance: ServiceInstance; readonly why: string }
   | { readonly kind: 'delete'; readonly id: string };
 
 /**
  * The group's services, on a node of their own in Consul's catalog. A service that is registered with a Consul agent
- * can be withdrawn only through that agent, which may have died with the primary. These any member can change.
+ * can be withdrawn only through that agent, which may have died with the primary. Any member can change
+ * a service on this node.
  */
-export class Catalog {
+export class ConsulCatalog {
   private readonly node: string;
 
   constructor(
@@ -46,8 +33,8 @@ export class Catalog {
     this.node = `redis-autopilot-${group}`;
   }
 
-  async instances(service: string): Promise<Instance[]> {
-    const reply = await this.client.call((api) => api.health.service({ service, consistent: true }));
+  async instances(service: string): Promise<ServiceInstance[]> {
+    const reply = await this.client.serviceHealth({ service, consistent: true });
     const found = healthSchema.safeParse(reply.body);
     if (reply.status !== 200 || !found.success) throw this.refusal(reply, `read the service ${service}`);
     return found.data
@@ -62,17 +49,17 @@ export class Catalog {
       }));
   }
 
-  /** With a version, the change lands only while the record has it, however long it is on its way. False if not. */
-  async apply(service: string, change: Change, version?: string): Promise<boolean> {
+  /** Given a version, Consul applies the change only if the record still has that version. Gives false if it has not. */
+  async apply(service: string, change: CatalogChange, version?: string): Promise<boolean> {
     const fence = { KV: { Verb: 'check-index', Key: recordKeyOf(this.group), Index: Number(version) } };
     const operations = [...(version === undefined ? [] : [fence]), ...this.operationsOf(service, change)];
-    const reply = await this.client.call((api) => api.transaction.create(operations));
+    const reply = await this.client.transaction(operations);
     if (reply.status === 409 && /failed (index check|to check index)/.test(excerpt(reply.body))) return false;
     if (reply.status !== 200) throw this.refusal(reply, `register the service ${service}`);
     return true;
   }
 
-  private operationsOf(service: string, change: Change): object[] {
+  private operationsOf(service: string, change: CatalogChange): object[] {
     const Node = this.node;
     if (change.kind === 'delete') {
       return [{ Service: { Verb: 'delete', Node, Service: { ID: change.id, Service: service } } }];
@@ -89,7 +76,7 @@ export class Catalog {
       Output: change.why,
     };
     return [
-      // Each instance has an address of its own, so the node's is never served.
+      // Each instance has an address of its own, so DNS never gives out the node's address.
       { Node: { Verb: 'set', Node: { Node, Address: '0.0.0.0', Meta: { 'managed-by': 'redis-autopilot' } } } },
       { Service: { Verb: 'set', Node, Service: { ...registration, Weights: { Passing: 1, Warning: 1 } } } },
       { Check: { Verb: 'set', Check: check } },
@@ -99,7 +86,7 @@ export class Catalog {
   private refusal(reply: ApiReply, action: string): Error {
     const rules = [`node "${this.node}"`, `service "${this.group}"`, `service "${this.group}-replica"`];
     const error = this.client.refusal(reply, action, rules.map((rule) => `${rule} { policy = "write" }`).join(' '));
-    return /permission denied/i.test(excerpt(reply.body)) ? new Obstacle('denied', error) : error;
+    return /permission denied/i.test(excerpt(reply.body)) ? new SetupError('denied', error) : error;
   }
 }
 

@@ -1,101 +1,106 @@
 import { isDeepStrictEqual } from 'node:util';
 import { memberOf, type MemberEntry } from '../../../core/model/record.ts';
-import type { Duty } from '../keeper.ts';
-import type { Outlook } from '../outlook.ts';
-import type { Catalog, Change, Instance } from './catalog.ts';
+import type { Publication } from '../publication.ts';
+import type { DiscoveryView } from '../view.ts';
+import type { ConsulCatalog, CatalogChange, ServiceInstance } from './catalog.ts';
 
-/** The service `<group>`. It has one instance, which moves, so it can never give two primaries. */
-export class PrimaryService implements Duty {
+/** The service `<group>`. It has one instance, which moves, so it can never list two primaries. */
+export class PrimaryService implements Publication {
   readonly subject: string;
   readonly namesPrimary = true;
 
   constructor(
-    private readonly catalog: Catalog,
+    private readonly catalog: ConsulCatalog,
     private readonly service: string,
   ) {
     this.subject = `the Consul service ${service}`;
   }
 
-  async pass(outlook: Outlook): Promise<boolean> {
-    if (!outlook.claim()) return true;
+  async reconcile(view: DiscoveryView): Promise<boolean> {
+    if (!view.primaryListing()) return true;
     const listed = (await this.catalog.instances(this.service)).find(({ id }) => id === this.service);
-    return applyConfirmed(this.catalog, this.service, outlook, () => this.changeOf(listed, outlook));
+    return applyConfirmed(this.catalog, this.service, view, () => this.plan(listed, view));
   }
 
-  private changeOf(listed: Instance | undefined, outlook: Outlook): Change | null {
-    const claim = outlook.claim();
-    if (claim?.kind === 'serving') {
-      const instance = instanceOf(this.service, claim.primary, ['primary'], true);
-      return setting(listed, instance, `${claim.primary.name} is the primary.`);
+  private plan(listed: ServiceInstance | undefined, view: DiscoveryView): CatalogChange | null {
+    const listing = view.primaryListing();
+    if (listing?.kind === 'serving') {
+      const instance = instanceOf(this.service, listing.primary, ['primary'], true);
+      return changeTo(listed, instance, `${listing.primary.name} is the primary.`);
     }
-    return claim && listed ? setting(listed, { ...listed, passing: false }, 'No primary takes writes.') : null;
+    return listing && listed ? changeTo(listed, { ...listed, passing: false }, 'No primary takes writes.') : null;
   }
 }
 
-/** The service `<group>-replica`. Each member keeps its own instance, and the primary withdraws those of absentees. */
-export class ReplicaService implements Duty {
+/** The service `<group>-replica`. Each member keeps its own instance, and the primary withdraws those of members that cannot. */
+export class ReplicaService implements Publication {
   readonly subject: string;
   private readonly service: string;
 
   constructor(
-    private readonly catalog: Catalog,
+    private readonly catalog: ConsulCatalog,
     group: string,
   ) {
     this.service = `${group}-replica`;
     this.subject = `the Consul service ${this.service}`;
   }
 
-  async pass(outlook: Outlook): Promise<boolean> {
+  async reconcile(view: DiscoveryView): Promise<boolean> {
     const { catalog, service } = this;
-    const { name } = outlook.status();
+    const { name } = view.status();
     const listed = await catalog.instances(service);
-    const own = this.ownChange(listed, outlook);
+    const own = this.changeToOwn(listed, view);
     let done = !own || (await catalog.apply(service, own));
     for (const instance of listed.filter(({ member }) => member !== name)) {
-      done = (await applyConfirmed(catalog, service, outlook, () => correctionOf(instance, outlook))) && done;
+      done = (await applyConfirmed(catalog, service, view, () => changeToOther(instance, view))) && done;
     }
     return done;
   }
 
-  private ownChange(instances: readonly Instance[], outlook: Outlook): Change | null {
-    const own = outlook.own();
+  private changeToOwn(instances: readonly ServiceInstance[], view: DiscoveryView): CatalogChange | null {
+    const own = view.ownStatus();
     if (!own?.record) return null;
     const id = `${this.service}-${own.name}`;
     const listed = instances.find((instance) => instance.id === id);
     const member = memberOf(own.record, own.name);
-    if (!member || own.role === 'primary' || (outlook.leaving && !own.readable)) {
+    if (!member || own.role === 'primary' || (view.hasStopped && !own.readable)) {
       return listed ? { kind: 'delete', id } : null;
     }
     const why = own.readable ? 'serves reads' : 'is loading, detached, lagging or unfit';
-    return setting(listed, instanceOf(id, member, ['replica'], own.readable), `${own.name} ${why}.`);
+    return changeTo(listed, instanceOf(id, member, ['replica'], own.readable), `${own.name} ${why}.`);
   }
 }
 
-function correctionOf(listed: Instance, outlook: Outlook): Change | null {
-  const { record } = outlook.status();
-  if (outlook.leads() && record && !memberOf(record, listed.member)) return { kind: 'delete', id: listed.id };
-  if (!outlook.absentees().includes(listed.member)) return null;
-  return setting(listed, { ...listed, passing: false }, `${listed.member} is out of reach or serves no reads.`);
+function changeToOther(listed: ServiceInstance, view: DiscoveryView): CatalogChange | null {
+  const { record } = view.status();
+  if (view.isActivePrimary() && record && !memberOf(record, listed.member)) return { kind: 'delete', id: listed.id };
+  if (!view.membersToWithdraw().includes(listed.member)) return null;
+  return changeTo(listed, { ...listed, passing: false }, `${listed.member} is out of reach or serves no reads.`);
 }
 
-/** Makes a change on another's behalf, if this member's record is the store's and it is still called for by then. */
+/** Changes an instance that other members write too. It first confirms this member's record, and then plans again. */
 async function applyConfirmed(
-  catalog: Catalog,
+  catalog: ConsulCatalog,
   service: string,
-  outlook: Outlook,
-  plan: () => Change | null,
+  view: DiscoveryView,
+  plan: () => CatalogChange | null,
 ): Promise<boolean> {
-  const { record } = outlook.status();
+  const { record } = view.status();
   const change = plan();
   if (!record || !change) return true;
-  const version = await outlook.confirm(record);
+  const version = await view.confirm(record);
   return version !== null && isDeepStrictEqual(plan(), change) && catalog.apply(service, change, version);
 }
 
-function instanceOf(id: string, { name, host, redisPort }: MemberEntry, tags: string[], passing: boolean): Instance {
+function instanceOf(
+  id: string,
+  { name, host, redisPort }: MemberEntry,
+  tags: string[],
+  passing: boolean,
+): ServiceInstance {
   return { id, member: name, host, port: redisPort, tags, passing };
 }
 
-function setting(listed: Instance | undefined, instance: Instance, why: string): Change | null {
+function changeTo(listed: ServiceInstance | undefined, instance: ServiceInstance, why: string): CatalogChange | null {
   return isDeepStrictEqual(listed, instance) ? null : { kind: 'set', instance, why };
 }

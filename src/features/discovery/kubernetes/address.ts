@@ -1,45 +1,41 @@
-import { lookup } from 'node:dns/promises';
 import { isIP, isIPv6, SocketAddress } from 'node:net';
 import { describeError, UserError } from '../../../base/errors.ts';
 import { CALL_TIMEOUT_MS, withDeadline } from '../../../base/deadline.ts';
-import type { Pod } from './pods.ts';
+import { dnsCache } from '../../../base/dns-cache.ts';
+import type { MemberPod } from './pods.ts';
 
 export function familyOf(address: string): 'IPv4' | 'IPv6' {
   return isIPv6(address) ? 'IPv6' : 'IPv4';
 }
 
-/** An EndpointSlice takes only IP addresses, and a Service uses only those of its own families. */
-export class Addresses {
-  /** A look-up holds a pool thread and cannot be cancelled, so a hung one is not joined by more. */
-  private readonly pending = new Map<string, Promise<string[]>>();
+/**
+ * The addresses under which a Service can list `host`: at least one. An EndpointSlice takes only IP addresses, and a
+ * Service uses only those of its own families. The pod's addresses come before DNS, because for a while DNS still
+ * gives the address of the pod that it replaced.
+ */
+export async function endpointAddresses(
+  host: string,
+  pod: MemberPod | null,
+  families: readonly string[],
+): Promise<string[]> {
+  const usable = (addresses: readonly string[]): string[] =>
+    families.flatMap((family) => addresses.filter((address) => familyOf(address) === family)).map(canonical);
+  const podIps = pod?.status.podIPs.map(({ ip }) => ip) ?? [];
+  let found = isIP(host) ? usable([host]) : [];
+  if (found.length === 0) found = usable(podIps);
+  if (found.length === 0 && !isIP(host)) found = usable(await resolve(host));
+  if (found.length > 0) return found;
+  throw new UserError(
+    `The primary at ${host} has no ${families.join(' or ')} address.`,
+    "Make the Service's ipFamilies agree with AUTOPILOT_ADVERTISE.",
+  );
+}
 
-  /** The pod comes before DNS, which gives the address of its predecessor for a while. Never empty. */
-  async of(host: string, pod: Pod | null, families: readonly string[]): Promise<string[]> {
-    const usable = (addresses: readonly string[]): string[] =>
-      families.flatMap((family) => addresses.filter((address) => familyOf(address) === family)).map(canonical);
-    const podIps = pod?.status.podIPs.map(({ ip }) => ip) ?? [];
-    let found = isIP(host) ? usable([host]) : [];
-    if (found.length === 0) found = usable(podIps);
-    if (found.length === 0 && !isIP(host)) found = usable(await this.resolve(host));
-    if (found.length > 0) return found;
-    throw new UserError(
-      `The primary at ${host} has no ${families.join(' or ')} address.`,
-      "Make the Service's ipFamilies agree with AUTOPILOT_ADVERTISE.",
-    );
-  }
-
-  private async resolve(host: string): Promise<string[]> {
-    const answer =
-      this.pending.get(host) ??
-      lookup(host, { all: true })
-        .then((found) => found.map(({ address }) => address))
-        .finally(() => this.pending.delete(host));
-    this.pending.set(host, answer);
-    try {
-      return await withDeadline(CALL_TIMEOUT_MS, () => answer);
-    } catch (error) {
-      throw new UserError(`Cannot look up ${host}: ${describeError(error)}.`, 'Check DNS and AUTOPILOT_ADVERTISE.');
-    }
+async function resolve(host: string): Promise<readonly string[]> {
+  try {
+    return await withDeadline(CALL_TIMEOUT_MS, () => dnsCache.query(host));
+  } catch (error) {
+    throw new UserError(`Cannot look up ${host}: ${describeError(error)}.`, 'Check DNS and AUTOPILOT_ADVERTISE.');
   }
 }
 

@@ -5,14 +5,14 @@ import { LAST_BACKUP_METRIC, published } from '../../../base/metrics.ts';
 import { serverNameIn } from '../../../adapters/redis/client.ts';
 import { LAST_BACKUP_ANNOTATION, SERVER_ANNOTATION } from '../../../adapters/kubernetes/labels.ts';
 
-/** What a member tells on its pod that the record does not, so that the operator needs no way to the members. */
-export class Annotations {
+/** Facts that the record lacks. A member puts them on its pod, so that the operator need not connect to the members. */
+export class PodAnnotations {
   private server: string | null = null;
   private askedRunId: string | null = null;
 
   constructor(private readonly context: Pick<FeatureContext, 'settings' | 'redis'>) {}
 
-  /** Gives what is known by now. It never waits for Redis, as the labels go out with it. */
+  /** Gives the annotations that are known by now. It never waits for Redis, because the same patch sets the labels. */
   of({ name, members }: MemberStatus): Record<string, string> {
     const runId = members.find((member) => member.name === name)?.runId;
     if (runId && runId !== this.askedRunId) void this.askRedis(runId);

@@ -2,40 +2,40 @@ import * as z from 'zod';
 import type { RoleChange } from '../../../core/model/record.ts';
 import type { KubernetesClient } from '../../../adapters/kubernetes/client.ts';
 import { leaseSchema, type KubernetesLease } from '../../../adapters/store/kubernetes/lease.ts';
-import type { Duty } from '../keeper.ts';
-import type { Outlook } from '../outlook.ts';
+import type { Publication } from '../publication.ts';
+import type { DiscoveryView } from '../view.ts';
 import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
-import { Resource } from './resource.ts';
+import { NamespacedResource } from './resource.ts';
 
 const LEASE_API = 'coordination.k8s.io/v1';
-const PLANNED = ['switchover', 'stop', 'priority', 'maintenance', 'promote'];
+const PLANNED_CAUSES = ['switchover', 'stop', 'priority', 'maintenance', 'promote'];
 
-/** Puts an Event on the Lease for each change of primary. Every member tries, and the Event's name lets one succeed. */
-export class Events implements Duty {
+/** Puts an Event on the Lease for each change of primary. All members use one name for it, so only one succeeds. */
+export class FailoverEvents implements Publication {
   readonly subject = 'the Events of failovers';
-  private readonly leases: Resource<KubernetesLease>;
-  private readonly events: Resource<unknown>;
-  /** Events expire, so those of changes from before this agent's start would come back at each restart. */
+  private readonly leases: NamespacedResource<KubernetesLease>;
+  private readonly events: NamespacedResource<unknown>;
+  /** Changes from before this agent's start are skipped. Events expire, and each restart would create them again. */
   private readonly startedAtMs = Date.now();
-  private told = new Set<string>();
+  private created = new Set<string>();
 
   constructor(
     private readonly client: KubernetesClient,
     private readonly group: string,
   ) {
-    this.leases = new Resource(client, LEASE_API, 'leases', leaseSchema);
-    this.events = new Resource(client, 'v1', 'events', z.unknown());
+    this.leases = new NamespacedResource(client, LEASE_API, 'leases', leaseSchema);
+    this.events = new NamespacedResource(client, 'v1', 'events', z.unknown());
   }
 
-  async pass(outlook: Outlook): Promise<boolean> {
-    const { record, name } = outlook.status();
+  async reconcile(view: DiscoveryView): Promise<boolean> {
+    const { record, name } = view.status();
     const changes = record?.history.filter(({ atMs }) => atMs >= this.startedAtMs) ?? [];
-    this.told = new Set(changes.map((change) => this.nameOf(change)).filter((event) => this.told.has(event)));
-    for (const change of changes.filter((change) => !this.told.has(this.nameOf(change)))) {
+    this.created = new Set(changes.map((change) => this.nameOf(change)).filter((event) => this.created.has(event)));
+    for (const change of changes.filter((change) => !this.created.has(this.nameOf(change)))) {
       const lease = await this.leases.get(this.group);
       if (!lease) return false;
       await this.events.create(this.eventOf(change, lease, name));
-      this.told.add(this.nameOf(change));
+      this.created.add(this.nameOf(change));
     }
     return true;
   }
@@ -79,5 +79,5 @@ function reasonOf({ cause, lossy }: RoleChange): string {
   if (lossy) return 'LossyFailover';
   if (cause === 'founding') return 'Founded';
   if (cause === 'restore') return 'Restored';
-  return PLANNED.includes(cause) ? 'Switchover' : 'Failover';
+  return PLANNED_CAUSES.includes(cause) ? 'Switchover' : 'Failover';
 }

@@ -1,18 +1,8 @@
-import * as z from 'zod';
+import type * as z from 'zod';
 import type { ApiReply } from '../../../adapters/api-client/connections.ts';
-import { isNotFound, type Call, type KubernetesClient } from '../../../adapters/kubernetes/client.ts';
-import { Obstacle } from '../obstacle.ts';
-
-const texts = z.record(z.string(), z.string()).default({});
-
-export const metadataSchema = z.object({
-  name: z.string(),
-  uid: z.string(),
-  resourceVersion: z.string(),
-  labels: texts,
-  annotations: texts,
-  ownerReferences: z.array(z.object({ uid: z.string() })).default([]),
-});
+import { isNotFound, type KubernetesCall, type KubernetesClient } from '../../../adapters/kubernetes/client.ts';
+import type { metadataSchema } from '../../../adapters/kubernetes/schemas.ts';
+import { SetupError } from '../setup-error.ts';
 
 type Metadata = z.infer<typeof metadataSchema>;
 
@@ -20,8 +10,8 @@ interface Body {
   readonly metadata: object;
 }
 
-/** The objects of one kind in the agent's namespace. A write gives false if someone else's came first. */
-export class Resource<T> {
+/** The objects of one kind in the agent's namespace. A write gives false if another writer came first. */
+export class NamespacedResource<T> {
   private readonly path: string;
 
   constructor(
@@ -45,7 +35,7 @@ export class Resource<T> {
     return this.write('create', { method: 'POST', path: this.path, body });
   }
 
-  /** Lands only on the object as it was read. */
+  /** The patch applies only if the object is unchanged since it was read. */
   patch({ name, resourceVersion }: Metadata, change: Body): Promise<boolean> {
     const body = { ...change, metadata: { ...change.metadata, resourceVersion } };
     return this.write('patch', { method: 'PATCH', path: `${this.path}/${name}`, body });
@@ -56,7 +46,7 @@ export class Resource<T> {
     return this.write('delete', { method: 'DELETE', path: `${this.path}/${name}`, body });
   }
 
-  private async write(verb: string, call: Call): Promise<boolean> {
+  private async write(verb: string, call: KubernetesCall): Promise<boolean> {
     const reply = await this.client.call(call);
     if (reply.status === 409 || isNotFound(reply, this.plural)) return false;
     if (reply.status >= 300) throw this.refusal(reply, verb);
@@ -65,6 +55,6 @@ export class Resource<T> {
 
   private refusal(reply: ApiReply, verb: string): Error {
     const error = this.client.refusal(reply, `${verb} ${this.plural}`, `${verb} on ${this.plural}`);
-    return reply.status === 403 ? new Obstacle('denied', error) : error;
+    return reply.status === 403 ? new SetupError('denied', error) : error;
   }
 }

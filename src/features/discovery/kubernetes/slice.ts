@@ -1,17 +1,22 @@
 import * as z from 'zod';
 import type { GroupRecord, MemberEntry } from '../../../core/model/record.ts';
 import type { KubernetesClient } from '../../../adapters/kubernetes/client.ts';
-import type { Duty } from '../keeper.ts';
-import { Obstacle } from '../obstacle.ts';
-import type { Claim, Outlook } from '../outlook.ts';
-import { Addresses, familyOf } from './address.ts';
-import type { Pod, Pods } from './pods.ts';
+import type { Publication } from '../publication.ts';
+import { SetupError } from '../setup-error.ts';
+import type { PrimaryListing, DiscoveryView } from '../view.ts';
+import { endpointAddresses, familyOf } from './address.ts';
+import type { MemberPod, PodLabels } from './pods.ts';
 import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
-import { metadataSchema, Resource } from './resource.ts';
+import {
+  metadataSchema,
+  SERVICE_LABEL,
+  sliceSchema,
+  type EndpointSlice,
+} from '../../../adapters/kubernetes/schemas.ts';
+import { NamespacedResource } from './resource.ts';
 
-export const SERVICE_LABEL = 'kubernetes.io/service-name';
-const EPOCH = 'redis-autopilot/epoch';
-const GROUP_ID = 'redis-autopilot/group-id';
+const EPOCH_ANNOTATION = 'redis-autopilot/epoch';
+const GROUP_ID_ANNOTATION = 'redis-autopilot/group-id';
 
 const serviceSchema = z.object({
   metadata: metadataSchema,
@@ -22,71 +27,60 @@ const serviceSchema = z.object({
   }),
 });
 
-export const sliceSchema = z.object({
-  metadata: metadataSchema,
-  addressType: z.string(),
-  endpoints: z
-    .array(z.object({ addresses: z.array(z.string()), conditions: z.object({ ready: z.boolean().optional() }) }))
-    .nullish(),
-  ports: z.array(z.object({ name: z.string().optional(), port: z.number().optional() })).nullish(),
-});
-
 type Service = z.infer<typeof serviceSchema>;
-export type Slice = z.infer<typeof sliceSchema>;
 
-/** Keeps the one EndpointSlice of the primary's Service, which has room for one endpoint. */
-export class PrimarySlice implements Duty {
+/** Keeps the one EndpointSlice of the primary's Service, which lists at most one endpoint. */
+export class PrimarySlice implements Publication {
   readonly subject: string;
   readonly namesPrimary = true;
   private readonly name: string;
-  private readonly services: Resource<Service>;
-  private readonly slices: Resource<Slice>;
-  private readonly addresses = new Addresses();
+  private readonly services: NamespacedResource<Service>;
+  private readonly slices: NamespacedResource<EndpointSlice>;
 
   constructor(
     private readonly client: KubernetesClient,
     private readonly group: string,
-    private readonly pods: Pods,
+    private readonly pods: PodLabels,
   ) {
     this.name = `${group}-primary`;
     this.subject = `the endpoint of the Service ${client.namespace}/${this.name}`;
-    this.services = new Resource(client, 'v1', 'services', serviceSchema);
-    this.slices = new Resource(client, 'discovery.k8s.io/v1', 'endpointslices', sliceSchema);
+    this.services = new NamespacedResource(client, 'v1', 'services', serviceSchema);
+    this.slices = new NamespacedResource(client, 'discovery.k8s.io/v1', 'endpointslices', sliceSchema);
   }
 
-  async pass(outlook: Outlook): Promise<boolean> {
-    const claim = outlook.claim();
-    if (!claim) return true;
+  async reconcile(view: DiscoveryView): Promise<boolean> {
+    const listing = view.primaryListing();
+    if (!listing) return true;
     const service = await this.service();
     const slice = await this.slices.get(this.name);
-    if (claim.kind === 'serving') return this.list(claim, service, slice, outlook);
+    if (listing.kind === 'serving') return this.listPrimary(listing, service, slice, view);
     if (!slice?.endpoints?.length) return true;
-    const change = { metadata: { annotations: annotationsOf(claim.record) }, endpoints: [] };
-    return (await mayWrite(claim, slice, outlook)) && this.slices.patch(slice.metadata, change);
+    const change = { metadata: { annotations: annotationsOf(listing.record) }, endpoints: [] };
+    return (await mayWrite(listing, slice, view)) && this.slices.patch(slice.metadata, change);
   }
 
   private async service(): Promise<Service> {
     const service = await this.services.get(this.name);
     if (service && Object.keys(service.spec.selector).length === 0) return service;
-    throw new Obstacle('missing', {
+    throw new SetupError('missing', {
       message: service ? 'It has a selector, so Kubernetes chooses its endpoints.' : 'There is no such Service.',
       remedy: 'To reach the primary by that name, create it with no selector and one port named redis.',
     });
   }
 
-  private async list(
-    claim: Claim & { kind: 'serving' },
+  private async listPrimary(
+    listing: PrimaryListing & { kind: 'serving' },
     service: Service,
-    slice: Slice | null,
-    outlook: Outlook,
+    slice: EndpointSlice | null,
+    view: DiscoveryView,
   ): Promise<boolean> {
-    const { record, primary } = claim;
+    const { record, primary } = listing;
     const pod = await this.podOf(primary);
-    const addresses = await this.addresses.of(primary.host, pod, service.spec.ipFamilies);
+    const addresses = await endpointAddresses(primary.host, pod, service.spec.ipFamilies);
     const names = service.spec.ports.map(({ name }) => name);
     const port = { name: names.includes('redis') ? 'redis' : (names[0] ?? 'redis'), port: primary.redisPort };
     if (slice && this.isCurrent(slice, service, record) && listsOnly(slice, addresses, port)) return true;
-    if (!(await mayWrite(claim, slice, outlook))) return false;
+    if (!(await mayWrite(listing, slice, view))) return false;
 
     const [address = ''] = addresses;
     const body = {
@@ -100,17 +94,17 @@ export class PrimarySlice implements Duty {
     return (!slice || (await this.slices.delete(slice.metadata))) && this.slices.create(body);
   }
 
-  /** The pod only adds detail, so the slice is kept without the right to read it. */
-  private async podOf(primary: MemberEntry): Promise<Pod | null> {
+  /** The pod only adds detail to the endpoint, so the slice is written even without permission to read pods. */
+  private async podOf(primary: MemberEntry): Promise<MemberPod | null> {
     try {
-      return await this.pods.of(primary.name);
+      return await this.pods.podOf(primary.name);
     } catch (error) {
-      if (error instanceof Obstacle) return null;
+      if (error instanceof SetupError) return null;
       throw error;
     }
   }
 
-  private isCurrent({ metadata }: Slice, service: Service, record: GroupRecord): boolean {
+  private isCurrent({ metadata }: EndpointSlice, service: Service, record: GroupRecord): boolean {
     return (
       metadata.labels[SERVICE_LABEL] === this.name &&
       metadata.ownerReferences[0]?.uid === service.metadata.uid &&
@@ -132,7 +126,7 @@ export class PrimarySlice implements Duty {
     };
   }
 
-  private endpointOf(address: string, pod: Pod | null): object {
+  private endpointOf(address: string, pod: MemberPod | null): object {
     const { namespace } = this.client;
     return {
       addresses: [address],
@@ -144,10 +138,10 @@ export class PrimarySlice implements Duty {
 }
 
 function annotationsOf({ groupId, epoch }: GroupRecord): Record<string, string> {
-  return { [GROUP_ID]: groupId, [EPOCH]: String(epoch) };
+  return { [GROUP_ID_ANNOTATION]: groupId, [EPOCH_ANNOTATION]: String(epoch) };
 }
 
-function listsOnly(slice: Slice, addresses: readonly string[], port: { name: string; port: number }): boolean {
+function listsOnly(slice: EndpointSlice, addresses: readonly string[], port: { name: string; port: number }): boolean {
   const [endpoint, ...others] = slice.endpoints ?? [];
   const [address = '', ...more] = endpoint?.addresses ?? [];
   const hasPort = slice.ports?.some((listed) => listed.name === port.name && listed.port === port.port) ?? false;
@@ -155,15 +149,15 @@ function listsOnly(slice: Slice, addresses: readonly string[], port: { name: str
 }
 
 /**
- * Asked after the slice was read, and the write is conditional on that reading, so a member that stalls in between
- * undoes nobody's work. A successor may replace an earlier epoch at once. Anything else could be the work of a member
- * that knows more, or be left from an earlier group of this name: the record tells which.
+ * Call this after reading the slice. The write is conditional on that reading, so a member that stalls in between
+ * overwrites nothing. A primary of a later epoch may replace the slice at once. In any other case the slice may come
+ * from a member that knows more, or be left from an earlier group of this name, and the stored record tells which.
  */
-async function mayWrite(claim: Claim, slice: Slice | null, outlook: Outlook): Promise<boolean> {
-  const { record } = claim;
-  const { [GROUP_ID]: groupId, [EPOCH]: epoch } = slice?.metadata.annotations ?? {};
-  const succeeds = claim.kind === 'serving' && groupId === record.groupId && Number(epoch) < record.epoch;
-  if (!succeeds && !(await outlook.confirm(record))) return false;
-  const now = outlook.claim();
-  return now?.kind === claim.kind && now.record.epoch === record.epoch;
+async function mayWrite(listing: PrimaryListing, slice: EndpointSlice | null, view: DiscoveryView): Promise<boolean> {
+  const { record } = listing;
+  const { [GROUP_ID_ANNOTATION]: groupId, [EPOCH_ANNOTATION]: epoch } = slice?.metadata.annotations ?? {};
+  const isLaterEpoch = listing.kind === 'serving' && groupId === record.groupId && Number(epoch) < record.epoch;
+  if (!isLaterEpoch && !(await view.confirm(record))) return false;
+  const now = view.primaryListing();
+  return now?.kind === listing.kind && now.record.epoch === record.epoch;
 }

@@ -1,7 +1,7 @@
 import { UserError } from '../../base/errors.ts';
 
-/** A duty cannot be done as things are set up, which may well be meant. */
-export class Obstacle extends UserError {
+/** A publication lacks a Service, a pod or a permission. The user may intend that, so it is logged once, as info. */
+export class SetupError extends UserError {
   constructor(
     readonly kind: 'missing' | 'denied',
     { message, remedy }: Pick<UserError, 'message' | 'remedy'>,
