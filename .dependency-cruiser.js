@@ -64,6 +64,12 @@ export default {
       { path: '^src/features/([^/]+)/' },
       { path: '^src/features/[^/]+/', pathNot: '^src/features/$1/' },
     ),
+    forbid(
+      'features-plug-in-at-one-place',
+      'Of the agent, only features.ts imports a feature. Add what a feature needs to Feature or FeatureContext.',
+      { path: '^src/agent/', pathNot: '^src/agent/features\\.ts$' },
+      { path: '^src/features/[^/]+/' },
+    ),
     ...Object.entries(CLIENT_PACKAGES).map(([name, folder]) =>
       forbid(
         `${name}-has-one-home`,

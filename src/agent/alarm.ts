@@ -1,13 +1,15 @@
 const MAX_SLEEP_MS = 60_000;
 
-/** A timer that is set to a moment, and costs nothing to set to the same moment again. It keeps no process alive. */
+/**
+ * A timer that is set to a point in time. Setting it to the same time again costs nothing. It keeps no process alive.
+ */
 export class Alarm {
   private atMs: number | null = null;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly onRing: () => void) {}
 
-  /** By `performance.now()`. It rings after a minute at the latest. */
+  /** `atMs` is on the clock of `performance.now()`. The alarm rings after a minute at the latest. */
   set(atMs: number): void {
     if (atMs === this.atMs) return;
     this.clear();

@@ -8,9 +8,9 @@ import { diagnoseSync } from '../adapters/redis/sync-diagnosis.ts';
 import { keyringOf } from '../config/credentials/keyring.ts';
 import type { Settings } from '../config/schema.ts';
 
-export type Question = Extract<RoutineAction, { kind: 'probe' | 'survey' | 'inquire' | 'checkPort' | 'diagnoseSync' }>;
+type Question = Extract<RoutineAction, { kind: 'probe' | 'survey' | 'inquire' | 'checkPort' | 'diagnoseSync' }>;
 
-/** Puts one of the core's questions to another agent or its Redis. Null where there is nothing to tell. */
+/** Puts one of the core's questions to another agent or its Redis. Gives null if the core has nothing to observe. */
 export async function askOthers(
   question: Question,
   settings: Settings,

@@ -4,7 +4,10 @@ import { Repeats } from '../base/repeats.ts';
 import type { Decision } from '../core/io.ts';
 import { FENCED } from '../core/model/redis.ts';
 
-/** Logs each decision once. One that repeats the last of its kind is a retry or a renewal, and shows once a minute. */
+/**
+ * Logs the core's decisions. A decision that repeats the last of its kind is a retry or a renewal. It is logged at its
+ * own level once a minute, and otherwise at debug level.
+ */
 export class DecisionLog {
   private readonly last = new Map<Decision['kind'], { key: string; repeats: Repeats }>();
 
@@ -12,16 +15,23 @@ export class DecisionLog {
 
   write(decision: Decision): void {
     const fields = { action: decision.kind, ...detailsOf(decision) };
+    const level = levelOf(decision);
+    // A debug note is not remembered as the last of its kind, or the warning before it would be logged again.
+    if (level === 'debug') return this.log.debug(fields, decision.reason);
+
     const key = JSON.stringify([decision.reason, fields]);
     let last = this.last.get(decision.kind);
     if (last?.key !== key) this.last.set(decision.kind, (last = { key, repeats: new Repeats() }));
-
-    const level = decision.kind === 'note' ? decision.level : decision.kind === 'killRedis' ? 'warn' : 'info';
     this.log[last.repeats.isNews(key) ? level : 'debug'](fields, decision.reason);
   }
 }
 
-/** `posture` is the log's released name for the kind of desired state. */
+function levelOf(decision: Decision): 'debug' | 'info' | 'warn' | 'error' {
+  if (decision.kind === 'note') return decision.level;
+  return decision.kind === 'killRedis' ? 'warn' : 'info';
+}
+
+/** The log field `posture` holds the kind of desired state. Users' log queries depend on that name. */
 function detailsOf(decision: Decision): object {
   if (decision.kind === 'write') {
     const { epoch, state, primary } = decision.record;

@@ -3,7 +3,7 @@ import { UserError } from '../base/errors.ts';
 import type { SavedState } from '../core/model/saved-state.ts';
 import { MEMBER_NAME, type Settings } from '../config/schema.ts';
 
-/** The name stays with the data: under another, the group would count this member twice. */
+/** A data directory keeps its member's name. Under another name, the group would count this member twice. */
 export function chooseName(settings: Pick<Settings, 'name' | 'dataDir'>, saved: SavedState | null): string {
   if (saved && settings.name !== undefined && settings.name !== saved.name) {
     throw new UserError(
@@ -18,7 +18,7 @@ export function chooseName(settings: Pick<Settings, 'name' | 'dataDir'>, saved: 
   return name;
 }
 
-/** The address by which others reach this member. Finding it sends nothing. */
+/** The address at which others reach this member. It is found without any network traffic. */
 export function chooseAddress(
   { advertise, bind, store }: Pick<Settings, 'advertise' | 'bind' | 'store'>,
   env: NodeJS.ProcessEnv,

@@ -2,8 +2,9 @@ import type { Action, Decision, Observation, StepResult } from '../core/io.ts';
 import type { MemberStatus } from '../core/model/status.ts';
 import { Alarm } from './alarm.ts';
 
+/** What the loop needs of the core's `Member`. */
 export interface Core {
-  /** Whether a step should follow. */
+  /** Gives whether a step should follow. */
   observe(observation: Observation, nowMs: number): boolean;
   decide(nowMs: number, wallClockMs: number): StepResult;
   status(nowMs: number): MemberStatus;
@@ -11,15 +12,15 @@ export interface Core {
 
 export interface LoopOptions {
   readonly perform: (action: Action) => void;
-  /** Runs once a step's actions are on their way. */
+  /** Runs after all of a step's actions have been started. */
   readonly afterStep: (decisions: readonly Decision[], status: MemberStatus) => void;
 }
 
-/** Feeds the core, and carries out what it decides. */
+/** Passes observations to the core, runs a step when one is due, and hands the step's actions to `perform`. */
 export class Loop {
-  private running = false;
-  private stepDue = false;
-  private unreported: readonly Action[] | null = null;
+  private isRunning = false;
+  private isStepDue = false;
+  private lastActions: readonly Action[] | null = null;
   private readonly alarm = new Alarm(() => this.wake());
 
   constructor(
@@ -31,7 +32,8 @@ export class Loop {
     try {
       if (this.core.observe(observation, performance.now())) this.wake();
     } catch (error) {
-      // The caller may take an error for one of its link or its watch, and carry on. A bug in the core must end the agent.
+      // A bug in the core must end the agent, so the error is thrown outside this call. The caller might take it for a
+      // failure of its own link or watch, and carry on.
       this.stop();
       process.nextTick(() => {
         throw error;
@@ -44,40 +46,40 @@ export class Loop {
   }
 
   start(): void {
-    this.running = true;
+    this.isRunning = true;
     this.wake();
   }
 
   stop(): void {
-    this.running = false;
+    this.isRunning = false;
     this.alarm.clear();
   }
 
   /**
-   * A step runs once the sockets have been read. That costs no time, takes in a burst of observations together, and
-   * keeps an agent that was stalled from judging its peers silent while their reports wait to be read.
+   * Schedules a step for when Node has read the sockets. That adds no delay, and one step covers a burst of
+   * observations. It also keeps an agent that was stalled from judging its peers silent while their reports are unread.
    */
   private readonly wake = (): void => {
-    if (this.stepDue || !this.running) return;
-    this.stepDue = true;
+    if (this.isStepDue || !this.isRunning) return;
+    this.isStepDue = true;
     setImmediate(this.step);
-    // An immediate of its own lets a write to the store, which takes a few ticks, leave first.
-    setImmediate(this.report);
+    // `afterStep` has an immediate of its own, so that a write to the store, which takes a few ticks, is sent first.
+    setImmediate(this.afterStep);
   };
 
   private readonly step = (): void => {
-    this.stepDue = false;
-    if (!this.running) return;
+    this.isStepDue = false;
+    if (!this.isRunning) return;
     const { actions, wakeAtMs } = this.core.decide(performance.now(), Date.now());
     // Node's timers can fire up to a millisecond early, which would cost a step for nothing.
     this.alarm.set(wakeAtMs + 1);
     for (const action of actions) this.options.perform(action);
-    this.unreported = actions;
+    this.lastActions = actions;
   };
 
-  private readonly report = (): void => {
-    const actions = this.unreported;
-    this.unreported = null;
+  private readonly afterStep = (): void => {
+    const actions = this.lastActions;
+    this.lastActions = null;
     if (actions) this.options.afterStep(actions.filter(isDecision), this.status());
   };
 }

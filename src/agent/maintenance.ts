@@ -13,10 +13,10 @@ import type { Loop } from './loop.ts';
 const POLL_MS = 20;
 const NOTE = 'This member is in maintenance while this file exists. To end that: redis-autopilot maintenance off\n';
 
-/** Whether this member is out of discovery and candidacy. A file keeps that across restarts. */
+/** A member in maintenance is out of discovery, and cannot become primary. A file keeps that state across restarts. */
 export class Maintenance {
-  on: boolean;
-  private busy = false;
+  isOn: boolean;
+  private isChanging = false;
   private readonly file: string;
 
   constructor(
@@ -25,20 +25,21 @@ export class Maintenance {
     private readonly log: Logger,
   ) {
     this.file = agentPath(dataDir, 'maintenance');
-    this.on = existsSync(this.file);
-    if (!this.on) return;
+    this.isOn = existsSync(this.file);
+    if (!this.isOn) return;
     log.warn('This member is still in maintenance. To end that: redis-autopilot maintenance off');
     loop.observe({ kind: 'maintenance', on: true });
   }
 
-  /** A primary that cannot hand over stays as it was: out of discovery, its clients would have no primary to find. */
+  /** A primary that cannot hand over does not go into maintenance, since its clients would then find no primary. */
   async turn(on: boolean, timeoutMs: number): Promise<LocalResults['maintenance']> {
-    if (this.busy) throw new UserError('This member is on its way into maintenance.', 'Try again once that is done.');
+    if (this.isChanging)
+      throw new UserError('This member is on its way into maintenance.', 'Try again once that is done.');
     const before = this.loop.status();
-    const changed = on !== this.on;
+    const changed = on !== this.isOn;
     const mustHandOver = on && before.record?.primary?.name === before.name;
     if (mustHandOver && changed) requireSuccessor(before);
-    this.busy = true;
+    this.isChanging = true;
     try {
       await this.set(on);
       const primary = mustHandOver ? await this.awaitSuccessor(timeoutMs) : null;
@@ -47,11 +48,11 @@ export class Maintenance {
       if (changed && role === 'primary') await this.set(false);
       throw new UserError(
         `No other member took over within ${formatDuration(timeoutMs)} (${reason}). ` +
-          `${before.name} is ${this.on ? 'in' : 'not in'} maintenance.`,
+          `${before.name} is ${this.isOn ? 'in' : 'not in'} maintenance.`,
         'See `redis-autopilot status`.',
       );
     } finally {
-      this.busy = false;
+      this.isChanging = false;
     }
   }
 
@@ -59,8 +60,8 @@ export class Maintenance {
     await (on ? writeIfChanged(this.file, NOTE, 0o640) : rm(this.file, { force: true })).catch((error: unknown) => {
       throw unwritable(this.dataDir, error);
     });
-    if (on !== this.on) this.log.info(on ? 'Going into maintenance.' : 'Maintenance is over.');
-    this.on = on;
+    if (on !== this.isOn) this.log.info(on ? 'Going into maintenance.' : 'Maintenance is over.');
+    this.isOn = on;
     this.loop.observe({ kind: 'maintenance', on });
   }
 

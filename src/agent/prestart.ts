@@ -2,7 +2,6 @@ import type { Logger } from '../base/log.ts';
 import { writeIfChanged } from '../adapters/data-dir/atomic.ts';
 import { agentPath, makeAgentDir, unwritable } from '../adapters/data-dir/paths.ts';
 import { readState } from '../adapters/data-dir/state.ts';
-import { Hooks } from '../features/user-commands/hooks/hooks.ts';
 import { tlsFilesOf } from '../config/credentials/tls.ts';
 import type { Settings } from '../config/schema.ts';
 import { quoteWord } from '../adapters/redis-conf/conf-syntax.ts';
@@ -11,8 +10,12 @@ import { writeHandoverScript } from '../adapters/supervisor/handover.ts';
 import { planCommand, SHARED, type RedisPlan } from '../adapters/redis-conf/plan.ts';
 import { confText, prepareRedis, redisArguments } from '../adapters/supervisor/prepare.ts';
 import { lastOf } from '../adapters/redis-conf/user-conf.ts';
+import { runPreStartHook } from './features.ts';
 
-/** The sidecar agent never sees the user's Redis configuration, so what it needs of it is noted here. */
+/**
+ * Writes the directives that a sidecar agent needs to a file, since that agent never sees the user's Redis
+ * configuration.
+ */
 function writeInherited({ settings, directives }: RedisPlan): Promise<void> {
   const names = [
     ...Object.keys(SHARED).filter((name) => name !== 'dir'),
@@ -27,7 +30,7 @@ function writeInherited({ settings, directives }: RedisPlan): Promise<void> {
     { text: '# Written by redis-autopilot prestart: what the agent takes from your Redis configuration.' },
     ...names.flatMap((name) => lastOf(directives, name) ?? []),
     ...users.map(({ args: [user = ''] }) => ({ text: `user ${quoteWord(user)}` })),
-    // So that an agent without the TLS settings says what it lacks.
+    // This line makes an agent that was started without the TLS settings say that they are missing.
     ...(tlsFilesOf(settings) ? [{ text: 'tls-replication yes' }] : []),
   ];
   return writeIfChanged(agentPath(settings.dataDir, 'inheritedConf'), confText(lines), 0o640);
@@ -39,9 +42,9 @@ export async function prestart(given: Settings, command: readonly string[], log:
   const { settings } = plan;
   const { dataDir } = settings;
   await makeAgentDir(dataDir);
-  // Data beside a damaged or newer state file is not to be touched.
+  // A damaged or newer state file throws here, before any data is touched.
   const saved = readState(dataDir);
-  await new Hooks({ settings: { ...settings, name: settings.name ?? saved?.name }, log }).preStart();
+  await runPreStartHook({ ...settings, name: settings.name ?? saved?.name }, log);
   await prepareRedis(plan, log);
   await Promise.all([writeInherited(plan), writeHandoverScript(settings)]).catch((error: unknown) => {
     throw unwritable(dataDir, error);

@@ -13,9 +13,9 @@ export interface ReloadOptions {
   readonly apply: (settings: Settings) => void;
 }
 
-/** Takes over what has changed in the settings: all that can change while the agent runs, or on an error nothing. */
+/** Reads the settings again, and applies every change that needs no restart. After an error it applies none. */
 export class Reloader {
-  /** As given, without the name and the address that the agent has worked out. */
+  /** The settings as the user gave them, without the name and the address that the agent has worked out. */
   private settings: Settings;
 
   constructor(private readonly options: ReloadOptions) {
@@ -41,14 +41,14 @@ export class Reloader {
       const isSameConf = linesOf(wanted) === linesOf(plan);
       return isSameConf ? merged : { ...merged, needRestart: [...merged.needRestart, 'redis.conf'] };
     } catch (error) {
-      const refusal = keptOldSettings(error);
+      const refusal = notReloadedError(error);
       log.error(describeError(refusal));
       throw refusal;
     }
   }
 }
 
-export function keptOldSettings(error: unknown): UserError {
+export function notReloadedError(error: unknown): UserError {
   const { message, remedy } = error instanceof UserError ? error : { message: describeError(error), remedy: '' };
   return new UserError(`Not reloaded, so the old settings stay in force. ${message}`, remedy);
 }

@@ -7,7 +7,7 @@ import { readState } from '../adapters/data-dir/state.ts';
 import type { Settings } from '../config/schema.ts';
 import { watchConfigFile } from '../config/watch.ts';
 import { planRedis, type RedisPlan } from '../adapters/redis-conf/plan.ts';
-import { Agent, type Ending } from './agent.ts';
+import { Agent, type AgentExit } from './agent.ts';
 import { chooseAddress, chooseName } from './identity.ts';
 import { openLog } from './open-log.ts';
 import { storeOf } from '../client/store.ts';
@@ -20,7 +20,7 @@ const FENCE_TIMEOUT_MS = 1000;
  */
 export async function run(settings: Settings, command: readonly string[], reread: () => Settings): Promise<never> {
   const log = openLog(settings);
-  // Until the agent listens for it. Without a listener it would end the process.
+  // SIGHUP is ignored until the agent can reload. With no listener at all, it would end the process.
   process.on('SIGHUP', () => {});
   try {
     await serve(planRedis(settings, command), () => planRedis(reread(), command), log);
@@ -47,28 +47,28 @@ async function serve(plan: RedisPlan, replan: () => RedisPlan, log: Logger): Pro
       `Starting ${name} of the group ${settings.group}, whose record is in ${store.description}.`,
     );
 
-    let onEnd: (ending: Ending) => void = () => {};
-    const ended = new Promise<Ending>((resolve) => (onEnd = resolve));
-    const agent = new Agent({ plan, replan, name, host, saved, store, log, onEnd });
-    handleSignals(agent, log, supervised ? null : () => onEnd({ kind: 'detached' }));
+    let onExit: (exit: AgentExit) => void = () => {};
+    const exited = new Promise<AgentExit>((resolve) => (onExit = resolve));
+    const agent = new Agent({ plan, replan, name, host, saved, store, log, onExit });
+    handleSignals(agent, log, supervised ? null : () => onExit({ kind: 'detached' }));
     handleCrashes(agent, log);
-    watchConfigFile(settings, () => agent.controls.reload());
-    agent.start().catch((error: unknown) => onEnd({ kind: 'failed', error }));
+    watchConfigFile(settings, () => agent.localCommands.reload());
+    agent.start().catch((error: unknown) => onExit({ kind: 'failed', error }));
 
-    const ending = await ended;
-    await agent.close(ending);
-    if (ending.kind === 'failed') throw ending.error;
-    if (ending.kind === 'stopped' && ending.failure) {
-      log.error(`${ending.failure.cause} ${ending.failure.remedy}`);
-      throw new UserError(ending.failure.cause, ending.failure.remedy);
+    const exit = await exited;
+    await agent.close(exit);
+    if (exit.kind === 'failed') throw exit.error;
+    if (exit.kind === 'stopped' && exit.failure) {
+      log.error(`${exit.failure.cause} ${exit.failure.remedy}`);
+      throw new UserError(exit.failure.cause, exit.failure.remedy);
     }
-    log.info(ending.kind === 'detached' ? 'Detached. Redis runs on as it is.' : 'Stopped.');
+    log.info(exit.kind === 'detached' ? 'Detached. Redis runs on as it is.' : 'Stopped.');
   } finally {
     await lock.release();
   }
 }
 
-/** A supervisor cannot detach: in a container, Redis would die with it and hand nothing over. */
+/** `detach` is null in entrypoint mode: in a container, Redis would die with the agent, and without a handover. */
 function handleSignals(agent: Agent, log: Logger, detach: (() => void) | null): void {
   const stop = (signal: string): void => {
     log.info(`Stopping on ${signal}.`);
@@ -77,10 +77,10 @@ function handleSignals(agent: Agent, log: Logger, detach: (() => void) | null): 
   process.on('SIGTERM', stop);
   process.on('SIGINT', stop);
   process.on('SIGQUIT', detach ?? stop);
-  process.on('SIGHUP', () => agent.controls.reload());
+  process.on('SIGHUP', () => agent.localCommands.reload());
 }
 
-/** After a bug nothing that the agent believes can be trusted, and a primary could outlive its lease. */
+/** Fences Redis and exits. After a bug the agent's state cannot be trusted, and a primary could outlive its lease. */
 function handleCrashes(agent: Agent, log: Logger): void {
   let crashed = false;
   process.on('uncaughtException', (error) => {

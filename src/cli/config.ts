@@ -1,4 +1,4 @@
-/** Looking at the agent's own settings. */
+/** `config check` and `config show`, which are about the agent's own settings. */
 import { sendLocalCommand, NoAgent } from '../client/local-commands.ts';
 import { keyringOf } from '../config/credentials/keyring.ts';
 import type { Settings } from '../config/schema.ts';
@@ -8,7 +8,7 @@ import { printable, table } from '../base/table.ts';
 
 const WIDEST_VALUE = 48;
 
-/** The settings have been loaded, which is most of the check. It touches neither the store nor the data directory. */
+/** Loading the settings was most of the check. The check touches neither the store nor the data directory. */
 export function check(settings: Settings, command: readonly string[]): void {
   // The keyring reads the certificates and the secrets' files.
   keyringOf(command.length > 0 ? planCommand(settings, command).settings : settings);

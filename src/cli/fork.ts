@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { update } from '../client/requests.ts';
+import { updateRecord } from '../client/record.ts';
 import { withStore } from '../client/store.ts';
 import { UserError } from '../base/errors.ts';
 import type { GroupRecord } from '../core/model/record.ts';
@@ -9,23 +9,25 @@ import { getStatus } from '../adapters/http/get.ts';
 import type { Settings } from '../config/schema.ts';
 import type { Store } from '../adapters/store/store.ts';
 
-/** Lets a copy of a group live by itself. `force` skips the proof that this store is not the original's. */
+/**
+ * Makes a copy of a group independent of its original. `force` skips the check that this store is not the original's.
+ */
 export async function fork(settings: Settings, force: boolean): Promise<void> {
   await withStore(settings, async (store) => {
     const id = randomUUID();
     if (!force) await checkIsCopy(store, id);
-    await update(store, (record) => forked(record, id));
+    await updateRecord(store, (record) => forked(record, id));
     console.log(`The group in ${store.description} is on its own now. Its members join it anew, and elect a primary.`);
   });
 }
 
-/** Leaves a mark in the store. If a listed member comes to see it, that member uses this very store. */
+/** Writes a mark into the record. If a listed member then reports the mark, it uses this store, so this is no copy. */
 async function checkIsCopy(store: Store, id: string): Promise<void> {
-  const marked = await update(store, () => ({ forkCheck: id }));
+  const marked = await updateRecord(store, () => ({ forkCheck: id }));
   await sleep(marked.timeoutMs);
   const asked = marked.members.map(({ host, httpPort }) => getStatus({ host, port: httpPort }));
   const members = (await Promise.all(asked)).filter((status) => status?.record?.groupId === marked.groupId);
-  await update(store, () => ({ forkCheck: undefined }));
+  await updateRecord(store, () => ({ forkCheck: undefined }));
   const user = members.find((status) => Reflect.get(status?.record as GroupRecord, 'forkCheck') === id);
   if (user) {
     throw new UserError(

@@ -1,7 +1,7 @@
 /** Commands for the Redis settings that a whole group shares. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LocalStatus } from '../client/local-status.ts';
-import { requireRecord } from '../client/requests.ts';
+import { requireRecord } from '../client/record.ts';
 import { withStore } from '../client/store.ts';
 import { UserError } from '../base/errors.ts';
 import type { GroupRecord, MemberEntry } from '../core/model/record.ts';
@@ -16,18 +16,21 @@ import { printable, table } from '../base/table.ts';
 
 const POLL_MS = 100;
 
-/** For an agent to notice that its Redis has restarted. */
-const NOTICE_TIMEOUT_MS = 10_000;
+/** How long an agent may take to notice that its Redis has restarted. */
+const RESTART_SEEN_TIMEOUT_MS = 10_000;
 
-type Answers = readonly (readonly [member: string, progress: SettingsProgress | null])[];
+type MemberProgress = readonly (readonly [member: string, progress: SettingsProgress | null])[];
 
-/** Null for a member whose agent or Redis does not answer, or that has not come so far in time. */
-function gather(
+/**
+ * Waits for each member to apply the record's settings. Gives null for one that is down, or has not applied them in
+ * time.
+ */
+function awaitProgress(
   group: string,
   record: GroupRecord,
   isDone: (progress: SettingsProgress) => boolean,
   signal: AbortSignal,
-): Promise<Answers> {
+): Promise<MemberProgress> {
   const { revision } = sharedSettingsOf(record);
   const progressOf = async (member: MemberEntry): Promise<SettingsProgress | null> => {
     for (; ; await sleep(POLL_MS)) {
@@ -46,7 +49,7 @@ function stateOf(progress: SettingsProgress | null, name: string): string {
   return !progress ? 'not confirmed' : progress.pending.includes(name) ? 'pending a restart' : 'in force';
 }
 
-/** A null value unsets. */
+/** `config set`, or `config unset` if the value is null. */
 export async function change(
   settings: Settings,
   givenName: string,
@@ -64,7 +67,7 @@ export async function change(
   const now = value === null ? `no longer sets ${name}` : `sets ${name} to ${JSON.stringify(value)}`;
   console.log(printable(`${group} ${now}${changed ? '' : ' already'}.`));
 
-  const answers = await gather(settings.group, record, () => true, signal);
+  const answers = await awaitProgress(settings.group, record, () => true, signal);
   for (const [member, progress] of answers) console.log(printable(`${member}: ${stateOf(progress, name)}`));
   if (answers.some(([, progress]) => !progress)) {
     console.log('A member that is down or out of reach takes it from the record by itself.');
@@ -93,11 +96,11 @@ export async function restart(settings: Settings, timeoutMs: number): Promise<vo
   if (sharedSettingsOf(record).revision === 0) return;
 
   const isDone = ({ pending }: SettingsProgress): boolean => pending.length === 0;
-  for (const [member, progress] of await gather(
+  for (const [member, progress] of await awaitProgress(
     settings.group,
     record,
     isDone,
-    AbortSignal.timeout(NOTICE_TIMEOUT_MS),
+    AbortSignal.timeout(RESTART_SEEN_TIMEOUT_MS),
   )) {
     if (!progress || isDone(progress)) continue;
     throw new UserError(

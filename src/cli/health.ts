@@ -10,8 +10,9 @@ import { settingsOf } from './options.ts';
 const TIMEOUT_MS = 3000;
 
 /**
- * An agent runs on when its config file or a secret's file is spoilt, and so must its health check, or one typo would
- * have every member killed. Only a file that may hold the agent's address cannot be passed over.
+ * Finds the agent's address even if the config file or a secret's file is invalid. A running agent survives that, and
+ * its health check must too, or one typo would have every member killed. The error stands only if the config file may
+ * set the address.
  */
 function addressSettings(flags: Flags): Pick<Settings, 'bind' | 'httpPort'> {
   try {

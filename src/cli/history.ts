@@ -1,4 +1,4 @@
-import { requireRecord } from '../client/requests.ts';
+import { requireRecord } from '../client/record.ts';
 import { withStore } from '../client/store.ts';
 import { isFailure, type Cause } from '../core/model/record.ts';
 import type { Settings } from '../config/schema.ts';
@@ -35,7 +35,7 @@ export async function history(settings: Settings, json: boolean): Promise<void> 
 
 function describeOtherWrites(change: { cause: Cause; lossy: boolean; discardedBytes: number | null }): string {
   const { cause, lossy, discardedBytes: bytes } = change;
-  // Earlier releases noted no figure, even where there was nothing to lose.
+  // Earlier releases recorded no figure, even for a change that could lose nothing.
   if (bytes === null)
     return lossy || isFailure(cause) || cause === 'forced' || cause === 'unreachable' ? 'may be lost' : '-';
   return bytes === 0 ? 'none lost' : `at least ${formatBytes(bytes)} DISCARDED`;

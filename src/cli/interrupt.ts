@@ -1,8 +1,10 @@
-/** Gives a maker of signals, each of which aborts after `timeoutMs` or on Ctrl-C. */
+/**
+ * Gives a function that makes a signal for each step of a command. The signal aborts after `timeoutMs`, or on Ctrl-C.
+ */
 export function deadlines(timeoutMs: number): () => AbortSignal {
   let interrupted = false;
   let current = new AbortController();
-  // Only once: a second Ctrl-C ends the process without waiting for the store.
+  // Each signal is handled only once, so a second Ctrl-C ends the process without waiting for the store.
   for (const signal of ['SIGINT', 'SIGTERM']) {
     process.once(signal, () => {
       interrupted = true;

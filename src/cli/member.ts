@@ -1,15 +1,15 @@
 /** Commands for the agent on this host. */
 import { sendLocalCommand } from '../client/local-commands.ts';
-import { keptOldSettings } from '../agent/reload.ts';
+import { notReloadedError } from '../agent/reload.ts';
 import type { Settings } from '../config/schema.ts';
 
-/** `load` may fail on the very file that is to be reloaded. */
+/** `load` reads the same files as the agent will. If it fails, the error is worded as the agent's would be. */
 export async function reload(load: () => Settings): Promise<void> {
   let dataDir: string;
   try {
     ({ dataDir } = load());
   } catch (error) {
-    throw keptOldSettings(error);
+    throw notReloadedError(error);
   }
   const { changed, needRestart } = await sendLocalCommand(dataDir, { kind: 'reload' });
   if (changed.length > 0) console.log(`Reloaded. Now in force: ${changed.join(', ')}.`);

@@ -11,7 +11,7 @@ export const STORE_KEYS = ['store', 'group', 'namespace'];
 
 export type TimedFlags = Flags & { timeout: number };
 
-/** A flag that is no setting, but is read as one of that kind would be. */
+/** Defines a flag that is not a setting, but whose value is parsed like a setting of that kind. */
 export function option<T>(flags: string, description: string, kind: ValueKind<T>, initial?: string): Option {
   const parse = (text: string): T => {
     try {

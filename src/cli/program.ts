@@ -18,7 +18,7 @@ const EXIT_USAGE = 2;
 type MoveFlags = TimedFlags & { to?: string };
 
 export async function main(argv: readonly string[]): Promise<void> {
-  // `status | head` is no error. An agent, whose log listens too, outlives its reader.
+  // A closed pipe, as in `status | head`, ends a command quietly. An agent runs on: its log adds a second listener.
   process.stdout.on('error', (error) => {
     if (errorCode(error) === 'EPIPE' && process.stdout.listenerCount('error') === 1) process.exit();
   });

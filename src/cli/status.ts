@@ -24,7 +24,7 @@ export async function status(settings: Settings, options: { json?: boolean; watc
       if (text !== shown) console.log(process.stdout.isTTY && !options.json ? CLEAR_SCREEN + text : text);
       shown = text;
     } catch (error) {
-      // A store that cannot even be opened will not mend itself.
+      // This throws if the store could not even be opened, since no retry would help then.
       await store;
       const text = describeError(error);
       if (text !== shown) console.error(text);

@@ -1,6 +1,6 @@
 /** The command line's side of `config set` and `config unset`. */
 import { randomUUID } from 'node:crypto';
-import { awaitRecord, update } from './requests.ts';
+import { awaitRecord, updateRecord } from './record.ts';
 import { describeError, UserError } from '../base/errors.ts';
 import type { GroupRecord } from '../core/model/record.ts';
 import type { Store } from '../adapters/store/store.ts';
@@ -9,12 +9,12 @@ import { sharedSettingsOf, withValue, type SettingProposal } from '../adapters/f
 
 const MOST_SETTINGS = 64;
 
-export interface Changed {
+export interface SettingResult {
   readonly record: GroupRecord;
   readonly changed: boolean;
 }
 
-export async function setValue(store: Store, name: string, value: string, signal: AbortSignal): Promise<Changed> {
+export async function setValue(store: Store, name: string, value: string, signal: AbortSignal): Promise<SettingResult> {
   const objection = objectionTo(name, value);
   if (objection !== null) {
     throw new UserError(
@@ -25,11 +25,14 @@ export async function setValue(store: Store, name: string, value: string, signal
   return propose(store, { id: randomUUID(), name, value }, signal);
 }
 
-/** It needs no member, so it works when none can start. Only `databases` can be unsafe to take back. */
-export async function unsetValue(store: Store, name: string, signal: AbortSignal): Promise<Changed> {
+/**
+ * Writes the record directly, so it works when no member can start. Only `databases` is tried first, since fewer may
+ * lose keys.
+ */
+export async function unsetValue(store: Store, name: string, signal: AbortSignal): Promise<SettingResult> {
   if (name === 'databases') return propose(store, { id: randomUUID(), name, value: null }, signal);
   let changed = false;
-  const record = await update(store, (present) => {
+  const record = await updateRecord(store, (present) => {
     const shared = sharedSettingsOf(present);
     changed = Object.hasOwn(shared.values, name);
     return changed ? { redisSettings: withValue(shared, name, null) } : null;
@@ -37,14 +40,17 @@ export async function unsetValue(store: Store, name: string, signal: AbortSignal
   return { record, changed };
 }
 
-function holds(record: GroupRecord, { name, value }: SettingProposal): boolean {
+function hasValue(record: GroupRecord, { name, value }: SettingProposal): boolean {
   return (sharedSettingsOf(record).values[name] ?? null) === value;
 }
 
-async function propose(store: Store, proposal: SettingProposal, signal: AbortSignal): Promise<Changed> {
+/**
+ * Puts a proposal into the record, and waits for a member to try it. The proposal is withdrawn if the signal aborts.
+ */
+async function propose(store: Store, proposal: SettingProposal, signal: AbortSignal): Promise<SettingResult> {
   const isOpen = (record: GroupRecord): boolean => sharedSettingsOf(record).proposal?.id === proposal.id;
   const withdraw = (): Promise<GroupRecord> =>
-    update(store, (record) =>
+    updateRecord(store, (record) =>
       isOpen(record) ? { redisSettings: { ...sharedSettingsOf(record), proposal: null } } : null,
     );
 
@@ -56,9 +62,9 @@ async function propose(store: Store, proposal: SettingProposal, signal: AbortSig
   };
 
   let written = false;
-  const placed = await update(store, (record) => {
+  const placed = await updateRecord(store, (record) => {
     const shared = sharedSettingsOf(record);
-    if (holds(record, proposal)) return null;
+    if (hasValue(record, proposal)) return null;
     if (shared.proposal) {
       throw new UserError(`A change of ${shared.proposal.name} is being tried.`, 'Wait for that, and try again.');
     }
@@ -72,7 +78,7 @@ async function propose(store: Store, proposal: SettingProposal, signal: AbortSig
 
   const record =
     (await awaitRecord(store, placed, (later) => !isOpen(later), signal)) ?? (await withdraw().catch(inDoubt));
-  if (holds(record, proposal)) return { record, changed: true };
+  if (hasValue(record, proposal)) return { record, changed: true };
   const { verdict } = sharedSettingsOf(record);
   if (verdict?.id === proposal.id) {
     throw new UserError(

@@ -1,5 +1,5 @@
 import type { LocalStatus } from './local-status.ts';
-import { requireRecord } from './requests.ts';
+import { requireRecord } from './record.ts';
 import { formatAddress, localHost } from '../base/address.ts';
 import { describeError, UserError } from '../base/errors.ts';
 import { confirmationsOf, entryOf, type GroupRecord, type MemberEntry } from '../core/model/record.ts';
@@ -33,7 +33,7 @@ export interface GroupStatus {
 }
 
 export interface MemberRow extends MemberEntry, Pick<MemberSummary, 'standing' | 'redis' | 'priority' | 'lagBytes'> {
-  /** Its agent answered this command. If not, the rest is what other members know of it. */
+  /** Whether the member's agent answered. If not, the other fields hold what other members know of it. */
   readonly answered: boolean;
   readonly role: Role | 'unknown';
   readonly ready: boolean | null;
@@ -48,11 +48,11 @@ export interface MemberRow extends MemberEntry, Pick<MemberSummary, 'standing' |
 
 export interface GroupTrouble extends Omit<Trouble, 'code'> {
   readonly code: Trouble['code'] | 'no-answer' | 'restart-pending' | 'setting-refused';
-  /** Who reports it, or whom it concerns. */
+  /** The members that report the trouble, or that it concerns. */
   readonly members: readonly string[];
 }
 
-/** Reads the record, falling back on the local agent's copy, and asks every member how it stands. */
+/** Reads the record, falling back on the local agent's copy, and asks every member for its status. */
 export async function gatherStatus(settings: Settings, store: Promise<Store>): Promise<GroupStatus> {
   const { group } = settings;
   let record: GroupRecord | null;
@@ -61,7 +61,7 @@ export async function gatherStatus(settings: Settings, store: Promise<Store>): P
   try {
     record = await store.then(async (opened) => requireRecord(opened, await opened.read()).record);
   } catch (error) {
-    local = await ask({ host: localHost(settings.bind), port: settings.httpPort }, group);
+    local = await askAgent({ host: localHost(settings.bind), port: settings.httpPort }, group);
     if (!local) throw error;
     record = local.record;
     const { message, remedy } = error instanceof UserError ? error : { message: describeError(error), remedy: '' };
@@ -75,8 +75,8 @@ export async function gatherStatus(settings: Settings, store: Promise<Store>): P
   const answers = asked.filter((answer) => answer !== null);
   const primary = record?.state === 'serving' ? record.primary.name : null;
   const members = entries.map((entry) => rowOf(entry, record, answers));
-  const reported = merge(local && !answers.includes(local) ? [local, ...answers] : answers).filter(
-    ({ code }) => !troubles.some((told) => told.code === code),
+  const reported = mergeTroubles(local && !answers.includes(local) ? [local, ...answers] : answers).filter(
+    ({ code }) => !troubles.some((known) => known.code === code),
   );
   const vouchedFor = answers.some((answer) => answer.primary?.name === primary) ? true : null;
   return {
@@ -91,17 +91,17 @@ export async function gatherStatus(settings: Settings, store: Promise<Store>): P
     standby: record?.standby ?? false,
     confirmations: record ? confirmationsOf(record) : 0,
     members,
-    troubles: [...troubles, ...silences(members), ...reported],
+    troubles: [...troubles, ...noAnswerTroubles(members), ...reported],
   };
 }
 
 export async function askMember({ name, host, httpPort }: MemberEntry, group: string): Promise<AgentStatus | null> {
-  const answer = await ask({ host, port: httpPort }, group);
+  const answer = await askAgent({ host, port: httpPort }, group);
   return answer?.name === name ? answer : null;
 }
 
 /** Null unless an agent of this group answers: the address may have passed to something else. */
-async function ask(agent: Endpoint, group: string): Promise<AgentStatus | null> {
+async function askAgent(agent: Endpoint, group: string): Promise<AgentStatus | null> {
   const status = await getStatus(agent);
   return status?.group === group ? status : null;
 }
@@ -131,7 +131,7 @@ function rowOf(entry: MemberEntry, record: GroupRecord | null, answers: readonly
   };
 }
 
-function silences(members: readonly MemberRow[]): GroupTrouble[] {
+function noAnswerTroubles(members: readonly MemberRow[]): GroupTrouble[] {
   return members
     .filter(({ answered }) => !answered)
     .map(({ name, host, httpPort }) => ({
@@ -158,8 +158,8 @@ function settingTroubles({ redisSettings }: AgentStatus): Omit<GroupTrouble, 'me
   ];
 }
 
-/** What several members say alike is said once. */
-function merge(answers: readonly AgentStatus[]): GroupTrouble[] {
+/** A trouble that several members report in the same words is listed once, with all their names. */
+function mergeTroubles(answers: readonly AgentStatus[]): GroupTrouble[] {
   const merged = new Map<string, GroupTrouble>();
   for (const answer of answers) {
     const { name } = answer;

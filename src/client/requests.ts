@@ -1,38 +1,26 @@
-/** Commands travel through the record, so the store's own access control guards them. */
+/**
+ * Pauses, switchovers and forced failovers. They travel through the record, so the store's access control guards them.
+ */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeError, UserError } from '../base/errors.ts';
-import {
-  memberOf,
-  type ElectingRecord,
-  type GroupRecord,
-  type Request,
-  type StoredRecord,
-} from '../core/model/record.ts';
 import { getStatus } from '../adapters/http/get.ts';
 import type { Store } from '../adapters/store/store.ts';
+import { describeError, UserError } from '../base/errors.ts';
+import { memberOf, type GroupRecord, type Request } from '../core/model/record.ts';
+import { awaitRecord, updateRecord } from './record.ts';
 
-const MAX_ATTEMPTS = 20;
-/** A watch may miss a change. */
-const READ_INTERVAL_MS = 500;
+export { awaitRecord, requireRecord, updateRecord as update } from './record.ts';
 
-/** The fields that are not the agents' own to decide, or the whole record of a fork. */
-type Change =
-  | (Partial<Pick<GroupRecord, 'paused' | 'request'> & Record<'redisSettings' | 'restart', object | null>> & {
-      forkCheck?: string | undefined;
-    })
-  | ElectingRecord;
-
-export interface Move {
+export interface MoveResult {
   readonly reason: string;
-  /** As it stood when the outcome was seen. */
+  /** The record in which the outcome was seen. */
   readonly record: GroupRecord;
 }
 
-/** Resolves to whether that changed anything. */
+/** Gives whether the record changed. */
 export async function setPaused(store: Store, paused: boolean): Promise<boolean> {
   let changed = false;
-  await update(store, (record) => {
+  await updateRecord(store, (record) => {
     changed = record.paused !== paused;
     return changed ? { paused } : null;
   });
@@ -43,10 +31,10 @@ export async function setPaused(store: Store, paused: boolean): Promise<boolean>
  * Asks for a switchover or a forced failover, and resolves once the agents have carried it out. It throws a
  * `UserError` if they refuse. When `signal` aborts, the request is withdrawn.
  */
-export async function requestMove(store: Store, move: Omit<Request, 'id'>, signal: AbortSignal): Promise<Move> {
+export async function requestMove(store: Store, move: Omit<Request, 'id'>, signal: AbortSignal): Promise<MoveResult> {
   const request = { id: randomUUID(), ...move };
   let written = false;
-  const placed = await update(store, (present) => {
+  const placed = await updateRecord(store, (present) => {
     checkRequest(present, request);
     written = true;
     return { request };
@@ -97,28 +85,8 @@ export async function awaitWritable(record: GroupRecord, signal: AbortSignal): P
   }
 }
 
-export function requireRecord(store: Store, snapshot: StoredRecord): Extract<StoredRecord, { version: string }> {
-  if (snapshot.record) return snapshot;
-  throw new UserError(
-    `There is no record in ${store.description}.`,
-    'Check --store and --group, or start a member to found the group.',
-  );
-}
-
-/** `change` gives null to leave the record as it is. The renewal is never touched: it is the primary's lease. */
-export async function update(store: Store, change: (record: GroupRecord) => Change | null): Promise<GroupRecord> {
-  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const { record, version } = requireRecord(store, await store.read());
-    const fields = change(record);
-    if (!fields) return record;
-    const next = { ...record, ...fields, revision: record.revision + 1 };
-    if ((await store.compareAndSet(next, version)) !== null) return next;
-  }
-  throw new UserError(`Others changed ${store.description} ${MAX_ATTEMPTS} times in a row.`, 'Try again.');
-}
-
 function withdraw(store: Store, { id }: Request): Promise<GroupRecord> {
-  return update(store, (record) => (record.request?.id === id ? { request: null } : null));
+  return updateRecord(store, (record) => (record.request?.id === id ? { request: null } : null));
 }
 
 function checkRequest(record: GroupRecord, { to }: Request): void {
@@ -131,42 +99,12 @@ function checkRequest(record: GroupRecord, { to }: Request): void {
   }
 }
 
-/** The first record after `placed` that answers its request or no longer has it. Null once aborted. */
+/** Waits for a record that answers the request in `placed`, or has dropped it. Gives null if the signal aborts. */
 function awaitAnswer(store: Store, placed: GroupRecord, signal: AbortSignal): Promise<GroupRecord | null> {
   const id = placed.request?.id;
   // An election may take the request out of the record before its winner answers it.
   const isDropped = (record: GroupRecord): boolean => record.request?.id !== id && record.state === 'serving';
   return awaitRecord(store, placed, (record) => record.outcome?.id === id || isDropped(record), signal);
-}
-
-/** The first record after `since` that is wanted. Null once aborted. */
-export async function awaitRecord(
-  store: Store,
-  since: GroupRecord,
-  isWanted: (record: GroupRecord) => boolean,
-  signal: AbortSignal,
-): Promise<GroupRecord | null> {
-  if (signal.aborted) return null;
-  const done = new AbortController();
-  let timer: NodeJS.Timeout | undefined;
-  try {
-    return await new Promise((resolve, reject) => {
-      const check = ({ record }: StoredRecord): void => {
-        try {
-          if (record && record.revision > since.revision && isWanted(record)) resolve(record);
-        } catch (error) {
-          reject(error);
-        }
-      };
-      const keepWaiting = (): void => {};
-      store.watch(check, keepWaiting, done.signal);
-      timer = setInterval(() => void store.read().then(check, keepWaiting), READ_INTERVAL_MS);
-      signal.addEventListener('abort', () => resolve(null), { signal: done.signal });
-    });
-  } finally {
-    clearInterval(timer);
-    done.abort();
-  }
 }
 
 function sentence(text: string): string {

@@ -1,47 +1,93 @@
-import type { Logger } from '../base/log.ts';
-import type { Decision, Observation } from '../core/io.ts';
-import type { Endpoint } from '../core/model/redis.ts';
-import type { MemberStatus } from '../core/model/status.ts';
+/**
+ * A feature runs beside the member and takes no part in its decisions. To add one, give it a folder here whose
+ * `feature.ts` exports a `StartFeature`, and add that to the list in agent/features.ts.
+ */
+import type { RedisPlan } from '../adapters/redis-conf/plan.ts';
 import type { Route } from '../adapters/http/server.ts';
 import type { RedisCommand, RedisReply } from '../adapters/redis/client.ts';
-import type { Settings } from '../config/schema.ts';
 import type { Store } from '../adapters/store/store.ts';
+import type { Logger } from '../base/log.ts';
+import type { LocalStatus } from '../client/local-status.ts';
+import type { Settings } from '../config/schema.ts';
+import type { Observation } from '../core/io.ts';
+import type { Endpoint } from '../core/model/redis.ts';
+import type { MemberStatus } from '../core/model/status.ts';
+
+/** Runs once the agent's ports are open, and before Redis is touched. A `UserError` stops the agent's start. */
+export type StartFeature = (context: FeatureContext) => Feature | Promise<Feature>;
+
+/** The stages of an agent's life, in the order in which they come. A feature implements those that it needs. */
+export interface Feature {
+  /** A supervised Redis is about to be started for the first time. A `UserError` stops the agent's start. */
+  beforeRedisStart?(): Promise<void>;
+  /** Redis has been started. The member's first step waits for the promise. */
+  beforeFirstStep?(): Promise<void>;
+  /** Every feature is ready, and the first step follows at once. */
+  onRunning?(): void;
+  /**
+   * A signal has asked the running member to stop. The member hands over and leaves only after the promise resolves.
+   */
+  beforeStop?(): Promise<void>;
+  /** The member has taken its last step. All features stop at once, while Redis stops, and get three seconds. */
+  stop?(): void | Promise<void>;
+  /** The agent is done with Redis and the store, and exits next. `wasOrderly` is false after a detach or a failure. */
+  afterStop?(wasOrderly: boolean): Promise<void>;
+
+  /** Fills the parked Redis from a backup; null asks for the newest. One feature at most may implement it. */
+  load?(backup: string | null): Promise<'loaded' | 'none'>;
+  /** The fields that this feature adds to `/status`. */
+  statusFields?(): Omit<LocalStatus, keyof MemberStatus>;
+}
 
 /**
- * What an add-on may know of the agent. Listeners run after a step's actions have gone out, so they delay no
- * failover; one that throws is logged and kept.
+ * What a feature may use of the agent. Status listeners run after a step's actions have gone out, so they delay no
+ * failover. A listener that throws is logged, and stays registered.
  */
 export interface FeatureContext {
-  /** As they were at the start. Those marked `live` may change: see `onSettings`. */
+  /** The settings as they were when the feature started. Those marked `live` may change: see `onSettings`. */
   readonly settings: Settings;
   readonly log: Logger;
   readonly store: Store;
-  /** Where the agent reaches its Redis. */
-  readonly redis: Endpoint;
-  readonly lull: { readonly isOn: boolean; over(): Promise<void> };
-  /** As of this moment. */
+  /** Aborts right after the member's last step, before `stop`. For work that must not outlast the member. */
+  readonly closing: AbortSignal;
+  /** Adds a route to the agent's HTTP port. */
+  route(path: string, route: Route): void;
+
+  /** The member's status at this moment. */
   status(): MemberStatus;
   /** Called with the first status, and whenever more has changed than offsets, lag, lease margin and wording. */
   onStatus(listener: (status: MemberStatus) => void): void;
-  onDecision(listener: (decision: Decision) => void): void;
   /** Called after each reload, with the settings then in force. */
   onSettings(listener: (settings: Settings) => void): void;
-  route(path: string, route: Route): void;
-  /** Says where a standby's source is now, or what it is like. */
+  /** Called when the agent has connected to a Redis process that is new to it. */
+  onRedisProcess(listener: (process: NewRedisProcess) => void): void;
+  /** Called when one of the core's calls to the store has ended. The features' own calls are not reported. */
+  onStoreCall(listener: (call: StoreCall) => void): void;
+
+  /** Tells the core where a standby's source is now, or how that source compares with the local Redis. */
   readonly observeSource: (observation: Extract<Observation, { kind: 'source' | 'sourceChecked' }>) => void;
-  /** Over the agent's own connection. It rejects unless Redis answered. */
+  /** Tells the core whether this member may serve clients and become primary. */
+  readonly observeFitness: (observation: Extract<Observation, { kind: 'fitness' | 'maintenance' }>) => void;
+
+  /** Where the agent reaches its Redis. */
+  readonly redis: Endpoint;
+  /** How that Redis is configured and started. */
+  readonly redisPlan: RedisPlan;
+  /** Sends commands over the agent's own connection. Rejects unless Redis answered. */
   readonly askRedis: (commands: readonly RedisCommand[]) => Promise<readonly RedisReply[]>;
+  /**
+   * Call this before setting `maxmemory`. It shrinks the replication backlog to fit, so that Redis evicts no more than
+   * it must.
+   */
+  readonly beforeMaxmemory: (value: string) => Promise<void>;
 }
 
-/** Something that runs beside the member and takes no part in its decisions. */
-export interface Feature {
-  /** Runs once Redis has been started. The member's first step waits for it. */
-  beforeFirstStep?(): Promise<void>;
-  /** Fills the parked Redis from a backup; null asks for the newest. */
-  load?(backup: string | null): Promise<'loaded' | 'none'>;
-  /** Called once the member has stopped or detached. */
-  stop(): void | Promise<void>;
+export interface NewRedisProcess {
+  /** Redis runs on the configuration that the agent or `prestart` generated. */
+  readonly isPrepared: boolean;
 }
 
-/** Runs before the member's first step. A `UserError` stops the agent's start. */
-export type StartFeature = (context: FeatureContext) => Feature | Promise<Feature>;
+/** A compare-and-set that loses counts as answered. */
+export type StoreCall =
+  | { readonly kind: 'answered'; readonly operation: 'read' | 'write'; readonly durationMs: number }
+  | { readonly kind: 'failed'; readonly operation: 'read' | 'write' | 'watch' };

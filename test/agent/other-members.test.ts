@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { needsOwnRedis } from '../../src/agent/other-members.ts';
+import { needsLocalRedis } from '../../src/agent/other-members.ts';
 
 test.each([
   ['two sound voters', [{}, {}], {}, false],
@@ -13,8 +13,8 @@ test.each([
   ['a learner', [{ standing: 'learner' }], {}, true],
   ['one that is out of reach', [{}, { reachable: false }], {}, true],
   ['one whose Redis is down too', [{}, { redis: 'down' }], {}, true],
-])('beside %s (%j, %j), a failover needs the crashed Redis: %s', (_, others, options, expected) => {
+])('beside %s (%j, %j), the others need the crashed Redis: %s', (_, others, options, expected) => {
   const sound = { reachable: true, redis: 'up', standing: 'voter', priority: 100, unfit: null, stopping: false };
   const members = [{ name: 'own', redis: 'down' }, ...others.map((other) => ({ ...sound, ...other }))];
-  expect(needsOwnRedis({ name: 'own', members }, { strict: false, minReplicas: 0, ...options })).toBe(expected);
+  expect(needsLocalRedis({ name: 'own', members }, { strict: false, minReplicas: 0, ...options })).toBe(expected);
 });

@@ -5,7 +5,7 @@ import { writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { update } from '../../src/client/requests.ts';
+import { updateRecord } from '../../src/client/record.ts';
 import { restartOrder } from '../../src/adapters/formats/group-settings.ts';
 import { connectTo } from '../../src/tools/lab/client.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
@@ -37,9 +37,11 @@ describe.concurrent('the agent', () => {
     },
   );
 
+  // Each pattern names functions on the stack, innermost first: those of the core, then the agent's caller of
+  // `observe`.
   for (const [what, below] of [
-    ["a peer's report", 'onReport[^]*route[^]*observe'],
-    ["the store's watch", 'updateRole[^]*observe[^]*follow'],
+    ["a peer's report", 'onReport[^]*route[^]*observe[^]*receive'],
+    ["the store's watch", 'updateRole[^]*observe[^]*onWatched'],
   ]) {
     const env = { NODE_OPTIONS: `--import=${join(import.meta.dirname, 'core-bug.js')}`, BUG_BELOW: below };
     scenario(
@@ -90,13 +92,13 @@ describe.concurrent('the agent', () => {
     async (group, atEnd) => {
       const before = await group.start();
       const [replica] = before.replicas;
-      // This has every agent load its part in a restart, so the next order is taken up at once.
+      // After this, no agent has settings left to apply, so the next order is taken up at once.
       await succeed(group, 'config', 'set', 'hz', '11');
       const store = await openStore({ store: group.env.AUTOPILOT_STORE, group: group.name });
       atEnd(() => store.close());
       const runId = await replica.info('run_id');
       replica.freeze('redis');
-      const { revision } = await update(store, () => ({ restart: restartOrder(replica.name, runId) }));
+      const { revision } = await updateRecord(store, () => ({ restart: restartOrder(replica.name, runId) }));
       await waitFor('the order to arrive', async () => (await replica.status()).record.revision >= revision);
       await before.primary.kill();
       replica.thaw();

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Hooks } from '../../src/features/user-commands/hooks/hooks.ts';
-import { runCommand } from '../../src/features/user-commands/hooks/run-command.ts';
+import { runCommand } from '../../src/features/user-commands/process/run-command.ts';
 import { loadSettings } from '../../src/config/load.ts';
 import { recordingLog, refusal, scratchDir } from '../support/scratch.ts';
 

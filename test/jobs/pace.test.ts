@@ -11,7 +11,7 @@ function start(kind, definition, role = () => 'primary') {
   const settings = loadSettings({ [kind]: JSON.stringify({ job: definition }) }, {});
   const jobs = new Jobs({ log: recorded.log, settings: () => settings, variables: () => process.env, role });
   onTestFinished(() => jobs.stop());
-  jobs.follow(settings);
+  jobs.update(settings);
   return recorded;
 }
 

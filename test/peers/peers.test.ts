@@ -83,6 +83,17 @@ describe('links', () => {
     expect(b.connected).toEqual(['a']);
   });
 
+  test('an agent that hangs up after each handshake is dialled less and less often', async () => {
+    const [a, b, namesake] = await Promise.all([startPeer('a'), startPeer('b'), startPeer('b')]);
+    a.peers.follow(recordOf([a, b]));
+    await delivers(b, a);
+    const startedAtMs = performance.now();
+    namesake.peers.follow(recordOf([a, namesake]));
+    await expect.poll(() => namesake.connected.length, { interval: 5 }).toBeGreaterThanOrEqual(8);
+    // Seven waits that double from 5 ms take 635 ms.
+    expect(performance.now() - startedAtMs).toBeGreaterThan(600);
+  });
+
   test('one that has fallen silent is replaced', async () => {
     const { a, b, relay } = await linked({ timeoutMs: 400 });
     const dials = () => relay.chunks.filter((chunk) => chunk.includes('GET /peer')).length;

@@ -4,7 +4,7 @@ import { MAX_BODY_BYTES, type FrameReader, type FrameWriter } from './frames.ts'
 
 const MAX_UNSENT_BYTES = 2 * MAX_BODY_BYTES;
 
-/** The peer broke the protocol or failed to prove itself. Unlike a lost connection, a person should hear of it. */
+/** The peer broke the protocol or failed to prove itself. Unlike a lost connection, this is logged. */
 export class PeerError extends Error {}
 
 interface Listener {

@@ -1,11 +1,11 @@
 /**
  * A frame is a 4-byte length, a body and an HMAC-SHA256 of the frame's number and its body. Each direction of each
- * connection has its own key, so a frame is worthless anywhere else, and its number makes it worthless a second time.
+ * connection has its own key, so a frame is not valid anywhere else. Its number keeps it from being replayed.
  */
 import { createHmac, timingSafeEqual } from 'node:crypto';
 
 export const MAX_BODY_BYTES = 1024 * 1024;
-/** The limit until the sender has proved itself with a first frame. */
+/** The limit for a first frame, since its sender has not yet proved that it knows the secret. */
 export const MAX_FIRST_BODY_BYTES = 4096;
 const LENGTH_BYTES = 4;
 const MAC_BYTES = 32;

@@ -1,7 +1,7 @@
 /**
  * The HTTP Upgrade and its answer each carry a nonce. The keys of both directions come from the secret, the group's
- * name and both nonces, so a valid first frame is the response to the other side's challenge. The dialer goes first:
- * merely connecting to an agent yields nothing to guess the secret from.
+ * name and both nonces, so a valid first frame is the response to the other side's challenge. The dialer sends the
+ * first frame, so that a stranger who connects to an agent gets nothing from which to guess the secret.
  */
 import { createHmac, randomBytes } from 'node:crypto';
 import { request, type IncomingMessage } from 'node:http';
@@ -24,7 +24,7 @@ export interface Identity {
   readonly group: string;
   readonly name: string;
   readonly incarnation: string;
-  /** Missing for a command, which only asks. */
+  /** Missing for a command such as `doctor`, which only asks for the record. */
   readonly address?: AgentAddress;
   readonly keyring: Pick<Keyring, 'current'>;
 }
@@ -40,10 +40,10 @@ const helloSchema = z.object({
 
 export type Hello = z.infer<typeof helloSchema>;
 
-export interface Greeted {
+export interface PeerConnection {
   readonly channel: Channel;
   readonly peer: Hello;
-  /** The one that both sides proved. */
+  /** The secret that both sides proved to know. */
   readonly secret: string;
 }
 
@@ -53,13 +53,13 @@ export function sessionKey(secret: string, group: string, nonces: string, sender
     .digest();
 }
 
-/** Tries each secret in turn. Aborting ends the handshake, and also the channel that came of it. */
+/** Tries each secret in turn. Aborting ends the handshake, and also closes the channel if the handshake is over. */
 export async function dial(
   endpoint: Endpoint,
   self: Identity,
   to: string | null,
   signal: AbortSignal,
-): Promise<Greeted> {
+): Promise<PeerConnection> {
   let refusal: unknown;
   for (const secret of self.keyring.current.secrets) {
     try {
@@ -78,7 +78,7 @@ async function dialWith(
   to: string | null,
   secret: string,
   signal: AbortSignal,
-): Promise<Greeted> {
+): Promise<PeerConnection> {
   const nonce = newNonce();
   const [response, socket, head] = await upgrade(endpoint, self.keyring.current.tls, nonce, signal);
   const nonces = `${nonce} ${response.headers[NONCE_HEADER]}`;
@@ -95,8 +95,13 @@ async function dialWith(
   return { channel, peer, secret };
 }
 
-/** The caller bounds the wait by destroying the socket. */
-export async function accept(message: IncomingMessage, socket: Socket, head: Buffer, self: Identity): Promise<Greeted> {
+/** The listener's side of the handshake. It has no timeout of its own: the caller destroys the socket. */
+export async function accept(
+  message: IncomingMessage,
+  socket: Socket,
+  head: Buffer,
+  self: Identity,
+): Promise<PeerConnection> {
   const theirs = message.headers[NONCE_HEADER];
   if (message.url !== PEER_PATH || message.headers.upgrade !== PROTOCOL || typeof theirs !== 'string') {
     socket.end(`HTTP/1.1 426 Upgrade Required\r\nUpgrade: ${PROTOCOL}\r\nConnection: close\r\n\r\n`);

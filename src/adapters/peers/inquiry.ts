@@ -6,7 +6,7 @@ import type { Endpoint } from '../../core/model/redis.ts';
 import { get } from '../http/get.ts';
 import { PeerError } from './channel.ts';
 import { dial } from './handshake.ts';
-import type { PeerContext } from './peer.ts';
+import type { PeerContext } from './context.ts';
 
 export interface Inquiry {
   readonly member: MemberEntry;
@@ -22,7 +22,10 @@ const statusSchema = z.object({
   members: z.array(z.object({ name: z.string(), reachable: z.boolean(), stopping: z.boolean() })),
 });
 
-/** Asks for `/status`, which needs no secret: an agent with another password must learn that its name is taken too. */
+/**
+ * Finds out whether a listed member's agent is running. It asks for `/status`, which needs no secret, so that even an
+ * agent with the wrong password learns that its name is taken.
+ */
 export async function inquire({ member, groupId, timeoutMs }: Inquiry, context: PeerContext): Promise<Presence> {
   const { self, resolver } = context;
   const [host] = await resolver.resolveAfresh(member.host, timeoutMs);

@@ -7,9 +7,10 @@ import type { GroupRecord } from '../../core/model/record.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
 import type { Report } from '../../core/model/report.ts';
 import { PeerError } from './channel.ts';
-import { accept, type Greeted, type Identity } from './handshake.ts';
+import { accept, type PeerConnection, type Identity } from './handshake.ts';
 import { inquire, type Inquiry } from './inquiry.ts';
-import { Peer, TICKS_PER_TIMEOUT, type PeerContext, type PeerObservation } from './peer.ts';
+import type { PeerContext, PeerObservation } from './context.ts';
+import { Peer, TICKS_PER_TIMEOUT } from './peer.ts';
 import type { DnsCache } from '../../base/dns-cache.ts';
 import { survey } from './survey.ts';
 
@@ -30,8 +31,8 @@ const MIN_TICK_MS = 100;
 /** Keeps a link open to every other member of the record, so that no report waits for a connection. */
 export class PeerLinks {
   private readonly peers = new Map<string, Peer>();
-  /** Accepted connections that are not links, oldest first. */
-  private readonly visitors = new Set<Socket>();
+  /** Accepted connections that have not become links, oldest first. */
+  private readonly handshakes = new Set<Socket>();
   private readonly context: PeerContext;
   private record: GroupRecord | null = null;
   private ticker: NodeJS.Timeout | undefined;
@@ -52,16 +53,23 @@ export class PeerLinks {
     this.tick();
   }
 
-  /** The record says whom to dial, and is what a survey is told. An agent that is no member of it passes null. */
+  /**
+   * Dials the record's members, and answers surveys with the record. An agent that is not one of its members passes
+   * null.
+   */
   follow(record: GroupRecord | null): void {
     if (record === this.record || this.closed) return;
+    const oldTimeoutMs = this.context.timeoutMs();
     this.record = record;
     const others = record?.members.filter(({ name }) => name !== this.context.self.name) ?? [];
-    for (const { name, host, httpPort } of others) this.peerOf(name).moveTo({ host, httpPort });
-    for (const [name, peer] of this.peers) if (!others.some((member) => member.name === name)) peer.moveTo(null);
+    for (const { name, host, httpPort } of others) this.peerOf(name).setListedAddress({ host, httpPort });
+    for (const [name, peer] of this.peers)
+      if (!others.some((member) => member.name === name)) peer.setListedAddress(null);
+    // A backoff keeps the longest wait that it began with, so a new T starts each afresh.
+    if (this.context.timeoutMs() !== oldTimeoutMs) for (const peer of this.peers.values()) peer.dialIfNeeded();
   }
 
-  /** Without a link the report is dropped: `peerConnected` will call for a fresh one. */
+  /** Without a link the report is dropped. The core sends a fresh one when it observes `peerConnected`. */
   send(to: string, report: Report): void {
     this.peers.get(to)?.send(this.sentCount++, report);
   }
@@ -76,26 +84,26 @@ export class PeerLinks {
 
   /** For the HTTP server's `upgrade` event. */
   accept(request: IncomingMessage, socket: Socket, head: Buffer): void {
-    // The oldest makes room, so that idle connections cannot lock members out.
-    if (this.visitors.size >= MAX_HANDSHAKES) this.dismiss(this.visitors.values().next().value as Socket);
-    this.visitors.add(socket);
+    // The oldest handshake is dropped to make room, so that idle connections cannot lock members out.
+    if (this.handshakes.size >= MAX_HANDSHAKES) this.dropHandshake(this.handshakes.values().next().value as Socket);
+    this.handshakes.add(socket);
     const from = socket.remoteAddress;
     const timer = setTimeout(() => socket.destroy(), HANDSHAKE_TIMEOUT_MS);
     socket.on('error', () => socket.destroy());
     socket.on('close', () => {
       clearTimeout(timer);
-      this.visitors.delete(socket);
+      this.handshakes.delete(socket);
     });
 
     accept(request, socket, head, this.context.self).then(
-      (greeted) => {
-        if (greeted.peer.to === null) {
-          greeted.channel.send({ record: this.record });
+      (connection) => {
+        if (connection.peer.to === null) {
+          connection.channel.send({ record: this.record });
           return socket.destroySoon();
         }
         clearTimeout(timer);
-        this.visitors.delete(socket);
-        this.admit(greeted);
+        this.handshakes.delete(socket);
+        this.addInboundLink(connection);
       },
       (error: unknown) => {
         if (error instanceof PeerError) this.context.warn(`Refused a peer at ${from}: ${error.message}.`);
@@ -107,17 +115,17 @@ export class PeerLinks {
     this.closed = true;
     clearTimeout(this.ticker);
     for (const peer of this.peers.values()) peer.close();
-    for (const socket of this.visitors) this.dismiss(socket);
+    for (const socket of this.handshakes) this.dropHandshake(socket);
   }
 
-  private admit(greeted: Greeted): void {
-    const { name } = greeted.peer;
-    if (this.closed || (this.peers.size >= MAX_PEERS && !this.peers.has(name))) greeted.channel.close();
-    else this.peerOf(name).adopt(greeted, false);
+  private addInboundLink(connection: PeerConnection): void {
+    const { name } = connection.peer;
+    if (this.closed || (this.peers.size >= MAX_PEERS && !this.peers.has(name))) connection.channel.close();
+    else this.peerOf(name).addLink(connection, false);
   }
 
-  private dismiss(socket: Socket): void {
-    this.visitors.delete(socket);
+  private dropHandshake(socket: Socket): void {
+    this.handshakes.delete(socket);
     socket.destroy();
   }
 
@@ -130,7 +138,7 @@ export class PeerLinks {
   private tick(): void {
     for (const [name, peer] of this.peers) {
       peer.tick();
-      if (peer.idle) this.peers.delete(name);
+      if (peer.isIdle) this.peers.delete(name);
     }
     this.ticker = setTimeout(() => this.tick(), Math.max(MIN_TICK_MS, this.context.timeoutMs() / TICKS_PER_TIMEOUT));
   }

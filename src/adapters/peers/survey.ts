@@ -5,12 +5,14 @@ import type { Endpoint } from '../../core/model/redis.ts';
 import { recordSchema } from '../formats/record.ts';
 import { PeerError } from './channel.ts';
 import { dial } from './handshake.ts';
-import type { PeerContext } from './peer.ts';
+import type { PeerContext } from './context.ts';
 
 const MAX_ADDRESSES = 64;
 const answerSchema = z.object({ record: recordSchema.nullable() });
 
-/** The records of the agents behind these names. It takes at most T for the names and T for the answers. */
+/**
+ * Asks the agents at these addresses for their records. It takes at most T to resolve the names, and T for the answers.
+ */
 export async function survey(seeds: readonly Endpoint[], context: PeerContext): Promise<GroupRecord[]> {
   const found = await Promise.all(
     seeds.map(async ({ host, port }) => {

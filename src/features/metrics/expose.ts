@@ -1,13 +1,21 @@
 import { Counter, Gauge, Registry, type Histogram } from 'prom-client';
-import { storeLatency } from './calls.ts';
-import { PREFIX, type Labels, type Metric } from '../../base/metrics.ts';
+import { PREFIX, type Labels, type Metric, type Tally } from '../../base/metrics.ts';
 
-/** Each scrape has a registry of its own, so that a series which no longer applies is gone. */
-export async function expose(metrics: readonly Metric[], common: Labels): Promise<{ type: string; body: string }> {
+export interface HistogramCounts extends Pick<Metric, 'name' | 'help'> {
+  /** By the suffix of the series' name. */
+  readonly series: Readonly<Record<'bucket' | 'sum' | 'count', Tally>>;
+}
+
+/** Renders a scrape. Each scrape has a registry of its own, so that a series which no longer applies is gone. */
+export async function expose(
+  metrics: readonly Metric[],
+  common: Labels,
+  histograms: readonly HistogramCounts[] = [],
+): Promise<{ type: string; body: string }> {
   const registry = new Registry();
   registry.setDefaultLabels(common);
   for (const metric of metrics) register(registry, metric);
-  registry.registerMetric(storeHistogram());
+  for (const counts of histograms) registry.registerMetric(histogramOf(counts));
   return { type: registry.contentType, body: await registry.metrics() };
 }
 
@@ -25,12 +33,14 @@ function register(registry: Registry, metric: Metric): void {
   for (const { labels = {}, value } of samples) made.inc({ ...labels }, value);
 }
 
-/** prom-client's Histogram cannot start from earlier counts, but a registry takes whatever answers `get` as one does. */
-function storeHistogram(): Histogram {
-  const name = `${PREFIX}store_request_duration_seconds`;
-  const values = Object.entries(storeLatency).flatMap(([suffix, tally]) =>
+/**
+ * prom-client's Histogram cannot start from earlier counts. A registry accepts any object with the same `get` method.
+ */
+function histogramOf(counts: HistogramCounts): Histogram {
+  const name = PREFIX + counts.name;
+  const values = Object.entries(counts.series).flatMap(([suffix, tally]) =>
     tally.read().map(({ labels, value }) => ({ metricName: `${name}_${suffix}`, labels: { ...labels }, value })),
   );
-  const metric = { name, help: 'How long the store took to answer.', type: 'histogram', values };
+  const metric = { name, help: counts.help, type: 'histogram', values };
   return { name, get: () => Promise.resolve(metric) } as unknown as Histogram;
 }

@@ -1,13 +1,15 @@
 import { FAILOVER_CAUSES, type GroupRecord } from '../../core/model/record.ts';
 import { counter, gauge, seconds, Tally, type Metric } from '../../base/metrics.ts';
 
-/** Every agent counts each change of primary, since the one most concerned has often just died. */
-export class Failovers {
+/**
+ * Counts changes of primary from the record's history. Every agent counts each, since the old primary's has often died.
+ */
+export class FailoverMetrics {
   private readonly counts = new Tally();
   private readonly durations = new Tally();
   private lossy = 0;
   private discardedBytes = 0;
-  /** By epoch. A figure comes when an old primary rejoins, which may be long after its change. */
+  /** Discarded bytes by epoch. The history gets that figure when the old primary rejoins, which may be much later. */
   private discards = new Map<number, number>();
   private counted: { readonly groupId: string; readonly epoch: number } | null = null;
 
@@ -15,13 +17,13 @@ export class Failovers {
     for (const cause of FAILOVER_CAUSES) for (const tally of [this.counts, this.durations]) tally.add({ cause }, 0);
   }
 
-  follow(record: GroupRecord | null): void {
+  onRecord(record: GroupRecord | null): void {
     if (!record) return;
     const { groupId, history } = record;
     const latest = history.at(-1)?.epoch ?? 0;
-    // What a record holds when it is first seen happened before this agent's time.
+    // The history of the first record that this agent sees is not counted: it happened before the agent ran.
     const since = this.counted?.groupId === groupId ? this.counted.epoch : latest;
-    this.followDiscards(history, this.counted?.groupId === groupId);
+    this.countDiscards(history, this.counted?.groupId === groupId);
     this.counted = { groupId, epoch: Math.max(since, latest) };
     for (const { epoch, cause, durationMs, lossy } of history) {
       if (epoch <= since || cause === 'founding') continue;
@@ -31,13 +33,13 @@ export class Failovers {
     }
   }
 
-  private followDiscards(history: GroupRecord['history'], counts: boolean): void {
-    const before = counts ? this.discards : new Map<number, number>();
+  private countDiscards(history: GroupRecord['history'], isKnownGroup: boolean): void {
+    const before = isKnownGroup ? this.discards : new Map<number, number>();
     this.discards = new Map();
     for (const { epoch, discardedBytes = 0 } of history) {
       const known = before.get(epoch) ?? 0;
       this.discards.set(epoch, Math.max(known, discardedBytes));
-      if (counts) this.discardedBytes += Math.max(0, discardedBytes - known);
+      if (isKnownGroup) this.discardedBytes += Math.max(0, discardedBytes - known);
     }
   }
 

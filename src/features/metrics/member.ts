@@ -1,7 +1,6 @@
 import packageJson from '../../../package.json' with { type: 'json' };
 import { votersOf } from '../../core/model/record.ts';
 import { TROUBLE_CODES, type MemberStatus } from '../../core/model/status.ts';
-import { hookRuns, storeErrors } from './calls.ts';
 import { counter, gauge, seconds, type Metric, type Sample } from '../../base/metrics.ts';
 
 export function memberMetrics(status: MemberStatus): Metric[] {
@@ -31,7 +30,7 @@ export function memberMetrics(status: MemberStatus): Metric[] {
   ];
 }
 
-/** prom-client's own process metrics would keep a 10 ms timer running in an idle agent. */
+/** These replace prom-client's own process metrics, which would keep a 10 ms timer running in an idle agent. */
 export function processMetrics(): Metric[] {
   const { user, system } = process.cpuUsage();
   return [
@@ -39,7 +38,5 @@ export function processMetrics(): Metric[] {
     gauge('start_time_seconds', 'When the agent started.', Math.round(performance.timeOrigin / 1000)),
     gauge('resident_memory_bytes', "The agent's memory, without Redis's.", process.memoryUsage.rss()),
     counter('cpu_seconds_total', "The agent's processor time, without Redis's.", (user + system) / 1e6),
-    counter('store_errors_total', 'Calls to the store that failed.', storeErrors.read()),
-    counter('hook_runs_total', 'Runs of hooks, by how they ended.', hookRuns.read()),
   ];
 }

@@ -3,8 +3,8 @@ import { formatAddress } from '../../../base/address.ts';
 import { fields, type Settings } from '../../../config/schema.ts';
 import type { Environment } from '../../../config/setting.ts';
 
-/** Where this member stands in its group. */
-export interface Change {
+/** What hooks are told about this member and its group. */
+export interface HookState {
   readonly role: string;
   /** A fenced primary keeps its role, so only this says whether the member takes writes. */
   readonly writable: boolean;
@@ -13,7 +13,10 @@ export interface Change {
   readonly reason: string;
 }
 
-/** Passed on however they were set, so that `redis-autopilot status` in a hook finds this member and its group. */
+/**
+ * These settings are passed on as variables, however they were set, so that `redis-autopilot status` in a hook finds
+ * this member and its group.
+ */
 const PASSED_ON = ['store', 'group', 'namespace', 'name', 'dataDir', 'bind', 'redisPort', 'httpPort'] as const;
 
 export function settingVariables(settings: Settings): Environment {
@@ -21,18 +24,20 @@ export function settingVariables(settings: Settings): Environment {
   return Object.fromEntries(set.map((field) => [fields[field].variable, String(settings[field])]));
 }
 
-/** None of these names may ever be a setting's. What is not known is empty, not unset; but WRITABLE is then false. */
-export function changeVariables(change: Change | null, previousRole: string): Environment {
-  const primary = change?.primary;
+/**
+ * No setting may ever have one of these names. An unknown value is empty rather than unset, but WRITABLE is then false.
+ */
+export function changeVariables(state: HookState | null, previousRole: string): Environment {
+  const primary = state?.primary;
   return {
-    AUTOPILOT_ROLE: change?.role ?? '',
-    AUTOPILOT_WRITABLE: String(change?.writable ?? false),
+    AUTOPILOT_ROLE: state?.role ?? '',
+    AUTOPILOT_WRITABLE: String(state?.writable ?? false),
     AUTOPILOT_PREVIOUS_ROLE: previousRole,
     AUTOPILOT_PRIMARY_NAME: primary?.name ?? '',
     AUTOPILOT_PRIMARY_HOST: primary?.host ?? '',
     AUTOPILOT_PRIMARY_PORT: String(primary?.port ?? ''),
     AUTOPILOT_PRIMARY_ADDRESS: primary ? formatAddress(primary.host, primary.port) : '',
-    AUTOPILOT_EPOCH: String(change?.epoch ?? ''),
-    AUTOPILOT_REASON: change?.reason ?? '',
+    AUTOPILOT_EPOCH: String(state?.epoch ?? ''),
+    AUTOPILOT_REASON: state?.reason ?? '',
   };
 }

@@ -6,35 +6,33 @@ import type { HealthHook, Hook, HookSettings } from '../../../config/sections/ho
 import type { Settings } from '../../../config/schema.ts';
 import { maskSecrets } from '../../../config/credentials/mask-secrets.ts';
 import type { Environment } from '../../../config/setting.ts';
-import { changeVariables, settingVariables, type Change } from './environment.ts';
-import { runCommand, type CommandResult } from './run-command.ts';
-
-export type { Change };
+import { changeVariables, settingVariables, type HookState } from './environment.ts';
+import { runCommand, type CommandResult } from '../process/run-command.ts';
 
 export type HookName = keyof HookSettings;
 
 export interface HooksOptions {
   readonly settings: Settings;
   readonly log: Logger;
-  /** Hears of every run. */
+  /** Called after every run of a hook. */
   readonly onResult?: (hook: HookName, result: CommandResult) => void;
 }
 
-function isSameState(a: Change | null, b: Change): boolean {
-  const state = ({ role, writable, epoch, primary }: Change): string =>
+function isSameState(a: HookState | null, b: HookState): boolean {
+  const keyOf = ({ role, writable, epoch, primary }: HookState): string =>
     JSON.stringify([role, writable, epoch, primary?.name, primary?.host, primary?.port]);
-  return a !== null && state(a) === state(b);
+  return a !== null && keyOf(a) === keyOf(b);
 }
 
-/** The user's lifecycle hooks. One that is not set does nothing. */
+/** Runs the user's lifecycle hooks. The method for a hook that is not set does nothing. */
 export class Hooks {
   private settings: Settings;
-  private health: { readonly ending: AbortController; readonly onResult: (unfit: string | null) => void } | undefined;
-  private postStarting: AbortController | undefined;
+  private health: { readonly checks: AbortController; readonly onResult: (unfit: string | null) => void } | undefined;
+  private postStartRun: AbortController | undefined;
   private readonly stopping = new AbortController();
-  private latest: Change | null = null;
-  /** What onChange was last told, and the role that it was told before that. */
-  private delivered: Change | null = null;
+  private latest: HookState | null = null;
+  /** The state of the last onChange run. `previousRole` is the role of the run before it. */
+  private delivered: HookState | null = null;
   private previousRole = '';
   private delivering: Promise<void> | null = null;
 
@@ -46,7 +44,10 @@ export class Hooks {
     return this.settings.hooks;
   }
 
-  /** A run that has begun goes on as it was, except a health check. The member's fitness stands until the next verdict. */
+  /**
+   * A running hook is left to finish, but a changed health hook starts afresh. The member's fitness stays until its
+   * result.
+   */
   reconfigure(settings: Settings): void {
     const isSameHealth = isDeepStrictEqual(this.hooks.health, settings.hooks.health);
     this.settings = settings;
@@ -70,25 +71,25 @@ export class Hooks {
     );
   }
 
-  /** `onResult` hears of the first success, of becoming unfit (with the reason), and of being fit again. */
+  /** `onResult` gets null at the first success and at each recovery, and the reason when the member becomes unfit. */
   startHealth(onResult: (unfit: string | null) => void): void {
-    this.health?.ending.abort();
-    this.health = { ending: new AbortController(), onResult };
-    if (this.hooks.health) void this.watchHealth(this.hooks.health, this.health.ending.signal, onResult);
+    this.health?.checks.abort();
+    this.health = { checks: new AbortController(), onResult };
+    if (this.hooks.health) void this.watchHealth(this.hooks.health, this.health.checks.signal, onResult);
   }
 
   /** Returns at once. A run for an earlier Redis process is ended. */
   postStart(): void {
     if (this.stopping.signal.aborted) return;
-    this.postStarting?.abort();
-    this.postStarting = new AbortController();
-    void this.runAndWarn('postStart', this.postStarting.signal);
+    this.postStartRun?.abort();
+    this.postStartRun = new AbortController();
+    void this.runAndWarn('postStart', this.postStartRun.signal);
   }
 
-  /** Returns at once. Runs never overlap: states that come during one are skipped, but for the last. */
-  onChange(change: Change): void {
-    if (isSameState(this.latest, change)) return;
-    this.latest = change;
+  /** Returns at once. Runs never overlap: of the states that come during a run, only the last gets a run of its own. */
+  onChange(state: HookState): void {
+    if (isSameState(this.latest, state)) return;
+    this.latest = state;
     this.delivering ??= this.deliver();
   }
 
@@ -97,7 +98,7 @@ export class Hooks {
     await this.runAndWarn('preStop');
   }
 
-  /** Waits first until onChange has had the last state. */
+  /** Runs the hook once onChange has finished with the last state. */
   async postStop(): Promise<void> {
     this.stop();
     await this.delivering;
@@ -106,7 +107,7 @@ export class Hooks {
 
   /** Ends the health checks, and a preStart or postStart that is still running. */
   stop(): void {
-    for (const controller of [this.stopping, this.health?.ending, this.postStarting]) controller?.abort();
+    for (const controller of [this.stopping, this.health?.checks, this.postStartRun]) controller?.abort();
   }
 
   private async deliver(): Promise<void> {
@@ -134,7 +135,7 @@ export class Hooks {
         hasPassed = true;
         failures = 0;
       } else if (++failures <= hook.failures) {
-        // Only the failures that lead up to the verdict are logged, or a lasting one would fill the log.
+        // Failures are logged only until the member is unfit, or a lasting failure would fill the log.
         for (const line of output) this.options.log.info({ hook: 'health' }, line);
         this.options.log.warn({ hook: 'health' }, `The health hook ${result.summary} (${failures}/${hook.failures}).`);
         if (failures === hook.failures) onResult(`the health hook ${result.summary}`);

@@ -2,27 +2,27 @@ import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../../../base/errors.ts';
 import type { Settings } from '../../../config/schema.ts';
 import { runCoprocess } from './coprocess.ts';
-import { Job, type JobHost, type JobKind } from './job.ts';
+import { Job, type JobEnvironment, type JobKind } from './job.ts';
 import { runSensor, runTask } from './periodic.ts';
 import type { Watch } from '../../../config/sections/jobs.ts';
 
-interface Plan {
+interface JobSpec {
   readonly kind: JobKind;
   readonly name: string;
   readonly definition: unknown;
   readonly run: (job: Job) => Promise<void>;
 }
 
-interface Running extends Plan {
+interface RunningJob extends JobSpec {
   readonly stopping: AbortController;
   readonly ended: Promise<void>;
 }
 
-function plansOf<T>(
+function specsOf<T>(
   kind: JobKind,
   definitions: Readonly<Record<string, T>> | undefined,
   run: (job: Job, definition: T) => Promise<void>,
-): Plan[] {
+): JobSpec[] {
   return Object.entries(definitions ?? {}).map(([name, definition]) => {
     return { kind, name, definition, run: (job) => run(job, definition) };
   });
@@ -34,40 +34,40 @@ async function runWatch(job: Job, watch: Watch): Promise<void> {
 
 /** Keeps the running jobs in line with the settings. */
 export class Jobs {
-  private running: readonly Running[] = [];
-  /** All jobs that were told to stop have ended. */
-  private cleared: Promise<unknown> = Promise.resolve();
+  private running: readonly RunningJob[] = [];
+  /** Resolves when every job that was told to stop has ended. */
+  private stoppedJobsEnded: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly host: JobHost) {}
+  constructor(private readonly environment: JobEnvironment) {}
 
-  /** A job whose definition is the same runs on undisturbed. */
-  follow(settings: Pick<Settings, 'coprocesses'> & Partial<Settings>): void {
-    const plans = [
-      ...plansOf('coprocess', settings.coprocesses, runCoprocess),
-      ...plansOf('task', settings.tasks, runTask),
-      ...plansOf('sensor', settings.sensors, runSensor),
-      ...plansOf('watch', settings.watches, runWatch),
+  /** Starts, stops and replaces jobs. A job whose definition has not changed runs on. */
+  update(settings: Pick<Settings, 'coprocesses'> & Partial<Settings>): void {
+    const specs = [
+      ...specsOf('coprocess', settings.coprocesses, runCoprocess),
+      ...specsOf('task', settings.tasks, runTask),
+      ...specsOf('sensor', settings.sensors, runSensor),
+      ...specsOf('watch', settings.watches, runWatch),
     ];
-    const isSame = (a: Plan, b: Plan): boolean =>
+    const isSame = (a: JobSpec, b: JobSpec): boolean =>
       a.kind === b.kind && a.name === b.name && isDeepStrictEqual(a.definition, b.definition);
-    const gone = this.running.filter((job) => !plans.some((plan) => isSame(plan, job)));
+    const gone = this.running.filter((job) => !specs.some((spec) => isSame(spec, job)));
     for (const { stopping } of gone) stopping.abort();
-    this.cleared = Promise.all([this.cleared, ...gone.map(({ ended }) => ended)]);
-    this.running = plans.map((plan) => this.running.find((job) => isSame(plan, job)) ?? this.start(plan));
+    this.stoppedJobsEnded = Promise.all([this.stoppedJobsEnded, ...gone.map(({ ended }) => ended)]);
+    this.running = specs.map((spec) => this.running.find((job) => isSame(spec, job)) ?? this.start(spec));
   }
 
   async stop(): Promise<void> {
-    this.follow({ coprocesses: undefined });
-    await this.cleared;
+    this.update({ coprocesses: undefined });
+    await this.stoppedJobsEnded;
   }
 
-  /** It waits for those that it may replace, which may hold its port or its metric. */
-  private start(plan: Plan): Running {
+  /** A new job first waits for the stopped jobs to end, since one of them may hold its port or its metric. */
+  private start(spec: JobSpec): RunningJob {
     const stopping = new AbortController();
-    const job = new Job(plan.kind, plan.name, this.host, stopping.signal);
-    const ended = this.cleared
-      .then(() => (job.signal.aborted ? undefined : plan.run(job)))
-      .catch((error: unknown) => job.say('error', `cannot run: ${describeError(error).replace(/\.$/, '')}`));
-    return { ...plan, stopping, ended };
+    const job = new Job(spec.kind, spec.name, this.environment, stopping.signal);
+    const ended = this.stoppedJobsEnded
+      .then(() => (job.signal.aborted ? undefined : spec.run(job)))
+      .catch((error: unknown) => job.log('error', `cannot run: ${describeError(error).replace(/\.$/, '')}`));
+    return { ...spec, stopping, ended };
   }
 }

@@ -1,5 +1,5 @@
 /** Tasks and sensors: commands that run at intervals, and never twice at once. */
-import type { CommandOptions } from '../hooks/run-command.ts';
+import type { CommandOptions } from '../process/run-command.ts';
 import { publish } from '../../../base/metrics.ts';
 import type { Job } from './job.ts';
 import type { Sensor, Task } from '../../../config/sections/jobs.ts';
@@ -14,7 +14,7 @@ async function repeat(job: Job, firstMs: number, intervalMs: number, act: () => 
 }
 
 function hasRole(job: Job, { role }: Task): boolean {
-  return role === 'any' || role === job.host.role();
+  return role === 'any' || role === job.environment.role();
 }
 
 export function runTask(job: Job, task: Task): Promise<void> {
@@ -25,7 +25,7 @@ export function runTask(job: Job, task: Task): Promise<void> {
   });
 }
 
-/** A sensor that fails has no value, since a stale one would hide the failure. */
+/** A sensor that fails has no value, since a stale value would hide the failure. */
 export async function runSensor(job: Job, sensor: Sensor): Promise<void> {
   let value: number | null = null;
   const withdraw = publish({
@@ -48,7 +48,7 @@ async function measure(job: Job, sensor: Sensor): Promise<number | null> {
   };
   const result = await job.run(command, { timeoutMs, onLine }, () => hasRole(job, sensor));
   const value = NUMBER.test(last) ? Number(last) : NaN;
-  const isMute = result.outcome === 'ok' && !Number.isFinite(value);
-  job.report(isMute ? { outcome: 'failed', summary: 'did not print a number as its last line' } : result);
-  return result.outcome === 'ok' && !isMute ? value : null;
+  const lacksNumber = result.outcome === 'ok' && !Number.isFinite(value);
+  job.report(lacksNumber ? { outcome: 'failed', summary: 'did not print a number as its last line' } : result);
+  return result.outcome === 'ok' && !lacksNumber ? value : null;
 }

@@ -6,11 +6,14 @@ import { watchService } from '../../../adapters/service-watch/watch.ts';
 import type { Job } from './job.ts';
 import type { Watch } from '../../../config/sections/jobs.ts';
 
-/** Runs never overlap. Each is told the difference from what the last one that succeeded was told. */
+/**
+ * Runs a command whenever a service's instances change. Runs never overlap, and each gets the difference from the last
+ * successful one.
+ */
 export async function runWatch(job: Job, watch: Watch): Promise<void> {
   const { command, timeoutMs, service = job.name, namespace, tag } = watch;
   let latest: readonly string[] = [];
-  let told: readonly string[] = [];
+  let lastDelivered: readonly string[] = [];
   let delivering: Promise<void> | null = null;
 
   const deliver = async (): Promise<void> => {
@@ -20,19 +23,19 @@ export async function runWatch(job: Job, watch: Watch): Promise<void> {
       const env = {
         AUTOPILOT_WATCH_SERVICE: service,
         AUTOPILOT_WATCH_INSTANCES: instances.join(' '),
-        AUTOPILOT_WATCH_ADDED: without(instances, told).join(' '),
-        AUTOPILOT_WATCH_REMOVED: without(told, instances).join(' '),
+        AUTOPILOT_WATCH_ADDED: without(instances, lastDelivered).join(' '),
+        AUTOPILOT_WATCH_REMOVED: without(lastDelivered, instances).join(' '),
       };
       const result = await job.run(command, { timeoutMs, env });
       job.report(result);
-      if (result.outcome === 'ok') told = instances;
+      if (result.outcome === 'ok') lastDelivered = instances;
     } while (instances !== latest && !job.signal.aborted);
     delivering = null;
   };
 
   const errors = new Repeats();
   await watchService(
-    job.host.settings(),
+    job.environment.settings(),
     { service, namespace, tag },
     (endpoints) => {
       latest = endpoints.map(({ host, port }) => formatAddress(host, port));
@@ -41,7 +44,7 @@ export async function runWatch(job: Job, watch: Watch): Promise<void> {
     job.signal,
     (error) => {
       const cause = describeError(error).replace(/\.$/, '');
-      if (errors.isNews(cause)) job.say('warn', `cannot see ${service}: ${cause}`);
+      if (errors.isNews(cause)) job.log('warn', `cannot see ${service}: ${cause}`);
     },
   );
   if (!job.signal.aborted) await once(job.signal, 'abort');

@@ -1,33 +1,29 @@
-/** Brings this member's Redis, and what it would be restarted with, in line with the group's settings. */
-import type { Logger } from '../../base/log.ts';
-import { describeReply, type RedisCommand, type RedisReply } from '../../adapters/redis/client.ts';
+import { describeReply } from '../../adapters/redis/client.ts';
 import { readAccepted, writeAccepted, type Accepted } from '../../adapters/redis-conf/group-settings-file.ts';
 import { isReadAtStart, objectionTo } from '../../config/group-setting-rules.ts';
 import type { SettingProposal, SettingsProgress, SharedSettings } from '../../adapters/formats/group-settings.ts';
+import type { FeatureContext } from '../feature.ts';
 
-/** Rejects unless Redis answered. */
-export type Ask = (commands: readonly RedisCommand[]) => Promise<readonly RedisReply[]>;
+type SetResult = { readonly kind: 'applied' | 'pending' } | { readonly kind: 'refused'; readonly reason: string };
 
-/** Makes room for a new value of `maxmemory`. */
-export type BeforeMaxmemory = (value: string) => Promise<void>;
-
-type Outcome = { readonly kind: 'applied' | 'pending' } | { readonly kind: 'refused'; readonly reason: string };
-
-/** In the words of Redis 7 and of 6.2. */
+/** The errors of Redis 7 and of Redis 6.2 for a setting that cannot change while Redis runs. */
 const IMMUTABLE = /can't set immutable config|Unsupported CONFIG parameter/i;
 
-/** A value of this one names some classes of client, and leaves the others as an earlier value set them. */
+/** A value of this setting names some classes of client. The other classes keep what an earlier value gave them. */
 const CUMULATIVE = 'client-output-buffer-limit';
 
-export class Tuner {
-  constructor(
-    private readonly dataDir: string,
-    private readonly ask: Ask,
-    private readonly log: Logger,
-    private readonly beforeMaxmemory: BeforeMaxmemory,
-  ) {}
+/**
+ * Applies the group's settings to this member's Redis, and notes them in the data directory for Redis's next start. The
+ * note also holds the value that Redis had before, which `config unset` puts back.
+ */
+export class SettingsApplier {
+  private readonly dataDir: string;
 
-  /** Needs no Redis, so `config unset` reaches one that cannot start. */
+  constructor(private readonly context: Pick<FeatureContext, 'settings' | 'log' | 'askRedis' | 'beforeMaxmemory'>) {
+    this.dataDir = context.settings.dataDir;
+  }
+
+  /** Takes unset values out of the note. It needs no Redis, so `config unset` also helps a Redis that cannot start. */
   async dropUnset({ values }: SharedSettings): Promise<void> {
     const accepted = readAccepted(this.dataDir);
     const unset = [...accepted].filter(([name, { value }]) => value !== null && !Object.hasOwn(values, name));
@@ -35,7 +31,10 @@ export class Tuner {
     if (unset.length > 0) await writeAccepted(this.dataDir, accepted);
   }
 
-  /** Tries a value, and gives the reason against it. The next `apply` undoes it unless the group has taken it. */
+  /**
+   * Sets a proposed value, and gives the reason against it, or null. The next `apply` undoes it unless the group has
+   * taken it.
+   */
   async try({ name, value }: SettingProposal): Promise<string | null> {
     const accepted = readAccepted(this.dataDir);
     const objection = objectionTo(name, value);
@@ -47,8 +46,8 @@ export class Tuner {
       }
     }
     if (value === null) return null;
-    const outcome = await this.offer(accepted, name, value);
-    return outcome.kind === 'refused' ? outcome.reason : null;
+    const result = await this.noteAndSet(accepted, name, value);
+    return result.kind === 'refused' ? result.reason : null;
   }
 
   async apply({ revision, values }: SharedSettings, runId: string): Promise<SettingsProgress> {
@@ -57,45 +56,50 @@ export class Tuner {
     const refused: { name: string; reason: string }[] = [];
     for (const name of new Set([...accepted.keys(), ...Object.keys(values)])) {
       const value = Object.hasOwn(values, name) ? values[name] : undefined;
-      const outcome = await (value === undefined
+      const result = await (value === undefined
         ? this.undo(accepted, name, runId)
-        : this.adopt(accepted, name, value));
-      if (outcome.kind === 'pending') pending.push(name);
-      if (outcome.kind !== 'refused') continue;
-      refused.push({ name, reason: outcome.reason });
-      this.log.error(`This member cannot take the group's ${name}: ${outcome.reason}.`);
+        : this.applyOne(accepted, name, value));
+      if (result.kind === 'pending') pending.push(name);
+      if (result.kind !== 'refused') continue;
+      refused.push({ name, reason: result.reason });
+      this.context.log.error(`This member cannot take the group's ${name}: ${result.reason}.`);
     }
     await writeAccepted(this.dataDir, accepted);
     return { revision, pending, refused };
   }
 
-  private async adopt(accepted: Accepted, name: string, value: string): Promise<Outcome> {
+  private async applyOne(accepted: Accepted, name: string, value: string): Promise<SetResult> {
     const objection = objectionTo(name, value);
-    const outcome = objection === null ? await this.offer(accepted, name, value) : refusal(objection);
+    const result = objection === null ? await this.noteAndSet(accepted, name, value) : refusal(objection);
     const entry = accepted.get(name);
-    if (!entry || outcome.kind === 'refused' || entry.value === value) return outcome;
+    if (!entry || result.kind === 'refused' || entry.value === value) return result;
     accepted.set(name, { ...entry, value, staleIn: undefined });
-    this.log.info(`Took the group's ${name} ${value}${outcome.kind === 'pending' ? ', for the next start' : ''}.`);
-    return outcome;
+    this.context.log.info(
+      `Took the group's ${name} ${value}${result.kind === 'pending' ? ', for the next start' : ''}.`,
+    );
+    return result;
   }
 
-  private async undo(accepted: Accepted, name: string, runId: string): Promise<Outcome> {
+  private async undo(accepted: Accepted, name: string, runId: string): Promise<SetResult> {
     const entry = accepted.get(name);
-    // A Redis that has started since has what the user's configuration says now, which `before` may not be.
+    // A Redis that has restarted since `staleIn` is left alone. It has the user's present value, which may differ from
+    // `before`.
     if (entry && (entry.staleIn ?? runId) === runId && ((await this.get(name)) ?? entry.before) !== entry.before) {
-      const outcome = await this.set(name, entry.before);
-      if (outcome.kind !== 'applied') {
+      const result = await this.set(name, entry.before);
+      if (result.kind !== 'applied') {
         accepted.set(name, { ...entry, staleIn: runId });
         return { kind: 'pending' };
       }
-      this.log.info(`Put ${name} back to ${JSON.stringify(entry.before)}.`);
+      this.context.log.info(`Put ${name} back to ${JSON.stringify(entry.before)}.`);
     }
     accepted.delete(name);
     return { kind: 'applied' };
   }
 
-  /** What Redis had is on disk before it is changed, so an agent that dies in between leaves nothing behind. */
-  private async offer(accepted: Accepted, name: string, value: string): Promise<Outcome> {
+  /**
+   * Redis's old value goes to disk before the new one is set, so that the change can be undone even if this agent dies.
+   */
+  private async noteAndSet(accepted: Accepted, name: string, value: string): Promise<SetResult> {
     const running = await this.get(name);
     if (running === null) return refusal('Redis has no such setting');
     const entry = accepted.get(name);
@@ -105,14 +109,14 @@ export class Tuner {
   }
 
   private async get(name: string): Promise<string | null> {
-    const [reply] = await this.ask([['CONFIG', 'GET', name]]);
+    const [reply] = await this.context.askRedis([['CONFIG', 'GET', name]]);
     if (!Array.isArray(reply)) throw new Error(describeReply(reply));
     return reply.length === 0 ? null : String(reply[1] ?? '');
   }
 
-  private async set(name: string, value: string): Promise<Outcome> {
-    if (name === 'maxmemory') await this.beforeMaxmemory(value);
-    const [reply] = await this.ask([['CONFIG', 'SET', name, value]]);
+  private async set(name: string, value: string): Promise<SetResult> {
+    if (name === 'maxmemory') await this.context.beforeMaxmemory(value);
+    const [reply] = await this.context.askRedis([['CONFIG', 'SET', name, value]]);
     if (!(reply instanceof Error)) return { kind: 'applied' };
     // BUSY, LOADING and the like say nothing about the value.
     if (!reply.message.startsWith('ERR')) throw new Error(describeReply(reply));
@@ -122,6 +126,6 @@ export class Tuner {
   }
 }
 
-function refusal(reason: string): Outcome {
+function refusal(reason: string): SetResult {
   return { kind: 'refused', reason };
 }

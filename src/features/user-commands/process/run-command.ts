@@ -1,4 +1,4 @@
-/** Runs one of the user's commands, in a process group of its own, to its end or its timeout. */
+/** Runs one of the user's commands, in a process group of its own, until it exits or times out. */
 import { spawn, type ChildProcess } from 'node:child_process';
 import { describeError, errorCode } from '../../../base/errors.ts';
 import { expandVariables } from '../../../config/expand.ts';
@@ -9,7 +9,7 @@ import { describeExit, readLines, signalGroup } from '../../../base/child-proces
 
 const MOST_LINES = 200;
 
-/** How long to wait for the end of the output, which something left running in the background may hold open. */
+/** How long to wait for the output to end after an exit. A process that was left in the background may hold it open. */
 const OUTPUT_GRACE_MS = 200;
 
 export interface CommandOptions {
@@ -26,7 +26,7 @@ export interface CommandResult {
   readonly durationMs: number;
 }
 
-export type Ending = Omit<CommandResult, 'durationMs'>;
+export type CommandExit = Omit<CommandResult, 'durationMs'>;
 
 export function launch(command: CommandLine, env: Environment): ChildProcess {
   const [program = '', ...args] =
@@ -34,31 +34,31 @@ export function launch(command: CommandLine, env: Environment): ChildProcess {
   return spawn(program, args, { env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
 }
 
-export function notStarted(error: unknown): Ending {
+export function notStarted(error: unknown): CommandExit {
   const path = error instanceof Error && 'path' in error ? String(error.path) : 'the program';
   const causes: Record<string, string> = { ENOENT: `${path} was not found`, EACCES: `${path} is not executable` };
   const cause = causes[errorCode(error) ?? ''] ?? describeError(error).replace(/\.$/, '');
   return { outcome: 'failed', summary: `could not start: ${cause}` };
 }
 
-function awaitEnding(child: ChildProcess, { timeoutMs, signal }: CommandOptions): Promise<Ending> {
+function awaitExit(child: ChildProcess, { timeoutMs, signal }: CommandOptions): Promise<CommandExit> {
   return new Promise((resolve) => {
-    let ending: Ending | undefined;
+    let exit: CommandExit | undefined;
     const finish = (): void => {
       clearTimeout(timer);
       signal?.removeEventListener('abort', abort);
       child.stdout?.destroy();
       child.stderr?.destroy();
-      if (ending) resolve(ending);
+      if (exit) resolve(exit);
     };
-    const end = (first: Ending): void => {
-      if (ending) return;
-      ending = first;
+    const end = (first: CommandExit): void => {
+      if (exit) return;
+      exit = first;
       clearTimeout(timer);
       timer = setTimeout(finish, OUTPUT_GRACE_MS);
     };
-    const kill = (why: Ending): void => {
-      if (!ending && child.pid !== undefined) signalGroup(child.pid, 'SIGKILL');
+    const kill = (why: CommandExit): void => {
+      if (!exit && child.pid !== undefined) signalGroup(child.pid, 'SIGKILL');
       end(why);
     };
     const abort = (): void => kill({ outcome: 'aborted', summary: 'was cancelled' });
@@ -71,7 +71,7 @@ function awaitEnding(child: ChildProcess, { timeoutMs, signal }: CommandOptions)
   });
 }
 
-async function run(command: CommandLine, options: CommandOptions): Promise<Ending> {
+async function run(command: CommandLine, options: CommandOptions): Promise<CommandExit> {
   if (options.signal?.aborted) return { outcome: 'aborted', summary: 'was cancelled' };
   const child = launch(command, options.env);
   const streams = [child.stdout, child.stderr].flatMap((stream) => stream ?? []);
@@ -79,19 +79,19 @@ async function run(command: CommandLine, options: CommandOptions): Promise<Endin
   const onLine = (line: string, from: 'stdout' | 'stderr'): void => {
     if (++lines <= MOST_LINES) return options.onLine(line, from);
     if (lines > MOST_LINES + 1) return;
-    // On standard output, so that a sensor's last line is never one from the middle.
+    // The notice counts as standard output, so that a sensor does not take a line from the middle for its last.
     options.onLine(`(output after ${MOST_LINES} lines is left out)`, 'stdout');
-    // Still drained, so that the command does not block, but no longer split into lines.
+    // The rest is read and dropped, so that the command does not block on a full pipe.
     for (const stream of streams) stream.removeAllListeners('data').on('data', () => {});
   };
   for (const stream of streams)
     readLines(stream, (line) => onLine(line, stream === child.stdout ? 'stdout' : 'stderr'));
-  return awaitEnding(child, options);
+  return awaitExit(child, options);
 }
 
 /** Never rejects. */
 export async function runCommand(command: CommandLine, options: CommandOptions): Promise<CommandResult> {
   const startedMs = performance.now();
-  const ending = await run(command, options).catch(notStarted);
-  return { ...ending, durationMs: performance.now() - startedMs };
+  const exit = await run(command, options).catch(notStarted);
+  return { ...exit, durationMs: performance.now() - startedMs };
 }

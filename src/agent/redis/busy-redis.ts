@@ -1,0 +1,32 @@
+import type { RedisPlan } from '../../adapters/redis-conf/plan.ts';
+import type { RedisCommand } from '../../adapters/redis/client.ts';
+import { END_WITHOUT_SAVE, rescue, STOP_SCRIPT } from '../../adapters/redis/rescue.ts';
+import { describeError } from '../../base/errors.ts';
+import type { Logger } from '../../base/log.ts';
+import { Repeats } from '../../base/repeats.ts';
+import { keyringOf } from '../../config/credentials/keyring.ts';
+
+/** Commands for a Redis that is stuck in a script. Each goes over a new connection, and a failure is only logged. */
+export class BusyRedis {
+  private readonly repeats = new Repeats();
+
+  constructor(
+    private readonly plan: RedisPlan,
+    private readonly log: Logger,
+  ) {}
+
+  stopScript(): void {
+    this.send(STOP_SCRIPT);
+  }
+
+  endWithoutSave(): void {
+    this.send(END_WITHOUT_SAVE);
+  }
+
+  private send(commands: readonly RedisCommand[]): void {
+    const { localHost: host, settings } = this.plan;
+    rescue({ host, port: settings.redisPort }, keyringOf(settings).current, commands).catch((error: unknown) => {
+      if (this.repeats.isNews('rescue')) this.log.warn(`Cannot reach the busy Redis: ${describeError(error)}`);
+    });
+  }
+}

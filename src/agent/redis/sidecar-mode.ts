@@ -1,0 +1,46 @@
+import { outwaitAof } from '../../adapters/redis/aof.ts';
+import type { Steering } from '../../adapters/redis/steering.ts';
+import { markHandedOver, markHandoverPending } from '../../adapters/supervisor/handover.ts';
+import { Salvage } from '../../adapters/supervisor/salvage.ts';
+import type { BusyRedis } from './busy-redis.ts';
+import { endDetour } from './detour.ts';
+import type { RedisMode, RedisModeOptions } from './mode.ts';
+
+/** Someone else starts and stops Redis. The agent has only a connection to it, and the data directory. */
+export class SidecarMode implements RedisMode {
+  readonly isAdopted = false;
+  private salvage: Salvage | null = null;
+
+  constructor(
+    private readonly options: RedisModeOptions,
+    private readonly steering: Steering,
+    private readonly busy: BusyRedis,
+  ) {}
+
+  async start(): Promise<void> {
+    const { plan, log, othersHoldData } = this.options;
+    const { connection } = this.steering;
+    await markHandoverPending(plan.settings.dataDir);
+    connection.open();
+    this.salvage = new Salvage({ plan, log, othersHoldData, isDown: () => connection.isDown });
+  }
+
+  kill(): void {
+    this.busy.endWithoutSave();
+  }
+
+  /** Marks the handover as done, which lets Redis's own stop go ahead. */
+  async stop(_saved: boolean, whenFilesAreFinal: () => Promise<void>): Promise<void> {
+    const { plan } = this.options;
+    this.release();
+    await endDetour(this.steering, plan);
+    // Redis ignores a SIGTERM while it writes its first append-only file, and whoever stops it sends only one.
+    await outwaitAof(this.steering.connection, plan.settings.stopTimeoutMs);
+    await whenFilesAreFinal();
+    await markHandedOver(plan.settings.dataDir);
+  }
+
+  release(): void {
+    this.salvage?.close();
+  }
+}
