@@ -10,8 +10,8 @@ const marker = '<!-- The rest is written by: node scripts/generate-docs.js -->';
 
 const { outputFiles } = await build({
   stdin: {
-    contents: "export * from './reference.ts'; export * from './json-schema.ts';",
-    resolveDir: join(root, 'src/config'),
+    contents: "export * from './settings-reference.ts'; export * from './config-schema.ts';",
+    resolveDir: join(root, 'scripts/docs'),
   },
   bundle: true,
   write: false,

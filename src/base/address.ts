@@ -9,7 +9,7 @@ export function parseAddress(text: string, defaultPort: number): { host: string;
   return { host: match?.[1] ?? text, port: match?.[2] ? Number(match[2]) : defaultPort };
 }
 
-/** Where a process on this host reaches a server that was told to bind to `bind`. */
+/** The address at which a process on this host reaches a local server that listens on `bind`. */
 export function localHost(bind: string | undefined): string {
   if (bind === '::') return '::1';
   return bind === undefined || bind === '0.0.0.0' ? '127.0.0.1' : bind;

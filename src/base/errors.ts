@@ -1,4 +1,4 @@
-/** A failure that the user can mend. It is shown as its cause and its remedy, never as a stack trace. */
+/** A failure that the user can fix. The user sees its cause and its remedy, never a stack trace. */
 export class UserError extends Error {
   constructor(
     message: string,
@@ -9,7 +9,7 @@ export class UserError extends Error {
   }
 }
 
-/** One line for a log or a terminal. */
+/** Any thrown value as one line, for a log or a terminal. */
 export function describeError(error: unknown): string {
   if (error instanceof UserError) return `${error.message} ${error.remedy}`;
   if (error instanceof AggregateError && !error.message) return describeError(error.errors[0]);

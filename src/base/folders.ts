@@ -2,7 +2,7 @@ import { mkdir, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { errorCode } from './errors.ts';
 
-/** Makes a folder and its parents. Node's recursive `mkdir` spins forever under a parent that takes none, as in /proc. */
+/** Makes a folder and its parents. Node's recursive `mkdir` is avoided: it loops forever in a place like /proc. */
 export async function makeFolder(path: string, mode?: number): Promise<void> {
   try {
     await makeOne(path, mode);

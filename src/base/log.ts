@@ -8,7 +8,7 @@ export interface LogOptions {
   readonly format: 'auto' | 'json' | 'text';
 }
 
-/** How much may wait for a reader that has stalled. Further lines are dropped and counted. */
+/** How much output is buffered while the log's reader stalls. Further lines are dropped and counted. */
 const MAX_BACKLOG_BYTES = 1024 * 1024;
 const FLUSH_TIMEOUT_MS = 1000;
 const COLOURS: Record<string, number> = { debug: 90, warn: 33, error: 31, fatal: 31 };
@@ -19,7 +19,7 @@ export function createLogger(options: LogOptions, output: NodeJS.WriteStream = p
   const coloured = output.isTTY && !process.env.NO_COLOR;
   let dropped = 0;
 
-  // A reader that has gone away is no reason to take a member down.
+  // Write errors are ignored: a member must not stop because the log's reader has closed the pipe.
   output.on('error', () => {});
   output.on('drain', () => {
     const count = dropped;
@@ -44,7 +44,7 @@ export function createLogger(options: LogOptions, output: NodeJS.WriteStream = p
   return log;
 }
 
-/** Waits, but not for long, until all that was logged has left the process. */
+/** Waits until the buffered log lines have been written, for FLUSH_TIMEOUT_MS at most. */
 export function flushLog(output: NodeJS.WriteStream = process.stdout): Promise<void> {
   return new Promise((resolve) => {
     setTimeout(resolve, FLUSH_TIMEOUT_MS).unref();

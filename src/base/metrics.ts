@@ -1,8 +1,8 @@
-/** How an add-on puts a number on `/metrics` without loading prom-client. */
+/** How a feature puts a number on `/metrics` without loading prom-client. */
 
 export const PREFIX = 'redis_autopilot_';
 
-/** Discovery publishes this one too. */
+/** The backup feature sets this metric, and the discovery feature publishes its value too. */
 export const LAST_BACKUP_METRIC = 'backup_last_success_timestamp_seconds';
 
 export type Labels = Readonly<Record<string, string>>;
@@ -16,18 +16,18 @@ export interface Sample {
 export type Reading = number | null | readonly Sample[];
 
 export interface Metric {
-  /** Without the prefix, and with its unit last: `backup_lag_seconds`. A counter's ends in `_total`. */
+  /** The name without PREFIX and with its unit last: `backup_lag_seconds`. A counter's name ends in `_total`. */
   readonly name: string;
   readonly help: string;
-  /** A gauge unless given. */
+  /** The default is a gauge. */
   readonly type?: 'gauge' | 'counter';
-  /** Called at each scrape, on the agent's event loop: it gives what is already known, and does no I/O. */
+  /** Gives a value that is already known. It must do no I/O, since each scrape calls it on the agent's event loop. */
   read(): Reading;
 }
 
 const metrics = new Map<string, Metric>();
 
-/** Gives the function that withdraws the metric again. */
+/** Adds a metric to `/metrics`, and gives the function that removes it. */
 export function publish(metric: Metric): () => void {
   metrics.set(metric.name, metric);
   return () => void metrics.delete(metric.name);
@@ -50,7 +50,7 @@ export class Tally {
   readonly read = (): Sample[] => [...this.counts.values()];
 }
 
-/** For a value that is in hand at the scrape. */
+/** A gauge with a fixed reading, for code that builds its metrics anew at each scrape. */
 export function gauge(name: string, help: string, reading: Reading): Metric {
   return { name, help, read: () => reading };
 }

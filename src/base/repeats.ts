@@ -1,12 +1,12 @@
 const MAX_KEYS = 256;
 
-/** Keeps a message that recurs from flooding the log. */
+/** Rate-limits recurring messages, so that they do not flood the log. */
 export class Repeats {
   private readonly lastAtMs = new Map<string, number>();
 
   constructor(private readonly quietMs = 60_000) {}
 
-  /** True for the first of its kind, and again once per quiet period. */
+  /** Records an occurrence of `key`. Gives true, for "log this one", the first time and then once per quiet period. */
   isNews(key: string, nowMs = performance.now()): boolean {
     if (nowMs - (this.lastAtMs.get(key) ?? -Infinity) < this.quietMs) return false;
     this.lastAtMs.delete(key);

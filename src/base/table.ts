@@ -11,7 +11,7 @@ export function table(head: string[], rows: readonly string[][]): string {
   return grid.toString().replace(/ +$/gm, '');
 }
 
-/** Text from a hook or the store must not drive the terminal. */
+/** Replaces control characters, so that text from a hook or the store cannot send escape sequences to the terminal. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}+/gu, ' ');
 }

@@ -1,5 +1,6 @@
 /** Reads small files that people write, however their editor saved them. */
 import { closeSync, openSync, readSync } from 'node:fs';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { describeError, errorCode, UserError } from './errors.ts';
 
 const LIMIT_BYTES = 1024 * 1024;
@@ -11,8 +12,8 @@ const CAUSES: Readonly<Record<string, string>> = {
 };
 
 /** `what` names the file in messages, as in "the config file". */
-export function readSmallFile(file: string, what: string): Buffer {
-  // The size that stat gives is no bound for a pipe or a device.
+function readSmallFile(file: string, what: string): Buffer {
+  // The read itself is bounded, because stat gives no size for a pipe or a device.
   const buffer = Buffer.allocUnsafe(LIMIT_BYTES + 1);
   let length = 0;
   let fd: number | undefined;
@@ -33,17 +34,19 @@ export function readSmallFile(file: string, what: string): Buffer {
   return buffer.subarray(0, length);
 }
 
-/** UTF-16 is told by its byte order mark, or by the zero half of a first ASCII character. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return 'utf-16be';
-  return 'utf-8';
-}
-
-/** The text with no byte order mark and with LF line ends. Bytes that are not text become U+FFFD. */
+/**
+ * Reads UTF-8, or UTF-16 with a byte order mark. The result has no such mark, and has LF line ends.
+ * Bytes that are not text become U+FFFD.
+ */
 export function readTextFile(file: string, what: string): string {
-  const bytes = readSmallFile(file, what);
-  return new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, '\n');
+  const text = legacyHookDecode(readSmallFile(file, what));
+  if (text.slice(0, 2).includes('\0')) {
+    throw new UserError(
+      `Cannot use ${what} ${file}: it has zero bytes, so it may be UTF-16 without a byte order mark, or UTF-32.`,
+      'Save it as UTF-8.',
+    );
+  }
+  return text.replace(/\r\n?/g, '\n');
 }
 
 export function readSecretFile(file: string, what: string): string {

@@ -1,25 +1,25 @@
-/** Settings that are each fine alone, but not together. */
+/** Refuses settings that are each valid alone, but conflict with each other. */
 import { UserError } from '../base/errors.ts';
 import { storeKindOf } from './store-kind.ts';
 import { formatDuration } from './kinds.ts';
 import { fields, type Settings } from './schema.ts';
 
-type Timing = Extract<keyof typeof fields, `${string}Ms`>;
+type DurationField = Extract<keyof typeof fields, `${string}Ms`>;
 
-const ORDER: readonly { longer: Timing; shorter: Timing; because: string }[] = [
+const ORDER: readonly { longer: DurationField; shorter: DurationField; because: string }[] = [
   { longer: 'busyTimeoutMs', shorter: 'failureTimeoutMs', because: 'a busy Redis would get less time than a dead one' },
   { longer: 'absentTimeoutMs', shorter: 'failureTimeoutMs', because: 'an election would give up on live members' },
   { longer: 'stopTimeoutMs', shorter: 'failureTimeoutMs', because: 'a member would stop before it had handed over' },
   { longer: 'forgetAfterMs', shorter: 'failureTimeoutMs', because: 'live members would be forgotten' },
 ];
 
-function named(settings: Settings, field: keyof typeof fields, value: string | number): string {
+function describeSetting(settings: Settings, field: keyof typeof fields, value: string | number): string {
   const { key } = fields[field];
   return `${key} (${value}, ${settings.sources[key]?.where ?? 'the default'})`;
 }
 
 export function checkTimings(settings: Settings): void {
-  const show = (field: Timing): string => named(settings, field, formatDuration(settings[field]));
+  const show = (field: DurationField): string => describeSetting(settings, field, formatDuration(settings[field]));
   for (const { longer, shorter, because } of ORDER) {
     if (settings[longer] >= settings[shorter]) continue;
     throw new UserError(
@@ -35,13 +35,13 @@ export function checkPorts(settings: Settings): void {
     const first = ports.find((other) => settings[other] === settings[field]);
     if (first === undefined || first === field) continue;
     throw new UserError(
-      `${named(settings, first, settings[first])} and ${named(settings, field, settings[field])} are the same port.`,
+      `${describeSetting(settings, first, settings[first])} and ${describeSetting(settings, field, settings[field])} are the same port.`,
       'Give each a port of its own.',
     );
   }
 }
 
-/** The address is not quoted, as it may hold a password. */
+/** The message leaves the store's address out, since the address may hold a password. */
 export function checkStore({ store, sources }: Settings): void {
   if (store === undefined || storeKindOf(store) !== null) return;
   throw new UserError(

@@ -4,10 +4,10 @@ import { schemaOf } from './kinds.ts';
 import { fold, nearest } from './nearest.ts';
 import { BadValue, type JsonSchema, type ValueKind, type Setting, type Table, type Values } from './setting.ts';
 
-/** Text goes to a shell. A list is a program and its arguments. */
+/** A string is run by a shell. A list is a program and its arguments. */
 export type CommandLine = string | readonly string[];
 
-const MOST_NAMES = 100;
+const MAX_NAMES = 100;
 const NAME = /^[A-Za-z0-9][\w-]{0,62}$/;
 
 const COMMAND_LINE: JsonSchema = {
@@ -18,8 +18,8 @@ const COMMAND_LINE: JsonSchema = {
   ],
 };
 
-/** A flag or a variable gives a list or an object as JSON. `[ -f x ]` and `{ a; b; }` are not JSON, but shell. */
-function unpack(raw: unknown): unknown {
+/** A flag or a variable gives a list or an object as JSON. Other text stays text: `[ -f x ]` and `{ a; b; }` are shell. */
+function parseIfJson(raw: unknown): unknown {
   if (typeof raw !== 'string' || !/^\s*[[{]/.test(raw)) return raw;
   try {
     return JSON.parse(raw, (_key, value: unknown) => (typeof value === 'number' ? String(value) : value));
@@ -35,7 +35,8 @@ function commandLine(raw: unknown): CommandLine {
   throw new BadValue('a command: text for a shell, or a list of a program and its arguments');
 }
 
-function within<T>(part: string, parse: () => T): T {
+/** Runs `parse`, and adds to its error which part of the value was wrong. */
+function parsePart<T>(part: string, parse: () => T): T {
   try {
     return parse();
   } catch (error) {
@@ -44,8 +45,8 @@ function within<T>(part: string, parse: () => T): T {
 }
 
 /**
- * A command alone, or an object of `command` and these options. The command's variables are left for when it runs,
- * since only then do the role and the epoch have values.
+ * A command alone, or an object of `command` and these options. A `${VAR}` in the command is not expanded until the
+ * command runs, since only then do the role and the epoch have values.
  */
 export function commandKind<T extends Table>(options: T): ValueKind<Values<T> & { readonly command: CommandLine }> {
   const keys = ['command', ...Object.values(options).map(({ key }) => key)];
@@ -55,7 +56,7 @@ export function commandKind<T extends Table>(options: T): ValueKind<Values<T> & 
     name: 'command',
     schema: { anyOf: [COMMAND_LINE, { ...object, properties: { command: COMMAND_LINE, ...properties } }] },
     parse(raw, expand) {
-      const value = unpack(raw);
+      const value = parseIfJson(raw);
       const given = new Map<string, unknown>();
       for (const [name, item] of Object.entries(isMapping(value) ? value : { command: value })) {
         const key = keys.find((known) => fold(known) === fold(name));
@@ -64,7 +65,7 @@ export function commandKind<T extends Table>(options: T): ValueKind<Values<T> & 
       }
       const read = ({ key, kind, default: fallback }: Setting): unknown => {
         const text = given.get(key) ?? fallback;
-        return text === undefined ? undefined : within(`its ${key}`, () => kind.parse(text, expand));
+        return text === undefined ? undefined : parsePart(`its ${key}`, () => kind.parse(text, expand));
       };
       const values = Object.fromEntries(Object.entries(options).map(([field, option]) => [field, read(option)]));
       return { command: commandLine(given.get('command')), ...(values as Values<T>) };
@@ -72,16 +73,16 @@ export function commandKind<T extends Table>(options: T): ValueKind<Values<T> & 
   };
 }
 
-/** Commands by names of the user's choosing. */
+/** A map of commands, under names that the user chooses. */
 export function byName<T>(item: ValueKind<T>): ValueKind<Readonly<Record<string, T>>> {
   return {
     name: 'commands',
     schema: { type: 'object', additionalProperties: item.schema },
     parse(raw, expand) {
-      const value = unpack(raw);
+      const value = parseIfJson(raw);
       if (!isMapping(value)) throw new BadValue('a name for each command, as in {"cleanup": "rm -f /tmp/old"}');
       const entries = Object.entries(value);
-      if (entries.length > MOST_NAMES) throw new BadValue(`at most ${MOST_NAMES} of them`);
+      if (entries.length > MAX_NAMES) throw new BadValue(`at most ${MAX_NAMES} of them`);
       const seen = new Set<string>();
       for (const [name] of entries) {
         const shown = JSON.stringify(name.slice(0, 64));
@@ -90,7 +91,7 @@ export function byName<T>(item: ValueKind<T>): ValueKind<Readonly<Record<string,
         seen.add(fold(name));
       }
       return Object.fromEntries(
-        entries.map(([name, each]) => [name, within(`"${name}"`, () => item.parse(each, expand))]),
+        entries.map(([name, each]) => [name, parsePart(`"${name}"`, () => item.parse(each, expand))]),
       );
     },
   };

@@ -11,14 +11,14 @@ export interface FileEntry {
 
 const SYNTAX_REMEDY = 'Indent with spaces, and put quotes around a value that has ": " in it or starts with a symbol.';
 
-/** Each takes the parser several hundred bytes, so a small file of nothing but punctuation could fill the heap. */
+/** The parser needs several hundred bytes for each token, so a small file of nothing but punctuation could fill the heap. */
 const MAX_TOKENS = 50_000;
 
 export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Editors allow whole lines of `//` comments in JSON settings. */
+/** Blanks whole lines of `//` comments in a JSON file, since editors allow them in settings. */
 function withoutJsonComments(text: string): string {
   const stripped = text.replace(/^[ \t]*\/\/.*/gm, '');
   return stripped.trimStart().startsWith('{') ? stripped : text;
@@ -38,11 +38,11 @@ function refuseIfHuge(file: string, text: string): void {
 function parse(file: string, lineCounter: LineCounter): Document {
   const text = withoutJsonComments(readTextFile(file, 'the config file'));
   refuseIfHuge(file, text);
-  // In the failsafe schema every scalar stays text, so a password of 0123 or a group called "no" is what it says.
+  // In the failsafe schema every scalar stays text, so a password of 0123 is no number, and a group "no" is no boolean.
   const document = parseDocument(text, {
     schema: 'failsafe',
     merge: true,
-    // The parser's own check takes quadratic time.
+    // Repeated keys are found below, because the parser's own check takes quadratic time.
     uniqueKeys: false,
     prettyErrors: false,
     logLevel: 'error',
@@ -53,7 +53,7 @@ function parse(file: string, lineCounter: LineCounter): Document {
     throw new UserError(`${file} line ${line} is not valid YAML or JSON: ${cause}.`, SYNTAX_REMEDY);
   };
   const [problem] = [...document.errors, ...document.warnings];
-  // After a colon or a semicolon the parser quotes the file, which may hold a secret, or advises programmers.
+  // The parser's message is cut at a colon or semicolon. The rest is advice for programmers, or a quote that may hold a secret.
   if (problem) refuse(problem.pos[0], problem.message.replace(/(: |;|(?<=escape sequence) ).*/s, ''));
   visit(document, {
     Map(_role, { items }) {
@@ -122,7 +122,7 @@ export function readConfigFile(file: string, keys: readonly string[]): Map<strin
       }
       for (const [name, value] of Object.entries(raw)) collect(value, [...path, name]);
     } else {
-      // "key:value" without its space is all key, and the value may be a secret.
+      // YAML reads "key:value" without a space as one key. The value is cut off, since it may be a secret.
       const shown = written.replace(/[:=].*/s, '').slice(0, 60);
       const misplaced = keys.find((known) => fold(known.replace(/.*\./, '')) === fold(path.at(-1) ?? ''));
       throw new UserError(

@@ -1,7 +1,7 @@
 import { UserError } from '../base/errors.ts';
 import type { Environment } from './setting.ts';
 
-/** Fills in `${VAR}` and `${VAR:-default}`; `$${` is a plain `${`. What is filled in is never read again. */
+/** Fills in `${VAR}` and `${VAR:-default}`; `$${` is a plain `${`. A variable's value is not expanded in turn. */
 export function expandVariables(text: string, env: Environment, where: string): string {
   return text.replace(/\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}/g, (_match, name?: string, fallback?: string) => {
     if (name === undefined) return '${';

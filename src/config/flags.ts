@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { sections } from './schema.ts';
 import type { Setting } from './setting.ts';
 
-/** Commander's parsed options. Those that are not settings are ignored. */
+/** Commander's parsed options. The loader ignores options that are not settings. */
 export type Flags = Readonly<Record<string, unknown>>;
 
 export const CONFIG_VARIABLE = 'AUTOPILOT_CONFIG';
@@ -16,7 +16,10 @@ function optionsOf(setting: Setting): Option[] {
   return [new Option(`--${setting.flag}`, help), new Option(`--no-${setting.flag}`).hideHelp()];
 }
 
-/** With `shown` (file keys), help lists only those. The rest are still accepted, so one set of flags fits all commands. */
+/**
+ * Adds a flag for each setting. If `shown` lists file keys, the help shows only their flags. The other flags are still
+ * accepted, so that one set of flags fits all commands.
+ */
 export function addSettingFlags(command: Command, shown?: readonly string[]): Command {
   command.option('-c, --config <path>', `YAML or JSON file of settings. (${CONFIG_VARIABLE})`);
   for (const [heading, table] of Object.entries(sections)) {

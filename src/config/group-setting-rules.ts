@@ -1,4 +1,7 @@
-/** Which of Redis's settings a group may share. The command line asks before it writes, and each agent before it applies. */
+/**
+ * Which of Redis's settings a group may share. The command line checks these rules before it writes a setting to the
+ * store, and each agent checks them before it applies one.
+ */
 
 export const NAME = /^[a-z][a-z0-9._-]{0,79}$/;
 export const VALUE = /^[ -~]{0,512}$/;
@@ -25,7 +28,10 @@ export const REFUSED: readonly (readonly [names: RegExp, because: string])[] = [
   ],
 ];
 
-/** Redis cannot try these while it runs, so only values that every supported version starts with are let through. */
+/**
+ * Settings that Redis reads only at its start, each with the values that every supported version accepts. No other value
+ * is allowed, since a running Redis cannot test one.
+ */
 const READ_AT_START = new Map<string, 'boolean' | readonly [min: number, max: number]>([
   ['databases', [1, 4096]],
   ['io-threads', [1, 128]],
@@ -46,7 +52,7 @@ export function isReadAtStart(name: string): boolean {
   return READ_AT_START.has(name);
 }
 
-/** Completes "… cannot be set for the group:", or is null. A null value asks about the name alone. */
+/** The reason that follows "… cannot be set for the group:", or null if allowed. A null `value` checks only the name. */
 export function objectionTo(name: string, value: string | null): string | null {
   if (!NAME.test(name) || name !== canonicalName(name)) return 'that is not the name of a Redis setting';
   const refused = REFUSED.find(([names]) => names.test(name));

@@ -1,12 +1,12 @@
-/** The sorts of value that settings take. Each reads what people really type. */
+/** The kinds of value that settings take. Each kind accepts the common ways to write it. */
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { BadValue, type JsonSchema, type ValueKind, type Setting } from './setting.ts';
 
-/** The file is read as text, so what YAML would call a number or a boolean serves as text too. */
+/** The schema of text allows numbers and booleans too, because the loader reads every YAML scalar as text. */
 const TEXT: JsonSchema = { anyOf: [{ type: 'string' }, { type: 'number' }, { type: 'boolean' }] };
 
-/** Any value may be left empty, or come from a variable. */
+/** A setting's JSON Schema. Besides its kind's values, it allows an empty value and a `${VAR}`. */
 export function schemaOf({ kind, help, derived, default: fallback }: Setting): JsonSchema {
   const usual = derived ?? fallback;
   return {
@@ -45,7 +45,7 @@ export const dnsLabel = matching(
 
 export const path = scalar('path', 'a path', (text) => (text && !text.includes('\0') ? resolve(text) : undefined));
 
-/** Taken exactly as written, since spaces may be part of it. */
+/** A password is not trimmed, since spaces may be part of it. */
 export const password: ValueKind<string | undefined> = {
   name: 'text',
   parse(raw, expand) {
@@ -89,7 +89,7 @@ const UNITS = [
   { symbol: 'ms', ms: 1, spelling: /^(ms|msecs?|milliseconds?)$/ },
 ];
 
-/** Node's timers overflow a little above this. */
+/** The longest duration of a setting. Node's timers overflow a little above 24 days. */
 export const LONGEST_MS = 24 * 86_400_000;
 
 export function formatDuration(durationMs: number): string {
@@ -123,7 +123,7 @@ function isHost(text: string): boolean {
   return isIP(text) !== 0 || /^\w[\w.-]{0,253}$/.test(text);
 }
 
-/** An IPv6 address loses its brackets. */
+/** The brackets around an IPv6 address are removed. */
 export const host = scalar('host', 'a host name or an IP address, without a port', (text) => {
   const bare = text.replace(/^\[(.*)\]$/, '$1');
   return isHost(bare) ? bare : undefined;

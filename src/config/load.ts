@@ -26,7 +26,7 @@ function misspeltVariables(env: Environment): string[] {
   });
 }
 
-class Reader {
+class SettingsReader {
   readonly sources: Record<string, SettingSource> = {};
 
   constructor(
@@ -39,7 +39,7 @@ class Reader {
     return Object.fromEntries(Object.entries(table).map(([field, each]) => [field, this.value(each)])) as Values<T>;
   }
 
-  /** A secret that is given either itself or as a file. */
+  /** Reads a secret that has two settings: one for its value, and one for a file that holds it. */
   secret(direct: Setting<string | undefined>, inFile: Setting<string | undefined>): string | undefined {
     const [value, file] = [this.value(direct), this.value(inFile)];
     const [valueSource, fileSource] = [this.sources[direct.key], this.sources[inFile.key]];
@@ -61,11 +61,11 @@ class Reader {
     }
     const entry = this.file.get(setting.key);
     // As with an empty variable, "" and "${VAR:-}" leave the setting at its default.
-    const isEmpty = typeof entry?.raw === 'string' && entry.raw.replace(/^\$\{(\w+):-\}$/, this.lookUp) === '';
+    const isEmpty = typeof entry?.raw === 'string' && entry.raw.replace(/^\$\{(\w+):-\}$/, this.variableValue) === '';
     return entry && !isEmpty ? { kind: 'file', ...entry } : undefined;
   }
 
-  private readonly lookUp = (_match: string, name: string): string => this.env[name] ?? '';
+  private readonly variableValue = (_match: string, name: string): string => this.env[name] ?? '';
 
   private value<T>(setting: Setting<T>): T | undefined {
     const given = this.given(setting);
@@ -90,7 +90,7 @@ class Reader {
 export function loadSettings(flags: Flags, env: Environment): Settings {
   const file = typeof flags.config === 'string' ? flags.config : env[CONFIG_VARIABLE];
   const keys = allSettings.map(({ key }) => key);
-  const reader = new Reader(flags, env, file ? readConfigFile(file, keys) : new Map());
+  const reader = new SettingsReader(flags, env, file ? readConfigFile(file, keys) : new Map());
   const values = reader.table(fields);
   const hooks = reader.table(hookSettings);
   const redisPassword = reader.secret(fields.redisPassword, fields.redisPasswordFile);

@@ -4,33 +4,34 @@ import { hookSettings } from './sections/hooks.ts';
 import { fields, type Settings } from './schema.ts';
 import type { Table } from './setting.ts';
 
-export interface Merged {
+export interface MergedSettings {
   readonly settings: Settings;
-  /** File keys. */
+  /** The file keys of the settings that took a new value. */
   readonly changed: readonly string[];
+  /** The file keys of the settings whose new value counts only after a restart. */
   readonly needRestart: readonly string[];
 }
 
-/** Also true of one that has no source of its own, since it is then another's value or none. */
-function isInFile({ sources }: Settings, key: string): boolean {
+/** Whether a secret comes from its `…File` setting. Also true of a secret that is not set, or defaults to another. */
+function isSecretFromFile({ sources }: Settings, key: string): boolean {
   return sources[key]?.where === sources[`${key}File`]?.where;
 }
 
-/** What is in force after a reload: the live settings of `wanted`, and the rest as they were. */
-export function mergeSettings(present: Settings, wanted: Settings): Merged {
+/** The settings after a reload: those marked `live` come from `wanted`, and the rest stay as in `present`. */
+export function mergeSettings(present: Settings, wanted: Settings): MergedSettings {
   const sources = { ...present.sources };
   const changed: string[] = [];
   const needRestart: string[] = [];
-  const followed: string[] = [];
+  const secretsFromFiles: string[] = [];
 
   const merge = <T extends object>(table: Table, old: T, fresh: T): T => {
     const merged = { ...old };
     for (const [field, { key, live, secret }] of Object.entries(table)) {
       const value: unknown = Reflect.get(fresh, field);
       const differs = !isDeepStrictEqual(Reflect.get(old, field), value);
-      // The agent follows a secret's file by itself.
-      if (secret && isInFile(present, key) && isInFile(wanted, key)) {
-        followed.push(key);
+      // A reload skips a secret that comes from a file, because the agent watches that file by itself.
+      if (secret && isSecretFromFile(present, key) && isSecretFromFile(wanted, key)) {
+        secretsFromFiles.push(key);
         continue;
       }
       if (differs) (live ? changed : needRestart).push(key);
@@ -45,12 +46,12 @@ export function mergeSettings(present: Settings, wanted: Settings): Merged {
 
   const values = merge(fields, present, wanted);
   const settings = { ...values, hooks: merge(hookSettings, present.hooks, wanted.hooks), sources };
-  // The line that names a secret's file may have moved, and it is the secret's source too.
-  for (const key of followed) {
+  // A secret's source is the config line that names its file, and that line may have moved.
+  for (const key of secretsFromFiles) {
     const source = sources[`${key}File`];
     if (source) sources[key] = source;
   }
-  // New values must also fit the old ones that stay.
+  // The checks run again, since new values must also fit the old values that stay.
   checkTimings(settings);
   checkJobs(settings);
   return { settings, changed, needRestart };

@@ -1,6 +1,6 @@
 /**
  * Every setting. Flags, variables, file keys, help and the reference all come from here.
- * A feature keeps a table in a file of its own, and adds it to `sections` and to `fields`.
+ * A feature's settings are a table in sections/, which is listed below in `sections` and in `fields`.
  */
 import { backupSettings } from './sections/backup.ts';
 import { discoverySettings } from './sections/discovery.ts';
@@ -130,7 +130,7 @@ const logging = {
   }),
 };
 
-/** By heading, in the order of help and the reference. */
+/** The tables of settings by heading, in the order in which the help and docs/settings.md show them. */
 export const sections: Readonly<Record<string, Table>> = {
   Group: group,
   Member: member,
@@ -171,8 +171,8 @@ export interface Settings extends Values<typeof fields> {
   readonly secret: string;
   readonly hooks: HookSettings;
   readonly configFile: string | undefined;
-  /** By file key. A setting that is at its default has no entry. */
+  /** Where each value came from, by file key. A setting that is at its default has no entry. */
   readonly sources: Readonly<Record<string, SettingSource>>;
-  /** For the log: what looks like a mistake, but is no reason to stop. */
+  /** Messages for the log about likely mistakes that do not prevent a start. */
   readonly warnings: readonly string[];
 }

@@ -9,20 +9,20 @@ export class BadValue extends Error {
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 
-/** How one sort of value is written and read. */
+/** How one kind of value is written and read. */
 export interface ValueKind<T> {
-  /** Stands for the value in help text, as in `--max-lag <duration>`. */
+  /** The placeholder for the value in help text, as in `--max-lag <duration>`. */
   readonly name: string;
-  /** How a file writes it, for editors. Without one, it is text. */
+  /** The value's JSON Schema, for editors and for the RedisGroup's definition. The default is text. */
   readonly schema?: JsonSchema;
   /** `raw` is text, or lists and maps of text. `expand` fills in a file's `${VAR}`. Throws BadValue. */
   parse(raw: unknown, expand: (text: string) => string): T;
 }
 
 export interface Setting<T = unknown> {
-  /** In the file. A dot leads into a section, as in `hooks.onChange`. */
+  /** The key in the config file. A dot leads into a section, as in `hooks.onChange`. */
   readonly key: string;
-  /** Without its dashes. */
+  /** The flag's name, without the leading `--`. */
   readonly flag: string;
   readonly variable: string;
   readonly kind: ValueKind<T>;
@@ -31,13 +31,13 @@ export interface Setting<T = unknown> {
   readonly default: string | undefined;
   /** The default, in words, when it is worked out from something else. */
   readonly derived: string | undefined;
-  /** Never shown, and has no flag, since flags reach the process list. */
+  /** A secret is never shown. It has no flag, since flags appear in the process list. */
   readonly secret: boolean;
-  /** A reload changes it. Any other setting keeps its value until the agent is restarted. */
+  /** A live setting changes on a reload. Any other setting keeps its value until the agent is restarted. */
   readonly live: boolean;
 }
 
-interface Details {
+interface SettingOptions {
   readonly flag?: string;
   readonly derived?: string;
   readonly secret?: boolean;
@@ -48,14 +48,19 @@ export function setting<T>(
   key: string,
   kind: ValueKind<T>,
   help: string,
-  more: Details & { default: string },
+  more: SettingOptions & { default: string },
 ): Setting<T>;
-export function setting<T>(key: string, kind: ValueKind<T>, help: string, more?: Details): Setting<T | undefined>;
 export function setting<T>(
   key: string,
   kind: ValueKind<T>,
   help: string,
-  more: Details & { default?: string } = {},
+  more?: SettingOptions,
+): Setting<T | undefined>;
+export function setting<T>(
+  key: string,
+  kind: ValueKind<T>,
+  help: string,
+  more: SettingOptions & { default?: string } = {},
 ): Setting<T | undefined> {
   const flag = more.flag ?? key.replace(/\.|(?=[A-Z])/g, '-').toLowerCase();
   const variable = `AUTOPILOT_${flag.replaceAll('-', '_').toUpperCase()}`;

@@ -8,7 +8,7 @@ import type { Table } from './setting.ts';
 
 export interface ShownSetting {
   readonly key: string;
-  /** Null when it is not set. */
+  /** Null when the setting has no value. */
   readonly value: unknown;
   /** A flag, a variable, a line of a file, or `default`. */
   readonly source: string;
@@ -17,16 +17,16 @@ export interface ShownSetting {
 /** `user:password@` and `?token=` in an address. */
 const CREDENTIALS = /(?<=:\/\/)[^\s/@]+(?=@)|(?<=[?&](?:token|password|secret)=)[^\s&]+/gi;
 
-function written(field: string, value: unknown, settings: Settings): unknown {
+function displayValue(field: string, value: unknown, settings: Settings): unknown {
   if (typeof value === 'number') return field.endsWith('Ms') ? formatDuration(value) : value;
   if (typeof value === 'string') return maskSecrets(value, settings).replace(CREDENTIALS, '***');
-  if (Array.isArray(value)) return value.map((item: unknown) => written(field, item, settings));
+  if (Array.isArray(value)) return value.map((item: unknown) => displayValue(field, item, settings));
   if (!isMapping(value)) return value ?? null;
   const entries = Object.entries(value).filter(([, item]) => item !== undefined);
   return Object.fromEntries(
     entries.map(([name, item]) => [
       typeof item === 'number' ? name.replace(/Ms$/, '') : name,
-      written(name, item, settings),
+      displayValue(name, item, settings),
     ]),
   );
 }
@@ -37,7 +37,7 @@ export function showSettings(settings: Settings): ShownSetting[] {
       const value: unknown = Reflect.get(values, field);
       return {
         key,
-        value: secret ? (value ? '***' : null) : written(field, value, settings),
+        value: secret ? (value ? '***' : null) : displayValue(field, value, settings),
         source: settings.sources[key]?.where ?? 'default',
       };
     });

@@ -5,7 +5,7 @@ const TEN_YEARS_MS = 3650 * 86_400_000;
 const TIME = /^(\d{4}-\d\d-\d\d)[T ]\s*(\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)?\s*(Z|UTC|[+-]\d\d(?::?\d\d)?)?$/;
 const REMEDY = 'Write it like 2026-03-01T14:05:00Z, "2026-03-01 15:05 +01:00" or "10m ago".';
 
-/** A time needs its zone: to guess it wrong would restore the wrong hour. */
+/** Reads the time of a restore. A time without a zone is refused, since a wrong guess would restore the wrong hour. */
 export function parseTime(given: string, nowMs: number): number {
   const text = given.trim().slice(0, 100);
   const refusal = (why: string): UserError => new UserError(`The time ${JSON.stringify(text)} ${why}.`, REMEDY);

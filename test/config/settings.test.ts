@@ -48,7 +48,7 @@ describe('a file as people save it', () => {
   test.each([
     ['BOM and CRLF', `\uFEFF${clean.replaceAll('\n', '\r\n')}`],
     ['UTF-16 LE', Buffer.from(`\uFEFF${clean}`, 'utf16le')],
-    ['UTF-16 BE without a BOM', Buffer.from(clean, 'utf16le').swap16()],
+    ['UTF-16 BE', Buffer.from(`\uFEFF${clean}`, 'utf16le').swap16()],
     [
       'JSON',
       JSON.stringify({ strict: true, redisPort: 7000, failureTimeout: '1.5s', peers: 'a,[::1]:80' }, null, '\t'),
@@ -102,6 +102,8 @@ test.each([
   ['bad syntax', 'group: a\nname: [b', /line 2 is not valid/],
   ['an alias bomb', bomb.join('\n'), /aliases/],
   ['deep nesting', `peers: ${'['.repeat(20_000)}`, /not valid|nesting/],
+  ['UTF-16 LE without a BOM', Buffer.from('group: a', 'utf16le'), /without a byte order mark.*as UTF-8/],
+  ['UTF-16 BE without a BOM', Buffer.from('group: a', 'utf16le').swap16(), /without a byte order mark.*as UTF-8/],
   ['a huge file', '#'.repeat(1024 * 1024 + 1), /1 MiB/],
 ])('refuses %s', async (_name, content, message) => {
   expect(await refusal(() => fromFile(content))).toMatch(message);

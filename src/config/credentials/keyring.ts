@@ -1,43 +1,43 @@
-/** The passwords, secrets and certificate that are in force now. Settings only say what they were at the start. */
+/** The passwords, secrets and certificate that are in force now. Settings hold only their values at the start. */
 import { unwatchFile, watchFile } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { describeError, UserError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
 import type { Settings } from '../schema.ts';
-import { Rotating } from './rotating.ts';
+import { RotatingSecret } from './rotating-secret.ts';
 import { securitySettings } from '../sections/security.ts';
 import { readTls, tlsFilesOf, type Tls, type TlsFiles } from './tls.ts';
 
 const POLL_MS = 1000;
 
-/** The group's secret, followed by any others that are still accepted. */
+/** The group's secret, followed by earlier secrets that are still accepted. */
 export type Secrets = readonly [string, ...string[]];
 
 export interface Keys {
-  /** The Redis password, followed by any others that are still accepted. Empty if there is none. */
+  /** The Redis password, followed by earlier passwords that are still accepted. Empty if Redis has no password. */
   readonly passwords: readonly string[];
   readonly secrets: Secrets;
-  /** As whom the agent logs in to its own Redis, and the passwords to try. */
+  /** The user as which the agent logs in to its own Redis, and the passwords to try. */
   readonly login: { readonly user: string | undefined; readonly passwords: readonly string[] };
-  /** Null when TLS is off. The object changes only with the files' content. */
+  /** Null when TLS is off. The object is replaced only when the files' content changes. */
   readonly tls: Tls | null;
 }
 
-/** Read `current` at each use, and never keep what it gave. */
+/** Holds the credentials as they rotate. Read `current` at each use: a copy goes stale. */
 export class Keyring {
   current: Keys;
-  private readonly password: Rotating;
-  private readonly secret: Rotating;
+  private readonly password: RotatingSecret;
+  private readonly secret: RotatingSecret;
   private readonly tlsFiles: TlsFiles | null;
   private tls: Tls | null;
   private readonly listeners = new Set<(keys: Keys, before: Keys) => void>();
 
   constructor(private readonly settings: Settings) {
-    this.password = new Rotating(settings, 'redisPassword');
-    this.secret = new Rotating(settings, 'secret');
+    this.password = new RotatingSecret(settings, 'redisPassword');
+    this.secret = new RotatingSecret(settings, 'secret');
     this.tlsFiles = tlsFilesOf(settings);
     this.tls = this.tlsFiles && readTls(this.tlsFiles, settings);
-    this.current = this.gather();
+    this.current = this.collectKeys();
     if (settings.redisUser && this.current.secrets[0] === '') {
       throw new UserError(
         `The Redis user ${settings.redisUser} has no password.`,
@@ -46,19 +46,19 @@ export class Keyring {
     }
   }
 
-  /** Gives the function that ends the listening. */
+  /** Adds a listener, and gives the function that removes it. */
   onChange(listener: (keys: Keys, before: Keys) => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
   }
 
-  /** Follows the files until the function that it gives is called. They are polled, as Kubernetes swaps links. */
+  /** Polls the files, and gives the function that stops it. `fs.watch` would miss the links that Kubernetes swaps. */
   watch(log: Logger): () => void {
     const tlsFiles = this.tlsFiles ? [this.tlsFiles.cert, this.tlsFiles.key, this.tlsFiles.ca] : [];
     const files = new Set([...this.password.files, ...this.secret.files, ...tlsFiles]);
     const refresh = (): void => this.refresh(log);
     for (const file of files) watchFile(file, { interval: POLL_MS, persistent: false }, refresh);
-    // For a change between the first reading and the first poll.
+    // One extra refresh catches a change between the constructor's read and the first poll.
     const timer = setTimeout(refresh, POLL_MS).unref();
     return () => {
       clearTimeout(timer);
@@ -66,7 +66,7 @@ export class Keyring {
     };
   }
 
-  /** Reads the files again. What one that cannot be used held before stays in force. */
+  /** Reads the files again. If a file cannot be used, its last good content stays in force. */
   refresh(log: Logger): void {
     const nowMs = performance.now();
     for (const read of [() => this.password.reread(nowMs), () => this.secret.reread(nowMs), () => this.rereadTls()]) {
@@ -76,7 +76,7 @@ export class Keyring {
         log.warn(`${describeError(error)} Until then, what was read before stays in force.`);
       }
     }
-    const [before, keys] = [this.current, this.gather()];
+    const [before, keys] = [this.current, this.collectKeys()];
     const changes = [
       describeChange('Redis password', before.passwords, keys.passwords),
       describeChange("group's secret", before.secrets, keys.secrets),
@@ -87,7 +87,7 @@ export class Keyring {
     this.current = keys;
     log.info(changes.join(' '));
     if (keys.passwords[0] !== before.passwords[0] || keys.secrets[0] !== before.secrets[0]) {
-      // Timers may fire a little early.
+      // This refresh drops the replaced value when its grace ends. The 50 ms allow for a timer that fires early.
       setTimeout(() => this.refresh(log), this.settings.rotationGraceMs + 50).unref();
     }
     for (const listener of this.listeners) listener(keys, before);
@@ -98,7 +98,7 @@ export class Keyring {
     if (!isDeepStrictEqual(tls?.pem, this.tls?.pem)) this.tls = tls;
   }
 
-  private gather(): Keys {
+  private collectKeys(): Keys {
     const { password, secret, tls } = this;
     const nowMs = performance.now();
     const passwords = password.value === undefined ? [] : [...new Set([password.value, ...password.earlier(nowMs)])];
@@ -116,16 +116,19 @@ function describeChange(what: string, before: readonly string[], now: readonly s
   return `The ${what} ${before[0] === now[0] ? 'is the same' : 'has changed'}. ${earlier}`;
 }
 
-const FIELDS = [
+const CREDENTIAL_FIELDS = [
   ...(['redisPassword', 'redisPasswordFile', 'secret', 'secretFile'] as const),
   ...(Object.keys(securitySettings) as (keyof typeof securitySettings)[]),
 ];
 
 const keyrings = new Map<string, Keyring>();
 
-/** The one keyring that these settings, and every copy of them, share. The first call reads the files, and may throw. */
+/**
+ * Gives the process's keyring for these settings. All Settings objects with equal credential fields share one, such as
+ * those from before and after a reload. The first call reads the files, and may throw.
+ */
 export function keyringOf(settings: Settings): Keyring {
-  const id = JSON.stringify(FIELDS.map((field) => settings[field]));
+  const id = JSON.stringify(CREDENTIAL_FIELDS.map((field) => settings[field]));
   const keyring = keyrings.get(id) ?? new Keyring(settings);
   keyrings.set(id, keyring);
   return keyring;

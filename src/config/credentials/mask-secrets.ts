@@ -8,12 +8,12 @@ function rotatedSecrets(settings: Settings): string[] {
     const { passwords, secrets } = keyringOf(settings).current;
     return [...passwords, ...secrets];
   } catch {
-    // With no keyring, nothing has rotated.
+    // The keyring could not be made, so no secret has rotated.
     return [];
   }
 }
 
-/** For a line from outside, such as of a hook's output, on its way to the log. A secret may have several lines. */
+/** Replaces secrets with *** in text for the log, such as a hook's output. Each line of a secret is masked by itself. */
 export function maskSecrets(text: string, settings: Settings): string {
   return [...SECRET_FIELDS.map((field) => String(settings[field] ?? '')), ...rotatedSecrets(settings)]
     .flatMap((secret) => secret.split(/\r?\n/))

@@ -3,7 +3,7 @@ import { localHost } from '../../base/address.ts';
 import type { Settings } from '../schema.ts';
 import { keyringOf } from './keyring.ts';
 
-/** Named as ioredis names them. `tls` also suits `tls.connect`. */
+/** Connection options, under the names that ioredis uses. `tls` also suits `tls.connect`. */
 export interface RedisAccess {
   readonly host: string;
   readonly port: number;
@@ -12,10 +12,10 @@ export interface RedisAccess {
   readonly tls: ConnectionOptions | undefined;
 }
 
-/** Settings that have been through `planRedis`, which knows the `bind` of the user's Redis configuration. */
+/** Settings as `planRedis` gives them. It adds `redisHost`, from the `bind` of the user's Redis configuration. */
 export type PlannedSettings = Settings & { readonly redisHost?: string };
 
-/** How to connect to this member's Redis as the agent. Ask for each new connection, since credentials rotate. */
+/** How to connect to this member's Redis as the agent. Call this for each new connection, since credentials rotate. */
 export function ownRedisAccess(settings: PlannedSettings): RedisAccess {
   const { login, tls } = keyringOf(settings).current;
   return {

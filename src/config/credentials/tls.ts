@@ -13,14 +13,14 @@ export interface TlsFiles {
 }
 
 export interface Tls {
-  /** What the files held. */
+  /** The content of the three files. */
   readonly pem: TlsFiles;
   readonly expiresAt: Date;
-  /** For `tls.createServer` and `setSecureContext`. */
+  /** Options for `tls.createServer` and `setSecureContext`. */
   readonly server: TlsOptions;
-  /** For dialling another member. */
+  /** Options for connecting to another member. */
   readonly toMember: ConnectionOptions;
-  /** For dialling the Redis on this host. */
+  /** Options for connecting to the Redis on this host. */
   readonly toOwnRedis: ConnectionOptions;
 }
 
@@ -58,12 +58,13 @@ export function readTls(files: TlsFiles, { tlsAuthClients, tlsServerName }: Sett
     pem,
     expiresAt: new Date(certificate.validTo),
     server: { ...pem, requestCert: tlsAuthClients, rejectUnauthorized: tlsAuthClients },
-    // Members are dialled by addresses that change, and that no certificate can foresee.
+    // The certificate is not checked against the member's address, since addresses change after it is issued.
     toMember: {
       secureContext,
       checkServerIdentity: (_host, theirs) => (tlsServerName ? checkServerIdentity(tlsServerName, theirs) : undefined),
     },
-    // This never leaves the host, and a Redis whose certificate has expired must be reached to be given the new one.
+    // The certificate is not checked: the connection stays on this host, and the agent must be able to reach a Redis
+    // whose certificate has expired, to give it the new one.
     toOwnRedis: { secureContext, rejectUnauthorized: false },
   };
 }

@@ -9,7 +9,7 @@ export type BackupLocation =
   | { readonly kind: 'file'; readonly dir: string }
   | { readonly kind: 's3'; readonly bucket: string; readonly prefix: string };
 
-/** A prefix is taken as typed, as the AWS command line takes it. It ends in a slash unless it is empty. */
+/** An S3 prefix is not URL-decoded, as on the AWS command line. The prefix ends in a slash unless it is empty. */
 export function parseLocation(url: string): BackupLocation | undefined {
   const [, bucket, path = ''] = /^s3:\/\/([\w.-]{1,255})(?:\/([^?#\p{Cc}]{0,700}))?$/iu.exec(url) ?? [];
   if (bucket) {
@@ -39,7 +39,7 @@ const time = scalar('time', 'a time with its zone, such as 2026-03-01T14:05:00Z'
   }
 });
 
-/** Any one of these names a restore source. They are live, so that a group which waits for its source can be mended. */
+/** Any one of these settings names a restore source. They are live, so that a reload can fix a group that waits for it. */
 const restoreSource = {
   restoreUrl: setting('restoreUrl', url, 'A blank group with no backup of its own starts from one that is here.', {
     derived: 'backupUrl',

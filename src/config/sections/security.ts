@@ -1,7 +1,7 @@
 import { boolean, duration, host, password, path, scalar } from '../kinds.ts';
 import { setting } from '../setting.ts';
 
-/** Without a colon, it cannot be taken for one of the users that come and go with the roster. */
+/** The name may have no colon, so that it cannot clash with the ACL users that the agent makes for the roster. */
 const userName = scalar('name', 'up to 64 letters, digits, dots, underscores and hyphens, and not "default"', (text) =>
   /^[\w.-]{1,64}$/.test(text) && text !== 'default' ? text : undefined,
 );

@@ -20,7 +20,7 @@ export function parseSourceUrl(url: string): SourceUrl | undefined {
   const [endpoint] = endpoints;
   if (!endpoint || endpoints.some(({ port }) => port < 1 || port > 65535)) return undefined;
   const tls = /(ss|\+tls)$/i.test(scheme);
-  // Replication takes every database, so any but the customary /0 would promise a choice that is not made.
+  // A database number other than the customary /0 is refused, because replication copies every database.
   if (direct) return endpoints.length === 1 && /^0?$/.test(name) ? { kind: 'redis', tls, endpoint } : undefined;
   if (!/^sentinel(\+tls)?$/i.test(scheme) || name === '') return undefined;
   return { kind: 'sentinel', tls, sentinels: endpoints, masterName: name };

@@ -3,19 +3,19 @@ import { UserError } from '../../base/errors.ts';
 import type { Settings } from '../schema.ts';
 import { readSecretFile } from '../../base/text-file.ts';
 
-const MOST_REPLACED = 4;
+const MAX_REPLACED = 4;
 
 const PREVIOUS = { redisPassword: 'previousRedisPassword', secret: 'previousSecret' } as const;
 
 /** The Redis password or the group's secret, with the earlier values that still work. */
-export class Rotating {
-  /** Undefined when there is none, or when the secret merely defaults to the Redis password. */
+export class RotatingSecret {
+  /** Undefined when no value is set, or when the secret merely defaults to the Redis password. */
   value: string | undefined;
   readonly files: readonly string[];
   private readonly file: string | undefined;
   private readonly previousFile: string | undefined;
   private previous: string | undefined;
-  /** What the file held before, each with the end of its grace. */
+  /** The values that the file held before, each with the end of its grace period. */
   private replaced: { readonly value: string; readonly untilMs: number }[] = [];
 
   constructor(
@@ -25,7 +25,7 @@ export class Rotating {
     const { sources } = settings;
     const previousKey = PREVIOUS[key];
     this.value = key === 'secret' && !sources.secret ? undefined : settings[key];
-    // A variable outranks a file that the config file names.
+    // The file is watched only if the value came from it: a variable wins over a file that the config file names.
     this.file = sources[key]?.where === sources[`${key}File`]?.where ? settings[`${key}File`] : undefined;
     this.previous = settings[previousKey];
     this.previousFile = settings[`${previousKey}File`];
@@ -36,26 +36,26 @@ export class Rotating {
     this.readPrevious();
   }
 
-  /** Newest first. */
+  /** The earlier values that still work, newest first. */
   earlier(nowMs: number): string[] {
     const inGrace = this.replaced.filter(({ untilMs }) => nowMs < untilMs).map(({ value }) => value);
     return this.previous === undefined ? inGrace : [...inGrace, this.previous];
   }
 
-  /** A file that cannot be used throws, and leaves its last value in force. */
+  /** Reads the files again. If a file cannot be used, this throws, and the file's last value stays in force. */
   reread(nowMs: number): void {
     const value = this.file === undefined ? this.value : readSecretFile(this.file, `the ${this.key}File`);
     if (value !== this.value && this.value !== undefined) {
       const replaced = { value: this.value, untilMs: nowMs + this.settings.rotationGraceMs };
-      this.replaced = [replaced, ...this.replaced].slice(0, MOST_REPLACED);
+      this.replaced = [replaced, ...this.replaced].slice(0, MAX_REPLACED);
     }
     this.value = value;
     this.readPrevious();
-    // A value that is named as the previous one works for exactly as long as it is named.
+    // A value that the `previous…` setting names gets no grace period: it stops working when the setting drops it.
     this.replaced = this.replaced.filter((old) => old.value !== this.previous);
   }
 
-  /** The file is there only during a rotation, so an absent or empty one means none. */
+  /** An absent or empty file means that there is no previous value, since the file is filled only during a rotation. */
   private readPrevious(): void {
     if (this.previousFile === undefined) return;
     try {

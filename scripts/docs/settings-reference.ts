@@ -1,5 +1,5 @@
-import { sections } from './schema.ts';
-import type { Setting } from './setting.ts';
+import { sections } from '../../src/config/schema.ts';
+import type { Setting } from '../../src/config/setting.ts';
 
 function row(setting: Setting): string {
   const code = (text: string): string => `\`${text.replaceAll('|', '\\|')}\``;

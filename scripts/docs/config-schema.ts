@@ -1,6 +1,6 @@
-import { schemaOf } from './kinds.ts';
-import { allSettings } from './schema.ts';
-import type { JsonSchema, Setting } from './setting.ts';
+import { schemaOf } from '../../src/config/kinds.ts';
+import { allSettings } from '../../src/config/schema.ts';
+import type { JsonSchema, Setting } from '../../src/config/setting.ts';
 
 function sectionOf(settings: readonly Setting[], prefix: string): JsonSchema {
   const inside = settings.filter(({ key }) => key.startsWith(prefix));
@@ -12,7 +12,7 @@ function sectionOf(settings: readonly Setting[], prefix: string): JsonSchema {
   return { type: ['object', 'null'], additionalProperties: false, properties };
 }
 
-/** docs/config.schema.json. It describes the usual spelling; the loader takes others too. */
+/** The content of docs/config.schema.json. The schema has the usual spelling of each key; the loader takes others too. */
 export function configSchema(): JsonSchema {
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
