@@ -9,9 +9,17 @@ COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN node scripts/build.js /agent/dist && cp package.json LICENSE /agent/
+# Node's licence file also covers the libraries that are built into Node. The official images have it here.
+RUN if [ -f /usr/local/LICENSE ]; then cp /usr/local/LICENSE /agent/NODE-LICENSE; fi
 
 FROM ${REDIS_IMAGE}
-LABEL org.opencontainers.image.title=redis-autopilot org.opencontainers.image.licenses=MIT
+ARG REDIS_IMAGE
+# The licences of Redis and of the system beneath it depend on the base. The default stands for those of any base.
+ARG REDIS_IMAGE_LICENSES=LicenseRef-base-image
+# The first licences are those of the agent, the packages in its bundle, and tini.
+LABEL org.opencontainers.image.title=redis-autopilot \
+  org.opencontainers.image.base.name="${REDIS_IMAGE}" \
+  org.opencontainers.image.licenses="MIT AND Apache-2.0 AND BSD-2-Clause AND ISC AND Unlicense AND LicenseRef-Node.js AND (${REDIS_IMAGE_LICENSES})"
 RUN command -v tini || { apt-get update && apt-get install -y --no-install-recommends tini && rm -rf /var/lib/apt/lists/*; }
 COPY --from=build /usr/local/bin/node /usr/local/bin/node
 COPY --from=build /agent /opt/redis-autopilot

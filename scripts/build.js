@@ -1,27 +1,20 @@
-// Bundles the command into dist/, or into the folder given as the argument.
-// Each dynamic import() becomes a chunk of its own, so an agent loads only the store and the commands that it uses.
-import { chmodSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { build } from 'esbuild';
+// Builds the command into dist/, or into the folder given as the argument. docs/containers.md lists what is written.
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { bundle } from './build/bundle.js';
+import { bundledPackages, notices } from './build/notices.js';
+import { narrowSbom, sbomOfLockfile } from './build/sbom.js';
 
 const root = join(import.meta.dirname, '..');
 const outdir = resolve(process.argv[2] ?? join(root, 'dist'));
 
+const [{ files, inputs }, sbom] = await Promise.all([bundle(root), sbomOfLockfile(root)]);
+const packages = bundledPackages(root, inputs);
+files['THIRD-PARTY-NOTICES.txt'] = notices(packages);
+files['sbom.cdx.json'] = `${JSON.stringify(narrowSbom(sbom, packages), null, 2)}\n`;
+
 rmSync(outdir, { recursive: true, force: true });
-await build({
-  entryPoints: [join(root, 'src/main.ts')],
-  outdir,
-  bundle: true,
-  splitting: true,
-  // Names stay, for stack traces. `keepNames` would restore them at run time, each time that a closure is made.
-  minifySyntax: true,
-  minifyWhitespace: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  banner: {
-    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-  },
-  logLevel: 'warning',
-});
-chmodSync(join(outdir, 'main.js'), 0o755);
+for (const [name, content] of Object.entries(files)) {
+  mkdirSync(dirname(join(outdir, name)), { recursive: true });
+  writeFileSync(join(outdir, name), content, { mode: name === 'main.js' ? 0o755 : 0o644 });
+}

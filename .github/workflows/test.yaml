@@ -33,6 +33,8 @@ jobs:
       - run: npm ci --ignore-scripts
       - run: npm run lint
       - run: npm run typecheck
+      # This runs before any server is fetched, to show that it needs none.
+      - run: npm run test:quick
       # Partitions are made with network namespaces, which need root.
       - run: sudo env "PATH=$PATH" CI=true npm test
 

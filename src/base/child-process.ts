@@ -1,14 +1,29 @@
-/** What the owners of child processes share. */
+/** Helpers for code that starts child processes. */
+import type { ChildProcess } from 'node:child_process';
 import type { Readable } from 'node:stream';
 
 const LONGEST_LINE = 4096;
 
-/** Signals a process that leads its own group, and all that it started. One that has gone is no error. */
+declare global {
+  /** Set by the launcher, src/main.ts, which is bundled apart from all other code. */
+  var forkRunningCode: (args: readonly string[]) => ChildProcess;
+}
+
+/**
+ * Runs a command of redis-autopilot in a child process, with an IPC channel and a pipe for its standard error. The child
+ * runs the same code as this process, even after an upgrade in place. Its standard output is dropped: a child that
+ * inherited this process's output would make that blocking, for this process too.
+ */
+export function forkOwnCommand(args: readonly string[]): ChildProcess {
+  return globalThis.forkRunningCode(args);
+}
+
+/** Signals the process group that `pid` leads, which holds all that the process started. */
 export function signalGroup(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(-pid, signal);
   } catch {
-    // Gone already.
+    // The group has exited already.
   }
 }
 
@@ -16,7 +31,7 @@ export function describeExit(code: number | null, signal: NodeJS.Signals | null)
   return signal ? `was ended by ${signal}` : `exited with status ${code}`;
 }
 
-/** Unlike readline, this holds a bounded amount: the rest of an overlong line is dropped. */
+/** Calls `onLine` for each line, cut to LONGEST_LINE. Node's readline would buffer an endless line without bound. */
 export function readLines(stream: Readable, onLine: (line: string) => void): void {
   let partial = '';
   const flush = (): void => {

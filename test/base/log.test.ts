@@ -35,6 +35,6 @@ test('a decision is logged once however often it is retried, and again after ano
   const { log, lines } = capture('json');
   const decisions = new DecisionLog(log);
   const reasons = ['Sealing.', 'Sealing.', 'Sealing.', 'Stopping.', 'Sealing.'];
-  reasons.forEach((reason, seq) => decisions.write({ kind: 'steer', seq, posture: { kind: 'parked' }, reason }));
+  reasons.forEach((reason, seq) => decisions.write({ kind: 'steer', seq, desired: { kind: 'parked' }, reason }));
   expect(lines.map((line) => JSON.parse(line).msg)).toEqual(['Sealing.', 'Stopping.', 'Sealing.']);
 });

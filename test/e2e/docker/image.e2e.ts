@@ -17,6 +17,17 @@ test('the image becomes healthy on a read-only root, under tini and not as root'
   expect(await docker('exec', name, 'redis-cli', 'SET', 'kept', 'yes')).toBe('OK');
 });
 
+test('the image has its notices, SBOM and source maps, and its label speaks of more than the agent', async () => {
+  const dist = '/opt/redis-autopilot/dist';
+  expect(await docker('exec', name, 'cat', `${dist}/THIRD-PARTY-NOTICES.txt`)).toContain('ioredis@');
+  expect(JSON.parse(await docker('exec', name, 'cat', `${dist}/sbom.cdx.json`)).bomFormat).toBe('CycloneDX');
+  expect(await docker('exec', name, 'ls', `${dist}/maps`)).toContain('.js.map');
+
+  const labels = JSON.parse(await docker('inspect', '-f', '{{json .Config.Labels}}', IMAGES.autopilot));
+  expect(labels['org.opencontainers.image.licenses']).toMatch(/^MIT AND Apache-2.0 .*LicenseRef-base-image/);
+  expect(labels['org.opencontainers.image.base.name']).toMatch(/redis|valkey/);
+});
+
 test('a second container on the same data directory is refused', async () => {
   const second = docker('run', '--rm', '--volumes-from', name, ...locked, IMAGES.autopilot);
   await expect(second).rejects.toThrow('Another agent is using the data directory /data.');
