@@ -26,6 +26,6 @@ export function registerPromote(program: Command): void {
         timeoutMs: flags.timeout,
         deadline: deadlines(flags.timeout),
       };
-      await withStore(settings, (store) => promote(settings, store, { ...options, say: console.log }));
+      await withStore(settings, (store) => promote(settings, store, { ...options, print: console.log }));
     });
 }

@@ -92,7 +92,7 @@ scenario('writes lost when everything dies under load', { redisArgs: AOF, env: P
         const replies = await batch.incr('batches').exec();
         acks.push({ count: replies.at(-1)[1], atMs: performance.now() });
       }
-      // First, or it would ship the rest while the others die.
+      // The backup worker is killed first, or it would ship the last writes while the members die.
       process.kill(Number(workerPid), 'SIGKILL');
       redis.disconnect();
       await loseEverything(group);

@@ -2,13 +2,13 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Folder } from '../../src/features/backup/bucket/folder.ts';
+import { FolderBucket } from '../../src/features/backup/bucket/folder.ts';
 import { parseTime } from '../../src/config/time.ts';
 import { chooseBackup, readCatalog } from '../../src/features/backup/format/catalog.ts';
 import { nameBackup, rdbKey } from '../../src/features/backup/format/layout.ts';
 import { putManifest, putRdb, putSegment } from '../../src/features/backup/format/objects.ts';
 import { findState } from '../../src/features/backup/restore/choose.ts';
-import { CommandFilter } from '../../src/features/backup/restore/commands.ts';
+import { CommandFilter } from '../../src/features/backup/restore/command-filter.ts';
 import { parseLocation } from '../../src/config/sections/backup.ts';
 import { prune } from '../../src/features/backup/take/prune.ts';
 import { refusal, scratchDir } from '../support/scratch.ts';
@@ -21,7 +21,7 @@ const encode = (...words) => `*${words.length}\r\n${words.map((word) => `$${word
 /** A bucket with made-up backups. Segment n of a stream holds one command, marked at hour n. */
 function shelf() {
   const dir = scratchDir();
-  const bucket = new Folder(dir);
+  const bucket = new FolderBucket(dir);
   async function add(kind, hour, more = {}) {
     const backup = nameBackup({ ...OWNER, kind, atMs: hour * HOUR, epoch: 1, tag: 'aaaaaaaa', ...more });
     const stored = await putRdb(bucket, backup, Readable.from([Buffer.from(backup.id)]));
@@ -36,7 +36,8 @@ function shelf() {
     }
   }
   const entries = () => readCatalog(bucket, 'redis');
-  const find = async (wish) => findState({ bucket, entries: await entries(), ownId: null, dir: null, tell() {} }, wish);
+  const find = async (target) =>
+    findState({ bucket, entries: await entries(), ownId: null, dir: null, logInfo() {} }, target);
   return { dir, bucket, add, stream, entries, find };
 }
 

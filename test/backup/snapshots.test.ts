@@ -138,7 +138,7 @@ scenario('a restore that is cut short is undone', { size: 1, mode: 'sidecar' }, 
   await group.settled();
   expect(await host.redis('MGET', 'a', 'b')).toEqual(['new', 'new']);
 
-  // The same befalls the whole of a blank member. It must go back to the bucket, not trust what it finds.
+  // A blank member is killed while it loads. It must load from the bucket again, and not trust what is on its disk.
   await loseEverything(group);
   await host.start();
   await troubleOf(host, 'restore-failed');

@@ -1,4 +1,4 @@
-// Holds the commands that need no group against a Sentinel of the version that we give, and against Valkey's.
+// Compares the commands that need no group with a Sentinel of the version that we report, and with Valkey's.
 import { expect, onTestFinished, test } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
@@ -176,7 +176,7 @@ test.each(PROTOCOLS)('SENTINEL CONFIG GET, INFO-CACHE and INFO, in RESP%s', asyn
   const namesIn = ({ value }) => value.split('\r\n').map((line) => line.split(':')[0]);
   const [names, ourNames] = (await both('INFO ALL')).map(namesIn);
   expect(ourNames.filter((name) => name.startsWith('#'))).toEqual(names.filter((name) => name.startsWith('#')));
-  // Redis 8 has the last two.
+  // The last two fields are new in Redis 8.
   const later = ['autopilot_version', 'pubsub_clients', 'sentinel_total_tilt'];
   expect(ourNames.filter((name) => !names.includes(name) && !later.includes(name))).toEqual([]);
 });

@@ -1,4 +1,4 @@
-// Holds our replies against those of a real Sentinel that watches the same group.
+// Compares our replies with those of a real Sentinel that watches the same group.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';

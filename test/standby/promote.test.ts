@@ -22,14 +22,14 @@ move('a promotion that fails resumes the source, and changes nothing', async (la
   const denied = await group.cli(['promote'], { AUTOPILOT_STANDBY_PASSWORD: 'wrong' });
   expect(denied.stderr).toMatch(/Cannot ask the source.*WRONGPASS/);
 
-  // Its offset has long been passed, but in another history.
+  // The standby has long passed the stranger's offset, but in another replication history.
   const stranger = await lab.redis();
   const mistaken = await group.cli(['promote', '--timeout', '2s'], standbyOf(stranger));
   expect(mistaken.stderr).toContain('The source is as it was.');
   expect(await ask(stranger, 'SET', 'a', '1')).toBe('OK');
 
   const settings = loadSettings({}, group.env);
-  const afterCtrlC = { force: true, timeoutMs: 2000, deadline: () => AbortSignal.abort(), say() {} };
+  const afterCtrlC = { force: true, timeoutMs: 2000, deadline: () => AbortSignal.abort(), print() {} };
   await withStore(settings, async (store) => {
     const { revision } = (await store.read()).record;
     await expect(promote(settings, store, afterCtrlC)).rejects.toThrow('was interrupted');

@@ -12,7 +12,7 @@ move(
   'a Sentinel set-up under load moves in, through failovers on both sides, with no write lost',
   async (lab, expect) => {
     const old = await lab.sentinelGroup();
-    // The same password, so that nothing but the announced address keeps the Sentinels out.
+    // Source and standby share a password, so that only the announced address keeps the Sentinels out.
     const group = await lab.group({ env: old.env, password: PASSWORD });
     const everyone = () => [old.primary, old.replica, ...group.hosts];
     const before = await lab.write(everyone);

@@ -20,7 +20,8 @@ import { accessTo } from '../../adapters/redis/session.ts';
 import { prune } from '../../features/backup/take/prune.ts';
 import { takeSnapshot } from '../../features/backup/take/snapshot.ts';
 import { chooseSource } from '../../features/backup/take/source.ts';
-import { findWhole, tell, workDir } from './find.ts';
+import { findWholeState, logInfo } from './find.ts';
+import { makeWorkDir } from './work-dir.ts';
 
 export async function servingRecord(store: Store): Promise<ServingRecord> {
   const { record } = requireRecord(store, await store.read());
@@ -28,7 +29,7 @@ export async function servingRecord(store: Store): Promise<ServingRecord> {
   throw new UserError('The group has no primary.', 'See `redis-autopilot status`.');
 }
 
-export async function now(settings: Settings): Promise<void> {
+export async function backupNow(settings: Settings): Promise<void> {
   const bucket = await openBucket(settings);
   const source = await withStore(settings, async (store) => {
     const record = await servingRecord(store);
@@ -38,18 +39,19 @@ export async function now(settings: Settings): Promise<void> {
   });
   // On a member, the password may be in Redis's own configuration.
   const access = accessTo(planRedis(settings, []).settings, source.endpoint, 'toMember');
-  console.log((await takeSnapshot(bucket, source, access, tell)).id);
-  // This command may lack the members' settings, and the defaults could delete what they keep.
+  console.log((await takeSnapshot(bucket, source, access, logInfo)).id);
+  // Only retention settings that were given are applied. This command may lack the members' settings, and the defaults
+  // could delete backups that the members keep.
   if (!settings.sources.backupKeep && !settings.sources.backupMaxAge) return;
   const unlessGiven = (key: string, value: number): number => (settings.sources[key] ? value : Infinity);
   await prune(bucket, source, {
     backupKeep: unlessGiven('backupKeep', settings.backupKeep),
     backupMaxAgeMs: unlessGiven('backupMaxAge', settings.backupMaxAgeMs),
     backupWindowMs: Infinity,
-  }).catch((error: unknown) => tell(`Old snapshots were not deleted. ${describeError(error)}`));
+  }).catch((error: unknown) => logInfo(`Old snapshots were not deleted. ${describeError(error)}`));
 }
 
-export async function list(settings: Settings, json: boolean): Promise<void> {
+export async function listBackups(settings: Settings, json: boolean): Promise<void> {
   const bucket = await openBucket(settings);
   const backups = (await readCatalog(bucket, settings.group)).map((entry) => {
     const { id, kind, groupId, epoch, bytes } = entry;
@@ -64,11 +66,11 @@ export async function list(settings: Settings, json: boolean): Promise<void> {
   console.log(table(['ID', 'TIME', 'UNTIL', 'SIZE', 'GROUP-ID'], rows));
 }
 
-export async function verify(settings: Settings, id: string | undefined, program: string): Promise<void> {
-  // In a member's container, the data directory may be all that can be written to.
+export async function verifyBackup(settings: Settings, id: string | undefined, program: string): Promise<void> {
+  // The agent's folder is preferred, since in a member's container the data directory may be the only writable place.
   const own = agentDir(settings.dataDir);
-  const dir = workDir(existsSync(own) ? own : tmpdir(), "Run this as the agent's user, or set TMPDIR.");
-  const whole = await findWhole(settings, { id: id?.trim() }, dir);
-  const keys = await inScratchRedis({ program, dir, state: whole.state, tell }, async (scratch) => scratch.keys);
+  const dir = makeWorkDir(existsSync(own) ? own : tmpdir(), "Run this as the agent's user, or set TMPDIR.");
+  const whole = await findWholeState(settings, { id: id?.trim() }, dir);
+  const keys = await inScratchRedis({ program, dir, state: whole.state, logInfo }, async (scratch) => scratch.keys);
   console.log(`Verified ${describeState(whole)}: it loads, with ${keys} ${keys === 1 ? 'key' : 'keys'}.`);
 }

@@ -13,24 +13,24 @@ export function registerBackup(program: Command): void {
 
   addSettingFlags(backup.command('now'), [...GROUP_KEYS, 'redisPasswordFile', 'backupKeep', 'backupMaxAge'])
     .description('Take a snapshot, and print its id')
-    .action(async (flags: Flags) => (await commands()).now(settingsOf(flags)));
+    .action(async (flags: Flags) => (await commands()).backupNow(settingsOf(flags)));
 
   addSettingFlags(backup.command('list'), BUCKET_KEYS)
     .description('Show what can be restored, oldest first')
     .option('--json', 'print JSON')
-    .action(async (flags: Flags) => (await commands()).list(settingsOf(flags), flags.json === true));
+    .action(async (flags: Flags) => (await commands()).listBackups(settingsOf(flags), flags.json === true));
 
   addSettingFlags(backup.command('verify'), BUCKET_KEYS)
     .description('Check a backup, and load it into a scratch Redis')
     .argument('[id]', 'which backup (default: the newest)')
     .option(...SERVER_OPTION)
     .action(async (id: string | undefined, flags: Flags & { redisServer: string }) =>
-      (await commands()).verify(settingsOf(flags), id, flags.redisServer),
+      (await commands()).verifyBackup(settingsOf(flags), id, flags.redisServer),
     );
 
   backup
     .command('worker', { hidden: true })
-    .action(async () => (await import('../../features/backup/worker.ts')).work());
+    .action(async () => (await import('../../features/backup/worker.ts')).runWorker());
 
   addSettingFlags(program.command('restore'), GROUP_KEYS)
     .description("Replace the group's data with a backup, or write one to a file")

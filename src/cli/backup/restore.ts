@@ -8,11 +8,12 @@ import { UserError } from '../../base/errors.ts';
 import { backupIdOf } from '../../core/model/record.ts';
 import type { Settings } from '../../config/schema.ts';
 import type { Store } from '../../adapters/store/store.ts';
-import { describeState, type Whole, type Wish } from '../../features/backup/restore/choose.ts';
-import { nameState } from '../../features/backup/restore/load.ts';
+import { describeState, type WholeState, type RestoreTarget } from '../../features/backup/restore/choose.ts';
+import { formatStateId } from '../../features/backup/restore/load.ts';
 import { inScratchRedis } from '../../features/backup/restore/scratch.ts';
 import { servingRecord } from './backup.ts';
-import { findWhole, tell, workDir } from './find.ts';
+import { findWholeState, logInfo } from './find.ts';
+import { makeWorkDir } from './work-dir.ts';
 import { parseTime } from '../../config/time.ts';
 
 const REMINDER_MS = 5_000;
@@ -27,37 +28,37 @@ export interface RestoreFlags {
 }
 
 export async function restore(settings: Settings, flags: RestoreFlags): Promise<void> {
-  const wish = { id: flags.from?.trim(), atMs: flags.at === undefined ? undefined : parseTime(flags.at, Date.now()) };
-  if (flags.to !== undefined) return toFile(settings, wish, resolve(flags.to), flags.redisServer);
-  if (wish.id === undefined && wish.atMs === undefined) {
+  const target = { id: flags.from?.trim(), atMs: flags.at === undefined ? undefined : parseTime(flags.at, Date.now()) };
+  if (flags.to !== undefined) return toFile(settings, target, resolve(flags.to), flags.redisServer);
+  if (target.id === undefined && target.atMs === undefined) {
     throw new UserError('Say what to restore.', 'Give --at TIME or --from ID; see `redis-autopilot backup list`.');
   }
-  await withStore(settings, (store) => toGroup(settings, store, wish, flags.yes === true));
+  await withStore(settings, (store) => toGroup(settings, store, target, flags.yes === true));
 }
 
-async function toFile(settings: Settings, wish: Wish, file: string, program: string): Promise<void> {
+async function toFile(settings: Settings, target: RestoreTarget, file: string, program: string): Promise<void> {
   if (existsSync(file)) throw new UserError(`${file} exists already.`, 'Name a new file.');
-  const dir = workDir(dirname(file), 'Name a file in a folder that this user may write to.');
-  const whole = await findWhole(settings, wish, dir);
+  const dir = makeWorkDir(dirname(file), 'Name a file in a folder that this user may write to.');
+  const whole = await findWholeState(settings, target, dir);
   const { state } = whole;
-  const rdb = state.commands ? await inScratchRedis({ program, dir, state, tell }, ({ save }) => save()) : state.rdb;
+  const rdb = state.commands ? await inScratchRedis({ program, dir, state, logInfo }, ({ save }) => save()) : state.rdb;
   await rename(rdb, file);
   console.log(`Wrote ${describeState(whole)} to ${file}.`);
 }
 
-async function toGroup(settings: Settings, store: Store, wish: Wish, confirmed: boolean): Promise<void> {
+async function toGroup(settings: Settings, store: Store, target: RestoreTarget, confirmed: boolean): Promise<void> {
   const groupId = backupIdOf(await servingRecord(store));
-  const whole = await findWhole(settings, wish, null, groupId);
+  const whole = await findWholeState(settings, target, null, groupId);
   if (!confirmed) await confirm(settings.group, whole, groupId);
 
   const giveUp = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => giveUp.abort());
   const to = (await servingRecord(store)).primary.name;
-  tell(`${to} sets its data aside and loads ${describeState(whole)}.`);
+  logInfo(`${to} sets its data aside and loads ${describeState(whole)}.`);
   let waitedMs = 0;
-  const reminder = setInterval(() => tell(`Waiting for ${to}: ${(waitedMs += REMINDER_MS) / 1000} s.`), REMINDER_MS);
+  const reminder = setInterval(() => logInfo(`Waiting for ${to}: ${(waitedMs += REMINDER_MS) / 1000} s.`), REMINDER_MS);
   try {
-    const { record } = await requestMove(store, { kind: 'restore', to, backup: nameState(whole) }, giveUp.signal);
+    const { record } = await requestMove(store, { kind: 'restore', to, backup: formatStateId(whole) }, giveUp.signal);
     console.log(`Restored ${describeState(whole)}.`);
     console.log(`Any keys that it replaced are in autopilot/set-aside, in the data directory of ${to}.`);
     setTimeout(() => giveUp.abort(), WRITABLE_TIMEOUT_MS).unref();
@@ -67,7 +68,7 @@ async function toGroup(settings: Settings, store: Store, wish: Wish, confirmed: 
   }
 }
 
-async function confirm(group: string, whole: Whole, groupId: string): Promise<void> {
+async function confirm(group: string, whole: WholeState, groupId: string): Promise<void> {
   const origin = whole.entry.groupId === groupId ? '' : ', which an earlier or other group of that name made';
   const effect = `This would replace all data of the group ${group} with ${describeState(whole)}${origin}.`;
   if (!process.stdin.isTTY) throw new UserError(effect, 'Add --yes to go ahead.');

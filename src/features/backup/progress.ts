@@ -1,22 +1,22 @@
 const INTERVAL_MS = 2000;
 
-/** Takes one line about work that is under way. */
-export type Tell = (line: string) => void;
+/** Writes one line to the agent's log or, in a command, to standard error. */
+export type LogLine = (line: string) => void;
 
 export function formatBytes(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(1)} ${'KMGT'[power - 1]}iB`;
 }
 
-/** Gives a function that counts bytes, and tells of them once the work has taken a while. */
-export function counter(tell: Tell, what: string, totalBytes?: number): (bytes: number) => void {
+/** Gives a function that counts bytes, and logs the total at most every 2 s. Work that ends sooner logs nothing. */
+export function progressCounter(logInfo: LogLine, what: string, totalBytes?: number): (bytes: number) => void {
   let doneBytes = 0;
-  let toldAtMs = performance.now();
+  let loggedAtMs = performance.now();
   return (bytes) => {
     doneBytes += bytes;
-    if (performance.now() - toldAtMs < INTERVAL_MS) return;
-    toldAtMs = performance.now();
-    tell(`${what}: ${formatBytes(doneBytes)}${totalBytes ? ` of ${formatBytes(totalBytes)}` : ''}.`);
+    if (performance.now() - loggedAtMs < INTERVAL_MS) return;
+    loggedAtMs = performance.now();
+    logInfo(`${what}: ${formatBytes(doneBytes)}${totalBytes ? ` of ${formatBytes(totalBytes)}` : ''}.`);
   };
 }
 

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Feature, FeatureContext } from '../feature.ts';
 import { describeError, UserError } from '../../base/errors.ts';
 import { Repeats } from '../../base/repeats.ts';
+import { keepTrying } from '../../base/retry.ts';
 import { backupIdOf } from '../../core/model/record.ts';
-import { runJob, type JobContext } from './job.ts';
+import { runInWorker, type WorkerContext } from './run-in-worker.ts';
 import { undoFile } from './restore/paths.ts';
 
-const UNDO_RETRY_MS = 1000;
+const UNDO_BACKOFF = { firstMs: 1000, longestMs: 1000 };
 
 export async function startBackup(context: FeatureContext): Promise<Feature> {
   const { settings, redis } = context;
@@ -18,24 +18,26 @@ export async function startBackup(context: FeatureContext): Promise<Feature> {
   const repeats = new Repeats();
   const log = {
     info: (text: string): void => context.log.info(text),
-    // An outage names another object each time.
+    // The object's URL is ignored in telling repeats, since each warning during an outage names another segment.
     warn: (text: string): void => {
       if (repeats.isNews(text.replace(/\S*\/streams\/\S*/, ''))) context.log.warn(text);
     },
   };
-  const duty = backupUrl === undefined ? null : new (await import('./duty.ts')).Duty(context, log);
+  const scheduler = backupUrl === undefined ? null : new (await import('./scheduler.ts')).BackupScheduler(context, log);
   const stopping = new AbortController();
-  let jobContext: JobContext = { settings, redis, log, signal: stopping.signal };
-  context.onSettings((reloaded) => (jobContext = { ...jobContext, settings: reloaded }));
+  let workerContext: WorkerContext = { settings, redis, log, signal: stopping.signal };
+  context.onSettings((reloaded) => (workerContext = { ...workerContext, settings: reloaded }));
 
-  /** The core must not see Redis until this is done, however long Redis stays away. */
+  /** Retries for as long as Redis stays away, since the core must not see a Redis that holds part of a backup. */
   async function undoPartialLoad(): Promise<void> {
-    while (existsSync(undoFile(dataDir)) && !stopping.signal.aborted) {
-      await runJob({ kind: 'undo' }, jobContext).catch((error: unknown) => {
-        log.warn(`A restore was cut short, and cannot be undone yet. ${describeError(error)}`);
-        return sleep(UNDO_RETRY_MS);
-      });
-    }
+    const undo = async (): Promise<void> => {
+      if (existsSync(undoFile(dataDir))) await runInWorker({ kind: 'undo' }, workerContext);
+    };
+    await keepTrying(undo, {
+      backoff: UNDO_BACKOFF,
+      signal: stopping.signal,
+      onError: (error) => log.warn(`A restore was cut short, and cannot be undone yet. ${describeError(error)}`),
+    });
   }
 
   return {
@@ -43,12 +45,12 @@ export async function startBackup(context: FeatureContext): Promise<Feature> {
     async load(backup) {
       const { record } = context.status();
       const ownId = record && backupIdOf(record);
-      const outcome = await runJob({ kind: 'load', backup, ownId }, jobContext).finally(undoPartialLoad);
+      const outcome = await runInWorker({ kind: 'load', backup, ownId }, workerContext).finally(undoPartialLoad);
       return outcome === 'none' ? 'none' : 'loaded';
     },
     async stop() {
       stopping.abort();
-      await duty?.stop();
+      await scheduler?.stop();
     },
   };
 }

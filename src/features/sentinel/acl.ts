@@ -1,11 +1,13 @@
-/** ACL, for a port with the one user `default`. Reads may be open to all, so no reply holds a password's hash. */
+/**
+ * The ACL command. The port has one user, `default`. Anyone may be able to read, so no reply holds a password's hash.
+ */
 import { randomBytes } from 'node:crypto';
-import { entryFor, isSubcommand, namesInCategory, wordsOf, type Catalog } from './catalog.ts';
-import { cut, family, wrongArity } from './dispatch.ts';
+import { entryFor, isSubcommand, namesInCategory, wordsOf, type CommandCatalog } from './catalog.ts';
+import { truncate, containerCommand, wrongArity } from './dispatch.ts';
 import { REFUSED } from './refusals.ts';
-import { error, map, NOT_AN_INTEGER, OK, set, type Reply } from './reply.ts';
+import { error, map, NOT_AN_INTEGER, OK, set, type SentinelReply } from './reply.ts';
 import { asInteger } from './request.ts';
-import { command, type Command } from './session.ts';
+import { command, type SentinelCommand } from './session.ts';
 
 const USER = 'default';
 const MAX_PASSWORD_BITS = 4096;
@@ -14,18 +16,18 @@ const CATEGORIES = wordsOf(
     'dangerous connection transaction scripting',
 );
 
-export function aclCommand(catalog: () => Catalog, hasPassword: () => boolean): Command {
+export function aclCommand(catalog: () => CommandCatalog, hasPassword: () => boolean): SentinelCommand {
   const flags = (): string[] => ['on', ...(hasPassword() ? [] : ['nopass']), 'sanitize-payload'];
-  const user = (): Reply =>
+  const user = (): SentinelReply =>
     map({ flags: set(flags()), passwords: [], commands: '+@all', keys: '~*', channels: '&*', selectors: [] });
-  return family('acl', {
+  return containerCommand('acl', {
     whoami: command(0, 0, () => USER),
     users: command(0, 0, () => [USER]),
     list: command(0, 0, () => [`user ${USER} ${flags().join(' ')} ~* &* +@all`]),
     getuser: command(1, 1, ([name]) => (name === USER ? user() : null)),
     cat: command(0, 1, ([category]) => {
       if (category === undefined) return CATEGORIES;
-      if (!CATEGORIES.includes(category.toLowerCase())) return error(`ERR Unknown category '${cut(category)}'`);
+      if (!CATEGORIES.includes(category.toLowerCase())) return error(`ERR Unknown category '${truncate(category)}'`);
       return namesInCategory(catalog(), category);
     }),
     log: command(0, 1, ([word = '0']) => (/^reset$/i.test(word) ? OK : asInteger(word) === null ? NOT_AN_INTEGER : [])),
@@ -35,7 +37,7 @@ export function aclCommand(catalog: () => Catalog, hasPassword: () => boolean): 
   });
 }
 
-function makePassword(bits: number | null): Reply {
+function makePassword(bits: number | null): SentinelReply {
   if (bits === null) return NOT_AN_INTEGER;
   if (bits <= 0 || bits > MAX_PASSWORD_BITS) {
     const range = `a positive number up to ${MAX_PASSWORD_BITS}`;
@@ -45,9 +47,9 @@ function makePassword(bits: number | null): Reply {
   return randomBytes(digits).toString('hex').slice(0, digits);
 }
 
-function dryRun([user = '', ...words]: readonly string[], catalog: Catalog): Reply {
-  if (user !== USER) return error(`ERR User '${cut(user)}' not found`);
+function dryRun([user = '', ...words]: readonly string[], catalog: CommandCatalog): SentinelReply {
+  if (user !== USER) return error(`ERR User '${truncate(user)}' not found`);
   const entry = entryFor(catalog, words);
-  if (!entry) return error(`ERR Command '${cut(words[0] ?? '')}' not found`);
+  if (!entry) return error(`ERR Command '${truncate(words[0] ?? '')}' not found`);
   return wrongArity(entry.name, entry.command, words.length - (isSubcommand(entry) ? 2 : 1)) ?? OK;
 }

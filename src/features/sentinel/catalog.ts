@@ -1,23 +1,23 @@
-/** What COMMAND and ACL tell of each command. Flags, categories and tips are those that a Sentinel gives. */
-import type { Command, Commands } from './session.ts';
+/** What COMMAND and ACL report about each command. Flags, categories and tips are those of a real Sentinel. */
+import type { SentinelCommand, SentinelCommands } from './session.ts';
 
-/** Each is a list of words. */
+/** Each field is a list of words, separated by spaces. */
 interface Traits {
   readonly flags: string;
   readonly categories: string;
   readonly tips?: string;
 }
 
-export interface Entry extends Traits {
+export interface CommandEntry extends Traits {
   /** Such as `client|list`. */
   readonly name: string;
   readonly summary: string;
-  readonly command: Command;
-  readonly subcommands: readonly Entry[];
+  readonly command: SentinelCommand;
+  readonly subcommands: readonly CommandEntry[];
 }
 
 /** Commands and subcommands by name. */
-export type Catalog = ReadonlyMap<string, Entry>;
+export type CommandCatalog = ReadonlyMap<string, CommandEntry>;
 
 const ANY_TIME = 'loading stale';
 const NO_SCRIPT = `noscript ${ANY_TIME}`;
@@ -27,9 +27,9 @@ const UNORDERED = 'nondeterministic_output_order';
 const ALL_NODES = 'request_policy:all_nodes response_policy:all_succeeded';
 const ALL_SHARDS = 'request_policy:all_shards';
 
-const FAMILY = { flags: '', categories: 'slow' };
+const CONTAINER = { flags: '', categories: 'slow' };
 const HELP = { flags: ANY_TIME, categories: 'slow' };
-const GREETING = { flags: `${NO_SCRIPT} fast no_auth allow_busy`, categories: 'fast connection' };
+const HANDSHAKE = { flags: `${NO_SCRIPT} fast no_auth allow_busy`, categories: 'fast connection' };
 const PUBSUB = { flags: `pubsub ${NO_SCRIPT}`, categories: 'pubsub slow' };
 const ACL = { flags: NO_SCRIPT, categories: 'slow' };
 const ACL_ADMIN = { flags: `admin ${NO_SCRIPT}`, categories: DANGEROUS };
@@ -39,10 +39,10 @@ const COMMAND = { flags: ANY_TIME, categories: 'slow connection' };
 const SENTINEL = { flags: 'admin', categories: DANGEROUS };
 const REFUSED = 'Refused by redis-autopilot.';
 
-const FACTS: Readonly<Record<string, readonly [Traits, string]>> = {
-  auth: [GREETING, "Gives the port's password."],
-  hello: [GREETING, 'Chooses the protocol, and may give a password and a name.'],
-  quit: [GREETING, 'Ends this connection.'],
+const DESCRIPTIONS: Readonly<Record<string, readonly [Traits, string]>> = {
+  auth: [HANDSHAKE, "Gives the port's password."],
+  hello: [HANDSHAKE, 'Chooses the protocol, and may give a password and a name.'],
+  quit: [HANDSHAKE, 'Ends this connection.'],
   ping: [
     { flags: 'fast', categories: 'fast connection', tips: `${ALL_SHARDS} response_policy:all_succeeded` },
     'Answers PONG.',
@@ -59,7 +59,7 @@ const FACTS: Readonly<Record<string, readonly [Traits, string]>> = {
   unsubscribe: [PUBSUB, 'Stops the events of these channels.'],
   punsubscribe: [PUBSUB, 'Stops the events that match these patterns.'],
 
-  acl: [FAMILY, "Asks about the port's one user."],
+  acl: [CONTAINER, "Asks about the port's one user."],
   'acl|cat': [ACL, 'Names the categories, or the commands in one.'],
   'acl|deluser': [{ ...ACL_ADMIN, tips: ALL_NODES }, REFUSED],
   'acl|dryrun': [ACL_ADMIN, 'Checks the user, name and number of arguments of a command.'],
@@ -74,7 +74,7 @@ const FACTS: Readonly<Record<string, readonly [Traits, string]>> = {
   'acl|users': [ACL_ADMIN, 'Names the one user.'],
   'acl|whoami': [ACL, 'Gives "default".'],
 
-  client: [FAMILY, "Asks about or changes the port's connections."],
+  client: [CONTAINER, "Asks about or changes the port's connections."],
   'client|caching': [CLIENT, 'Is checked and kept. The port has no keys.'],
   'client|getname': [CLIENT, "Gives this connection's name."],
   'client|getredir': [CLIENT, 'Gives the id that tracking is redirected to.'],
@@ -130,24 +130,24 @@ const FACTS: Readonly<Record<string, readonly [Traits, string]>> = {
   'sentinel|slaves': [SENTINEL, 'Describes the announced replicas.'],
 };
 
-export function catalogOf(commands: Commands): Catalog {
+export function catalogOf(commands: SentinelCommands): CommandCatalog {
   const entries = entriesOf(commands, '').flatMap((entry) => [entry, ...entry.subcommands]);
   return new Map(entries.map((entry) => [entry.name, entry]));
 }
 
 /** The command or subcommand that a request of these words would run. */
-export function entryFor(catalog: Catalog, [first = '', second]: readonly string[]): Entry | undefined {
+export function entryFor(catalog: CommandCatalog, [first = '', second]: readonly string[]): CommandEntry | undefined {
   const entry = catalog.get(first.toLowerCase());
   if (!entry || isSubcommand(entry)) return undefined;
   return entry.subcommands.length > 0 && second !== undefined ? catalog.get(`${first}|${second}`.toLowerCase()) : entry;
 }
 
-export function namesInCategory(catalog: Catalog, category: string): string[] {
+export function namesInCategory(catalog: CommandCatalog, category: string): string[] {
   const wanted = category.toLowerCase();
   return [...catalog.values()].filter(({ categories }) => wordsOf(categories).includes(wanted)).map(({ name }) => name);
 }
 
-export function isSubcommand({ name }: Entry): boolean {
+export function isSubcommand({ name }: CommandEntry): boolean {
   return name.includes('|');
 }
 
@@ -155,12 +155,12 @@ export function wordsOf(list = ''): string[] {
   return list === '' ? [] : list.split(' ');
 }
 
-function entriesOf(commands: Commands, prefix: string): Entry[] {
+function entriesOf(commands: SentinelCommands, prefix: string): CommandEntry[] {
   return Object.entries(commands).map(([word, command]) => {
     const name = prefix + word;
-    const facts = FACTS[name];
-    if (!facts) throw new Error(`The catalog lacks the command ${name}.`);
-    const [traits, summary] = facts;
+    const description = DESCRIPTIONS[name];
+    if (!description) throw new Error(`The catalog lacks the command ${name}.`);
+    const [traits, summary] = description;
     return { ...traits, name, summary, command, subcommands: entriesOf(command.subcommands ?? {}, `${name}|`) };
   });
 }

@@ -1,17 +1,17 @@
 /** CLIENT KILL. A subscriber that is killed may miss a switch, so killing others takes the port's password. */
 import { secondsSince, typeFilter, unknownType, type ClientFilter } from './client-list.ts';
-import { cut } from './dispatch.ts';
-import { error, OK, SYNTAX_ERROR, type Reply } from './reply.ts';
+import { truncate } from './dispatch.ts';
+import { error, OK, SYNTAX_ERROR, type SentinelReply } from './reply.ts';
 import { asInteger } from './request.ts';
-import type { Connections, Session } from './session.ts';
+import type { PortConnections, ClientSession } from './session.ts';
 
 export function killClients(
   args: readonly string[],
-  caller: Session,
-  connections: Connections,
+  caller: ClientSession,
+  connections: PortConnections,
   hasPassword: boolean,
-): Reply {
-  // The old form is an address alone, and has replies of its own.
+): SentinelReply {
+  // The old form, CLIENT KILL ADDR:PORT, answers OK or an error instead of a count.
   const isOldForm = args.length === 1;
   const filter = filterOf(isOldForm ? ['addr', ...args, 'skipme', 'no'] : args, caller);
   if (typeof filter !== 'function') return filter;
@@ -25,8 +25,11 @@ export function killClients(
   return chosen.length > 0 ? OK : error('ERR No such client');
 }
 
-/** The clients that meet every condition, or the refusal. Of an option that is given twice, the last counts. */
-function filterOf(args: readonly string[], caller: Session): ClientFilter | Reply {
+/**
+ * Gives a filter for the clients that match every option, or an error reply. If an option is repeated, the last one
+ * counts.
+ */
+function filterOf(args: readonly string[], caller: ClientSession): ClientFilter | SentinelReply {
   const conditions = new Map<string, ClientFilter>([['skipme', (session) => session !== caller]]);
   for (let at = 0; at < args.length; at += 2) {
     const [option = '', value] = args.slice(at);
@@ -38,7 +41,7 @@ function filterOf(args: readonly string[], caller: Session): ClientFilter | Repl
   return (session) => all.every((condition) => condition(session));
 }
 
-function conditionOf(option: string, value: string, caller: Session): ClientFilter | Reply {
+function conditionOf(option: string, value: string, caller: ClientSession): ClientFilter | SentinelReply {
   const number = asInteger(value);
   switch (option) {
     case 'id':
@@ -52,7 +55,7 @@ function conditionOf(option: string, value: string, caller: Session): ClientFilt
     case 'type':
       return typeFilter(value) ?? unknownType(value);
     case 'user':
-      return value === 'default' ? () => true : error(`ERR No such user '${cut(value)}'`);
+      return value === 'default' ? () => true : error(`ERR No such user '${truncate(value)}'`);
     case 'skipme':
       if (/^no$/i.test(value)) return () => true;
       return /^yes$/i.test(value) ? (session) => session !== caller : SYNTAX_ERROR;

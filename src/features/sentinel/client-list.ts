@@ -1,18 +1,18 @@
 /** CLIENT LIST and CLIENT INFO. */
-import { cut } from './dispatch.ts';
-import { error, SYNTAX_ERROR, text, type Reply } from './reply.ts';
+import { truncate } from './dispatch.ts';
+import { error, SYNTAX_ERROR, text, type SentinelReply } from './reply.ts';
 import { asInteger } from './request.ts';
-import type { Connections, Session } from './session.ts';
+import type { PortConnections, ClientSession } from './session.ts';
 
-/** About a thousand clients. A list is made in one piece, during which the heartbeat waits. */
+/** Enough for about a thousand clients. The list is built in one go, which delays the agent's heartbeat. */
 export const MAX_LIST_BYTES = 256 * 1024;
 
-/** Some clients fail on a line that lacks these. We do not measure them. */
+/** These fields are always 0. They are listed because some clients fail on a line that lacks them. */
 const BUFFERS = 'qbuf=0 qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem=0 tot-mem=0';
 
-export type ClientFilter = (session: Session) => boolean;
+export type ClientFilter = (session: ClientSession) => boolean;
 
-export function listClients([option, ...values]: readonly string[], connections: Connections): Reply {
+export function listClients([option, ...values]: readonly string[], connections: PortConnections): SentinelReply {
   if (option === undefined) return list(connections.sessions());
   const [first] = values;
   if (/^type$/i.test(option) && first !== undefined && values.length === 1) {
@@ -24,7 +24,7 @@ export function listClients([option, ...values]: readonly string[], connections:
   return ids.has(null) ? error('ERR Invalid client ID') : list(connections.sessions().filter(({ id }) => ids.has(id)));
 }
 
-export function describeClient(session: Session, nowMs: number): string {
+export function describeClient(session: ClientSession, nowMs: number): string {
   const { id, address, localAddress, name, subscriptions, library, tracking } = session;
   const [age, idle] = [secondsSince(session.openedAtMs, nowMs), secondsSince(session.activeAtMs, nowMs)];
   return (
@@ -42,15 +42,15 @@ export function typeFilter(type: string): ClientFilter | null {
   return /^(master|primary|replica|slave)$/i.test(type) ? () => false : null;
 }
 
-export function unknownType(type: string): Reply {
-  return error(`ERR Unknown client type '${cut(type)}'`);
+export function unknownType(type: string): SentinelReply {
+  return error(`ERR Unknown client type '${truncate(type)}'`);
 }
 
 export function secondsSince(thenMs: number, nowMs: number): number {
   return Math.floor((nowMs - thenMs) / 1000);
 }
 
-function list(sessions: readonly Session[]): Reply {
+function list(sessions: readonly ClientSession[]): SentinelReply {
   const nowMs = performance.now();
   let lines = '';
   for (const session of sessions) {
@@ -61,7 +61,7 @@ function list(sessions: readonly Session[]): Reply {
   return text(lines);
 }
 
-function flagsOf({ subscriptions, tracking, noEvict }: Session): string {
+function flagsOf({ subscriptions, tracking, noEvict }: ClientSession): string {
   const tracked = tracking ? (tracking.mode === 'bcast' ? 'tB' : 't') : '';
   return `${subscriptions.size > 0 ? 'P' : ''}${tracked}${noEvict ? 'e' : ''}` || 'N';
 }

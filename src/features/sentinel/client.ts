@@ -1,15 +1,15 @@
 import type { Socket } from 'node:net';
 import { formatAddress } from '../../base/address.ts';
-import type { Budget } from './budget.ts';
+import type { MemoryBudget } from './memory-budget.ts';
 import type { Dispatch } from './dispatch.ts';
 import type { SentinelEvent } from './events.ts';
-import type { Pacer, Worker } from './pacer.ts';
-import { encode, error, isPush, type Reply } from './reply.ts';
+import type { TurnScheduler, Schedulable } from './turn-scheduler.ts';
+import { encode, error, isPush, type SentinelReply } from './reply.ts';
 import { parseRequest } from './request.ts';
-import { isDeferred, type Deferred, type Session, type Totals } from './session.ts';
+import { isDeferred, type DeferredReply, type ClientSession, type PortStats } from './session.ts';
 import { Subscriptions } from './subscriptions.ts';
 
-/** A subscriber that is this far behind, beyond what the kernel holds for it, is dropped. */
+/** A subscriber is dropped when more events than this are queued for it, beyond what the kernel has buffered. */
 export const MAX_UNSENT_EVENTS = 256;
 
 /** Output of this size is sent without waiting for the end of the client's turn. */
@@ -19,24 +19,27 @@ const NOTHING = Buffer.alloc(0);
 const LINGER_MS = 1000;
 
 export interface ClientHost {
-  readonly pacer: Pacer;
+  readonly scheduler: TurnScheduler;
   readonly dispatch: Dispatch;
-  readonly totals: Totals;
-  /** The bytes that wait to be read as requests. */
-  readonly unread: Budget;
-  /** The bytes of replies that the kernel has not taken. */
-  readonly unsent: Budget;
-  onActive(client: Client): void;
+  readonly stats: PortStats;
+  /** Input that has arrived and has not been parsed yet. */
+  readonly unread: MemoryBudget;
+  /** Replies that the kernel has not accepted yet. */
+  readonly unsent: MemoryBudget;
+  onActive(client: SentinelClient): void;
   onBug(error: unknown): void;
 }
 
-/** One connection. It reads no faster than it is served, and is served no faster than it takes its replies. */
-export class Client implements Worker {
-  readonly session: Session;
+/**
+ * One connection. Its socket is read only once the earlier requests are answered, and a request is answered only while
+ * the client keeps reading the replies.
+ */
+export class SentinelClient implements Schedulable {
+  readonly session: ClientSession;
   private input: Buffer = NOTHING;
   private output = '';
   private readonly events: SentinelEvent[] = [];
-  private deferred: { readonly reply: Deferred; ready: boolean } | null = null;
+  private deferred: { readonly reply: DeferredReply; ready: boolean } | null = null;
   /** The client has closed its side. What it sent before that is still answered. */
   private ended = false;
 
@@ -58,7 +61,7 @@ export class Client implements Worker {
       library: { name: '', version: '' },
       tracking: null,
       noEvict: false,
-      unwantedReplies: 0,
+      repliesToSkip: 0,
       authenticated: false,
       quitting: false,
       close: () => {
@@ -77,7 +80,7 @@ export class Client implements Worker {
     });
   }
 
-  tell(events: readonly SentinelEvent[]): void {
+  queueEvents(events: readonly SentinelEvent[]): void {
     if (this.session.subscriptions.size === 0) return;
     if (this.events.length > MAX_UNSENT_EVENTS) return this.drop();
     this.events.push(...events);
@@ -95,7 +98,7 @@ export class Client implements Worker {
     try {
       return this.deliver() || (this.deferred ? this.finishDeferred() : this.serve());
     } catch (bug) {
-      // Uncaught, it would fence Redis, and no client's request may do that.
+      // An uncaught exception makes the agent fence Redis, and no client's request may cause that.
       this.host.onBug(bug);
       this.drop();
       return false;
@@ -107,7 +110,7 @@ export class Client implements Worker {
     this.output = '';
     if (!socket.writable) return;
     if (output) socket.write(output, 'latin1');
-    this.host.totals.outputBytes += output.length;
+    this.host.stats.outputBytes += output.length;
     if (!this.host.unsent.reserve(this, socket.writableLength)) return this.drop();
     if (!this.session.quitting) return;
     socket.end();
@@ -115,11 +118,11 @@ export class Client implements Worker {
     socket.on('close', () => clearTimeout(timer));
   }
 
-  private readonly wake = (): void => this.host.pacer.wake(this);
+  private readonly wake = (): void => this.host.scheduler.wake(this);
 
   private receive(chunk: Buffer): void {
     this.socket.pause();
-    this.host.totals.inputBytes += chunk.length;
+    this.host.stats.inputBytes += chunk.length;
     this.session.activeAtMs = performance.now();
     if (!this.host.unread.reserve(this, this.input.length + chunk.length)) return this.drop();
     this.input = this.input.length > 0 ? Buffer.concat([this.input, chunk]) : chunk;
@@ -149,15 +152,15 @@ export class Client implements Worker {
     }
     if (parsed.kind === 'invalid') this.send(error(`ERR Protocol error: ${parsed.reason}`));
     this.session.quitting = parsed.kind === 'invalid' || this.ended;
-    // A view would keep its whole chunk in memory.
+    // The rest of the input is copied, since a subarray would keep its whole chunk in memory.
     this.input = this.input.length > 0 && !this.session.quitting ? Buffer.from(this.input) : NOTHING;
     this.host.unread.reserve(this, this.input.length);
     this.socket.resume();
     return false;
   }
 
-  private answer(reply: Reply | Deferred): void {
-    this.host.totals.commands++;
+  private answer(reply: SentinelReply | DeferredReply): void {
+    this.host.stats.commands++;
     if (!isDeferred(reply)) return this.sendIfWanted(reply);
     const deferred = (this.deferred = { reply, ready: false as boolean });
     void reply.ready.then(() => {
@@ -166,13 +169,13 @@ export class Client implements Worker {
     });
   }
 
-  private sendIfWanted(reply: Reply): void {
+  private sendIfWanted(reply: SentinelReply): void {
     const { session } = this;
-    if (session.unwantedReplies === 0 || isPush(reply)) this.send(reply);
-    session.unwantedReplies = Math.max(0, session.unwantedReplies - 1);
+    if (session.repliesToSkip === 0 || isPush(reply)) this.send(reply);
+    session.repliesToSkip = Math.max(0, session.repliesToSkip - 1);
   }
 
-  private send(reply: Reply): void {
+  private send(reply: SentinelReply): void {
     this.output += encode(reply, this.session.protocol);
   }
 }

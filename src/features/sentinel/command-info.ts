@@ -1,17 +1,20 @@
 /** COMMAND and its subcommands. */
-import { entryFor, isSubcommand, namesInCategory, wordsOf, type Catalog, type Entry } from './catalog.ts';
-import { family } from './dispatch.ts';
+import { entryFor, isSubcommand, namesInCategory, wordsOf, type CommandCatalog, type CommandEntry } from './catalog.ts';
+import { containerCommand } from './dispatch.ts';
 import { matchesGlob, MAX_PATTERN_BYTES } from './glob.ts';
-import { error, map, set, status, SYNTAX_ERROR, type Reply } from './reply.ts';
+import { error, map, set, status, SYNTAX_ERROR, type SentinelReply } from './reply.ts';
 import { MAX_WORDS } from './request.ts';
-import { command, type Command } from './session.ts';
+import { command, type SentinelCommand } from './session.ts';
 
-/** A name that is repeated brings its subcommands each time. Names that all differ stay below this. */
+/**
+ * Bounds a reply to COMMAND INFO, which describes all subcommands again each time that a name is repeated. A request
+ * without repeats stays below this.
+ */
 const MAX_DESCRIBED = 2 * MAX_WORDS;
 
-export function commandCommand(catalog: () => Catalog): Command {
-  const topLevel = (): Entry[] => [...catalog().values()].filter((entry) => !isSubcommand(entry));
-  const named = (names: readonly string[]): (Entry | undefined)[] =>
+export function commandCommand(catalog: () => CommandCatalog): SentinelCommand {
+  const topLevel = (): CommandEntry[] => [...catalog().values()].filter((entry) => !isSubcommand(entry));
+  const named = (names: readonly string[]): (CommandEntry | undefined)[] =>
     names.length === 0 ? topLevel() : names.map((name) => catalog().get(name.toLowerCase()));
   const keys = command(1, Infinity, (words) =>
     error(entryFor(catalog(), words) ? 'ERR The command has no key arguments' : 'ERR Invalid command specified'),
@@ -24,16 +27,16 @@ export function commandCommand(catalog: () => Catalog): Command {
     getkeys: keys,
     getkeysandflags: keys,
   };
-  return family('command', subcommands, () => describeAll(topLevel()));
+  return containerCommand('command', subcommands, () => describeAll(topLevel()));
 }
 
-function describeAll(entries: readonly (Entry | undefined)[]): Reply {
+function describeAll(entries: readonly (CommandEntry | undefined)[]): SentinelReply {
   const count = entries.reduce((sum, entry) => sum + 1 + (entry?.subcommands.length ?? 0), 0);
   if (count > MAX_DESCRIBED) return error(`ERR a reply may describe ${MAX_DESCRIBED} commands and subcommands`);
   return entries.map((entry) => (entry ? describe(entry) : null));
 }
 
-function describe(entry: Entry): Reply {
+function describe(entry: CommandEntry): SentinelReply {
   const [least, most] = entry.command.arity;
   const words = least + (isSubcommand(entry) ? 2 : 1);
   const [firstKey, lastKey, keyStep, keySpecs] = [0, 0, 0, set([])];
@@ -51,8 +54,8 @@ function describe(entry: Entry): Reply {
   ];
 }
 
-function docs(entries: readonly Entry[]): Reply {
-  const about = ({ name, summary, subcommands }: Entry): Reply =>
+function docs(entries: readonly CommandEntry[]): SentinelReply {
+  const about = ({ name, summary, subcommands }: CommandEntry): SentinelReply =>
     map({ summary, group: groupOf(name), ...(subcommands.length > 0 && { subcommands: docs(subcommands) }) });
   return map(Object.fromEntries(entries.map((entry) => [entry.name, about(entry)])));
 }
@@ -63,7 +66,7 @@ function groupOf(name: string): string {
   return /^(auth|hello|quit|ping|client)/.test(name) ? 'connection' : 'server';
 }
 
-function list(args: readonly string[], catalog: Catalog): Reply {
+function list(args: readonly string[], catalog: CommandCatalog): SentinelReply {
   const names = [...catalog.keys()];
   if (args.length === 0) return names;
   const [option, kind, value = ''] = args.map((arg) => arg.toLowerCase());

@@ -1,30 +1,30 @@
 /** Every command of the port. */
 import type { FeatureContext } from '../feature.ts';
 import { aclCommand } from './acl.ts';
-import { catalogOf, type Catalog } from './catalog.ts';
+import { catalogOf, type CommandCatalog } from './catalog.ts';
 import { clientCommand } from './client-commands.ts';
 import { commandCommand } from './command-info.ts';
-import type { Doubt } from './doubt.ts';
+import type { QuestionHold } from './question-hold.ts';
 import { groupCommands } from './group-commands.ts';
 import { REFUSED } from './refusals.ts';
 import { sessionCommands } from './session-commands.ts';
-import type { Commands, Connections } from './session.ts';
+import type { SentinelCommands, PortConnections } from './session.ts';
 
 export function allCommands(
   context: FeatureContext,
-  doubt: Doubt,
-  connections: Connections,
+  hold: QuestionHold,
+  connections: PortConnections,
   passwords: () => readonly string[],
-): Commands {
+): SentinelCommands {
   const hasPassword = (): boolean => passwords().length > 0;
-  const commands: Commands = {
+  const commands: SentinelCommands = {
     ...sessionCommands(passwords),
-    ...groupCommands(context, doubt, connections),
+    ...groupCommands(context, hold, connections),
     client: clientCommand(connections, hasPassword),
     acl: aclCommand(() => catalog, hasPassword),
     command: commandCommand(() => catalog),
     shutdown: REFUSED.shutdown,
   };
-  const catalog: Catalog = catalogOf(commands);
+  const catalog: CommandCatalog = catalogOf(commands);
   return commands;
 }

@@ -1,22 +1,28 @@
-/** Finds the command for a request, and refuses in Redis's own words, which clients match on. */
-import { error, type Reply } from './reply.ts';
-import { command, type Command, type Commands, type Deferred, type Session } from './session.ts';
+/** Finds the command for a request. The errors are worded as in Redis, because clients match on their text. */
+import { error, type SentinelReply } from './reply.ts';
+import {
+  command,
+  type SentinelCommand,
+  type SentinelCommands,
+  type DeferredReply,
+  type ClientSession,
+} from './session.ts';
 
 const BEFORE_AUTH = ['auth', 'hello', 'quit'];
 const WHILE_SUBSCRIBED = ['subscribe', 'psubscribe', 'unsubscribe', 'punsubscribe', 'ping', 'quit'];
 const MAX_QUOTED_BYTES = 128;
 
-export type Dispatch = (words: readonly string[], session: Session) => Reply | Deferred;
+export type Dispatch = (words: readonly string[], session: ClientSession) => SentinelReply | DeferredReply;
 
-export function dispatcher(commands: Commands, requireAuth: boolean): Dispatch {
+export function dispatcher(commands: SentinelCommands, requireAuth: boolean): Dispatch {
   return ([word = '', ...args], session) => {
     const name = word.toLowerCase();
     const found = find(commands, name);
-    // A web page can make a browser send an HTTP request here, with commands for its body.
+    // An HTTP request ends the connection, as in Redis: a web page could make a browser send commands in its body.
     if (name === 'post' || name === 'host:') session.quitting = true;
     if (!found) {
       const quoted = args.map((arg) => `'${arg}' `).join('');
-      return error(`ERR unknown command '${cut(word)}', with args beginning with: ${cut(quoted)}`);
+      return error(`ERR unknown command '${truncate(word)}', with args beginning with: ${truncate(quoted)}`);
     }
     if (requireAuth && !session.authenticated && !BEFORE_AUTH.includes(name)) {
       return error('NOAUTH Authentication required.');
@@ -30,38 +36,51 @@ export function dispatcher(commands: Commands, requireAuth: boolean): Dispatch {
   };
 }
 
-/** A command such as CLIENT, whose first argument says what to do. `alone` answers where there is none. */
-export function family(name: string, commands: Commands, alone?: () => Reply): Command {
+/** A command with subcommands, such as CLIENT. `withoutSubcommand` answers a request that names none. */
+export function containerCommand(
+  name: string,
+  commands: SentinelCommands,
+  withoutSubcommand?: () => SentinelReply,
+): SentinelCommand {
   const help = Object.keys(commands).map((subcommand) => `${name} ${subcommand}`.toUpperCase());
   const subcommands = { ...commands, help: command(0, 0, () => help) };
-  const run: Command['run'] = ([word, ...args], session) => {
-    if (word === undefined) return alone?.() ?? null;
+  const run: SentinelCommand['run'] = ([word, ...args], session) => {
+    if (word === undefined) return withoutSubcommand?.() ?? null;
     const found = find(subcommands, word.toLowerCase());
     if (found) return call(`${name}|${word.toLowerCase()}`, found, args, session);
-    return error(`ERR unknown subcommand '${cut(word)}'. Try ${name.toUpperCase()} HELP.`);
+    return error(`ERR unknown subcommand '${truncate(word)}'. Try ${name.toUpperCase()} HELP.`);
   };
-  return { ...command(alone ? 0 : 1, Infinity, run), subcommands };
+  return { ...command(withoutSubcommand ? 0 : 1, Infinity, run), subcommands };
 }
 
-export function wrongArity(name: string, { arity: [least, most] }: Command, count: number): Reply | null {
+export function wrongArity(
+  name: string,
+  { arity: [least, most] }: SentinelCommand,
+  count: number,
+): SentinelReply | null {
   return count < least || count > most ? error(`ERR wrong number of arguments for '${name}' command`) : null;
 }
 
-/** RESP2 cannot tell a reply from a message, so its subscribers do nothing else. */
-export function isSubscriberOnly({ protocol, subscriptions }: Session): boolean {
+/** A RESP2 subscriber may send only the commands in `WHILE_SUBSCRIBED`, since it cannot tell a reply from a message. */
+export function isSubscriberOnly({ protocol, subscriptions }: ClientSession): boolean {
   return protocol === 2 && subscriptions.size > 0;
 }
 
-function find(commands: Commands, name: string): Command | undefined {
+function find(commands: SentinelCommands, name: string): SentinelCommand | undefined {
   return Object.hasOwn(commands, name) ? commands[name] : undefined;
 }
 
-function call(name: string, found: Command, args: readonly string[], session: Session): Reply | Deferred {
+function call(
+  name: string,
+  found: SentinelCommand,
+  args: readonly string[],
+  session: ClientSession,
+): SentinelReply | DeferredReply {
   session.lastCommand = name;
   return wrongArity(name, found, args.length) ?? found.run(args, session);
 }
 
-/** As much of a client's words as an error quotes. */
-export function cut(text: string): string {
+/** Shortens a client's text to the length that an error may quote. */
+export function truncate(text: string): string {
   return text.slice(0, MAX_QUOTED_BYTES);
 }

@@ -1,33 +1,36 @@
 /** Turns changes of the topology into the messages that a Sentinel publishes. */
-import type { Instance, Topology } from './topology.ts';
+import type { SentinelInstance, Topology } from './topology.ts';
 
 export interface SentinelEvent {
   readonly channel: string;
   readonly message: string;
-  /** Only for those that have subscribed since this time. */
+  /** If set, the event goes only to clients that have subscribed since this time. */
   readonly sinceMs?: number;
 }
 
-type Served = Topology & { readonly primary: Instance };
+type TopologyWithPrimary = Topology & { readonly primary: SentinelInstance };
 
-export class Announcer {
-  /** The last topology with a primary. Messages name the primary, so other changes are told once there is one. */
-  private last: Served | null = null;
-  /** What has been said of that primary since. */
+export class EventTracker {
+  /**
+   * The last topology that had a primary. Every message names the primary, so changes to replicas and agents are
+   * published only once there is one again.
+   */
+  private last: TopologyWithPrimary | null = null;
+  /** The down state that has been published for the primary of `last`. */
   private down: Topology['down'] = null;
-  private unsureSinceMs: number | null = null;
+  private primaryUnknownSinceMs: number | null = null;
 
-  follow(topology: Topology): SentinelEvent[] {
-    const { last, unsureSinceMs } = this;
+  update(topology: Topology): SentinelEvent[] {
+    const { last, primaryUnknownSinceMs } = this;
     const { primary } = topology;
-    this.unsureSinceMs = primary ? null : (unsureSinceMs ?? performance.now());
-    if (!primary) return this.sayDown(topology.down);
+    this.primaryUnknownSinceMs = primary ? null : (primaryUnknownSinceMs ?? performance.now());
+    if (!primary) return this.downEvents(topology.down);
 
     const now = { ...topology, primary };
     const elected = last !== null && last.epoch !== now.epoch;
     const switched = last !== null && address(last.primary) !== address(primary);
-    // An election can be over before this agent has heard of its beginning.
-    const events = elected && now.failedOver ? this.sayDown('o_down') : [];
+    // A failover always publishes +sdown and +odown, even if it ended before this agent heard that it had begun.
+    const events = elected && now.failedOver ? this.downEvents('o_down') : [];
     const switchMaster = event(
       '+switch-master',
       `${now.masterName} ${address((last ?? now).primary)} ${address(primary)}`,
@@ -36,32 +39,39 @@ export class Announcer {
     if (switched) events.push(event('+failover-end', master(last)));
     if (!switched && this.down) events.push(event('-sdown', master(now)));
     if (!switched && this.down === 'o_down') events.push(event('-odown', master(now)));
-    // Jedis learns the primary from nothing else. ioredis reconnects on it, so those who know already are spared.
+    // Jedis learns the primary only from +switch-master, so the event is also sent when the same primary is confirmed.
+    // It then goes only to clients that subscribed meanwhile, because ioredis reconnects on it.
     if (switched || !last) events.push(switchMaster);
-    else if (unsureSinceMs !== null) events.push({ ...switchMaster, sinceMs: unsureSinceMs });
+    else if (primaryUnknownSinceMs !== null) events.push({ ...switchMaster, sinceMs: primaryUnknownSinceMs });
     this.last = now;
     this.down = null;
-    // As a Sentinel does, we announce every replica anew after a switch. That, not the switch, is what node-redis hears.
+    // After a switch every replica is announced again, as by a Sentinel. node-redis reacts to +slave, and not to
+    // +switch-master.
     events.push(...changes('slave', switched ? [] : (last?.replicas ?? []), now.replicas, now));
     events.push(...changes('sentinel', last?.sentinels ?? [], now.sentinels, now));
     return events;
   }
 
-  private sayDown(down: Topology['down']): SentinelEvent[] {
-    const { last, down: said } = this;
-    if (!last || down === null || down === said || said === 'o_down') return [];
+  private downEvents(down: Topology['down']): SentinelEvent[] {
+    const { last, down: published } = this;
+    if (!last || down === null || down === published || published === 'o_down') return [];
     this.down = down;
     return [
-      ...(said === null ? [event('+sdown', master(last))] : []),
+      ...(published === null ? [event('+sdown', master(last))] : []),
       ...(down === 'o_down' ? [event('+odown', `${master(last)} #quorum ${last.quorum}/${last.quorum}`)] : []),
     ];
   }
 }
 
-function changes(role: string, before: readonly Instance[], after: readonly Instance[], now: Served): SentinelEvent[] {
-  const about = (channel: string, instance: Instance): SentinelEvent =>
+function changes(
+  role: string,
+  before: readonly SentinelInstance[],
+  after: readonly SentinelInstance[],
+  now: TopologyWithPrimary,
+): SentinelEvent[] {
+  const about = (channel: string, instance: SentinelInstance): SentinelEvent =>
     event(channel, `${role} ${instance.name} ${address(instance)} @ ${now.masterName} ${address(now.primary)}`);
-  const find = (list: readonly Instance[], instance: Instance): Instance | undefined =>
+  const find = (list: readonly SentinelInstance[], instance: SentinelInstance): SentinelInstance | undefined =>
     list.find((other) => address(other) === address(instance));
 
   const gone = before.filter((instance) => instance.up && !find(after, instance));
@@ -77,11 +87,11 @@ function changes(role: string, before: readonly Instance[], after: readonly Inst
   ];
 }
 
-function master({ masterName, primary }: Served): string {
+function master({ masterName, primary }: TopologyWithPrimary): string {
   return `master ${masterName} ${address(primary)}`;
 }
 
-function address({ host, port }: Instance): string {
+function address({ host, port }: SentinelInstance): string {
   return `${host} ${port}`;
 }
 

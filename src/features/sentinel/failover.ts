@@ -2,17 +2,17 @@ import { requestMove } from '../../client/requests.ts';
 import type { FeatureContext } from '../feature.ts';
 import { describeError } from '../../base/errors.ts';
 import { FAILOVER_TIMEOUTS } from './fields.ts';
-import { error, OK, type Reply } from './reply.ts';
-import type { Deferred, Session } from './session.ts';
+import { error, OK, type SentinelReply } from './reply.ts';
+import type { DeferredReply, ClientSession } from './session.ts';
 import type { Topology } from './topology.ts';
 
-/** SENTINEL FAILOVER: a switchover, asked for through the record like any other. OK means that it is done. */
-export class Failover {
+/** SENTINEL FAILOVER requests a switchover through the record, as the command line does. OK means that it is done. */
+export class FailoverCommand {
   private underWay = false;
 
   constructor(private readonly context: Pick<FeatureContext, 'store' | 'log'>) {}
 
-  start(session: Session, { primary, replicas, timeoutMs }: Topology): Reply | Deferred {
+  start(session: ClientSession, { primary, replicas, timeoutMs }: Topology): SentinelReply | DeferredReply {
     if (!session.authenticated) {
       return error(
         'NOAUTH SENTINEL FAILOVER needs the password of the Sentinel port. If it has none, run: redis-autopilot switchover',

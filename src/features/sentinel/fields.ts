@@ -1,19 +1,19 @@
 /** The entries of SENTINEL MASTER, REPLICAS and SENTINELS, with a real Sentinel's fields in its order. */
-import { map, type Reply } from './reply.ts';
-import type { Instance, Topology } from './topology.ts';
+import { map, type SentinelReply } from './reply.ts';
+import type { SentinelInstance, Topology } from './topology.ts';
 
 type Fields = Record<string, string | number>;
 
 /** How a Sentinel writes an address that it does not know. */
-export const NOWHERE = { host: '?', port: 0 };
+export const UNKNOWN_ADDRESS = { host: '?', port: 0 };
 
-/** A switchover that nobody takes up is dropped after this many failure timeouts. */
+/** The `failover-timeout`, in failure timeouts. SENTINEL FAILOVER withdraws its request if it has no answer by then. */
 export const FAILOVER_TIMEOUTS = 10;
 
-export function masterEntry(topology: Topology): Reply {
+export function masterEntry(topology: Topology): SentinelReply {
   const { primary, masterName } = topology;
-  // Some clients and most scripts ignore the flags, so the last known address is not given either.
-  const instance = primary ?? { name: masterName, ...NOWHERE, runId: '', up: false };
+  // While the primary is unknown, the entry has no address, since some clients and most scripts ignore the flags.
+  const instance = primary ?? { name: masterName, ...UNKNOWN_ADDRESS, runId: '', up: false };
   return entry({
     ...common('master', instance, topology),
     ...reported('master'),
@@ -26,9 +26,9 @@ export function masterEntry(topology: Topology): Reply {
   });
 }
 
-export function replicaEntry(replica: Instance, topology: Topology): Reply {
+export function replicaEntry(replica: SentinelInstance, topology: Topology): SentinelReply {
   const { linked, priority, position } = replica.member;
-  const { host, port } = topology.primary ?? NOWHERE;
+  const { host, port } = topology.primary ?? UNKNOWN_ADDRESS;
   return entry({
     ...common('slave', replica, topology),
     ...reported('slave'),
@@ -42,7 +42,7 @@ export function replicaEntry(replica: Instance, topology: Topology): Reply {
   });
 }
 
-export function sentinelEntry(sentinel: Instance, topology: Topology): Reply {
+export function sentinelEntry(sentinel: SentinelInstance, topology: Topology): SentinelReply {
   return entry({
     ...common('sentinel', sentinel, topology),
     'last-hello-message': 0,
@@ -53,7 +53,7 @@ export function sentinelEntry(sentinel: Instance, topology: Topology): Reply {
 
 function common(
   role: 'master' | 'slave' | 'sentinel',
-  { name, host, port, runId, up }: Omit<Instance, 'member'>,
+  { name, host, port, runId, up }: Omit<SentinelInstance, 'member'>,
   { timeoutMs, down }: Topology,
 ): Fields {
   const isAgreed = role === 'master' && down === 'o_down';
@@ -78,11 +78,11 @@ function reported(role: string): Fields {
   return { 'info-refresh': 0, 'role-reported': role, 'role-reported-time': 0 };
 }
 
-/** A Sentinel prefers the lower number, and we the higher. Both keep 0 for "never" and have 100 as the default. */
+/** A Sentinel prefers the lower priority, and an agent the higher. For both, 0 means "never" and 100 is the default. */
 function sentinelPriority(priority: number): number {
   return priority === 0 ? 0 : Math.ceil(10_000 / priority);
 }
 
-function entry(fields: Fields): Reply {
+function entry(fields: Fields): SentinelReply {
   return map(Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, String(value)])));
 }

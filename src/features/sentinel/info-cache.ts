@@ -1,12 +1,12 @@
-/** SENTINEL INFO-CACHE. An agent keeps no INFO of other members, so it gives the few lines that heartbeats tell it. */
+/** SENTINEL INFO-CACHE. An agent keeps no INFO of other members, so it gives the few fields that their reports hold. */
 import { formatInfo, type InfoFields } from './info.ts';
-import type { Reply } from './reply.ts';
-import type { Instance, Topology } from './topology.ts';
+import type { SentinelReply } from './reply.ts';
+import type { SentinelInstance, Topology } from './topology.ts';
 
-/** Like the ages in the other replies. */
+/** Every age that the port reports is 0. */
 const AGE_MS = 0;
 
-export function infoCache(names: readonly string[], { masterName, primary, replicas }: Topology): Reply {
+export function infoCache(names: readonly string[], { masterName, primary, replicas }: Topology): SentinelReply {
   if (!names.includes(masterName)) return [];
   const texts = [
     primary && infoOf(primary, { role: 'master', ...offsetOf('master_repl_offset', primary) }),
@@ -16,10 +16,10 @@ export function infoCache(names: readonly string[], { masterName, primary, repli
 }
 
 /** Null is a Sentinel's answer for a Redis that it has no INFO of. */
-function replicaInfo(replica: Instance, primary: Instance | null): string | null {
+function replicaInfo(replica: SentinelInstance, primary: SentinelInstance | null): string | null {
   const { reachable, redis, linked } = replica.member;
   if (!reachable || redis === 'unknown' || redis === 'down') return null;
-  // A Redis that is not attached may be parked or syncing, and heartbeats do not say which.
+  // The role is given only for an attached replica. Any other may be parked or syncing, and reports do not say which.
   const link = linked && {
     role: 'slave',
     ...(primary && { master_host: primary.host, master_port: primary.port }),
@@ -28,10 +28,10 @@ function replicaInfo(replica: Instance, primary: Instance | null): string | null
   return infoOf(replica, { ...link, ...offsetOf('slave_repl_offset', replica) });
 }
 
-function infoOf({ runId, port }: Instance, replication: InfoFields): string {
+function infoOf({ runId, port }: SentinelInstance, replication: InfoFields): string {
   return formatInfo({ Server: { ...(runId !== '' && { run_id: runId }), tcp_port: port }, Replication: replication });
 }
 
-function offsetOf(field: string, { member: { position } }: Instance): InfoFields {
+function offsetOf(field: string, { member: { position } }: SentinelInstance): InfoFields {
   return position ? { [field]: position.offset } : {};
 }

@@ -2,9 +2,9 @@
 import { machine, release, type } from 'node:os';
 import packageJson from '../../../package.json' with { type: 'json' };
 import type { Settings } from '../../config/schema.ts';
-import { NOWHERE } from './fields.ts';
+import { UNKNOWN_ADDRESS } from './fields.ts';
 import { REDIS_VERSION } from './session-commands.ts';
-import type { Connections } from './session.ts';
+import type { PortConnections } from './session.ts';
 import type { Topology } from './topology.ts';
 
 export type InfoFields = Readonly<Record<string, string | number>>;
@@ -13,12 +13,12 @@ export function info(
   asked: readonly string[],
   topology: Topology,
   settings: Settings,
-  connections: Connections,
+  connections: PortConnections,
 ): string {
   const sections = {
     Server: () => server(topology, settings),
     Clients: () => clients(connections, settings),
-    Stats: () => stats(connections),
+    Stats: () => statsSection(connections),
     CPU: cpu,
     Sentinel: () => sentinel(topology),
   };
@@ -52,7 +52,7 @@ function server({ myId }: Topology, { sentinelPort }: Settings): InfoFields {
   };
 }
 
-function clients(connections: Connections, { sentinelMaxClients }: Settings): InfoFields {
+function clients(connections: PortConnections, { sentinelMaxClients }: Settings): InfoFields {
   const sessions = connections.sessions();
   return {
     connected_clients: connections.size,
@@ -63,13 +63,13 @@ function clients(connections: Connections, { sentinelMaxClients }: Settings): In
   };
 }
 
-function stats({ totals }: Connections): InfoFields {
+function statsSection({ stats }: PortConnections): InfoFields {
   return {
-    total_connections_received: totals.accepted,
-    total_commands_processed: totals.commands,
-    total_net_input_bytes: totals.inputBytes,
-    total_net_output_bytes: totals.outputBytes,
-    rejected_connections: totals.rejected,
+    total_connections_received: stats.accepted,
+    total_commands_processed: stats.commands,
+    total_net_input_bytes: stats.inputBytes,
+    total_net_output_bytes: stats.outputBytes,
+    rejected_connections: stats.rejected,
   };
 }
 
@@ -79,7 +79,7 @@ function cpu(): InfoFields {
 }
 
 function sentinel({ masterName, primary, down, replicas, sentinels }: Topology): InfoFields {
-  const { host, port } = primary ?? NOWHERE;
+  const { host, port } = primary ?? UNKNOWN_ADDRESS;
   const master = [
     `name=${masterName},status=${primary ? 'ok' : down === 'o_down' ? 'odown' : 'sdown'},address=${host}:${port}`,
     `slaves=${replicas.length},sentinels=${sentinels.length + 1}`,

@@ -1,17 +1,17 @@
 /** The commands that would configure or stop a Sentinel, or take part in its elections. Each says what to do instead. */
-import { error, type Reply } from './reply.ts';
-import { command, type Command } from './session.ts';
+import { error, type SentinelReply } from './reply.ts';
+import { command, type SentinelCommand } from './session.ts';
 
 const SETTINGS = "Change the agent's settings instead.";
 const MEMBERS = 'An agent serves its own group, and finds the members by itself.';
 const USERS = "The port has one user, whose password comes from the agent's settings.";
 const VOTES = 'A Sentinel cannot vote with the agents.';
 
-function refusal(remedy: string): Reply {
+function refusal(remedy: string): SentinelReply {
   return error(`ERR redis-autopilot does not take this command. ${remedy}`);
 }
 
-function refused(least: number, most: number, remedy: string): Command {
+function refused(least: number, most: number, remedy: string): SentinelCommand {
   return command(least, most, () => refusal(remedy));
 }
 

@@ -1,39 +1,39 @@
 /** What the port answers, and its bytes in RESP2 and RESP3. Strings are latin1, as in requests. */
 
-export type Protocol = 2 | 3;
+export type RespVersion = 2 | 3;
 
-export type Reply =
+export type SentinelReply =
   | string
   | number
   | null
-  | readonly Reply[]
+  | readonly SentinelReply[]
   | { readonly kind: 'status' | 'error' | 'text'; readonly text: string }
-  | { readonly kind: 'map'; readonly fields: Readonly<Record<string, Reply>> }
-  | { readonly kind: 'set' | 'push'; readonly items: readonly Reply[] }
-  /** SUBSCRIBE and its kin answer once for each channel. */
-  | { readonly kind: 'several'; readonly items: readonly Reply[] }
+  | { readonly kind: 'map'; readonly fields: Readonly<Record<string, SentinelReply>> }
+  | { readonly kind: 'set' | 'push'; readonly items: readonly SentinelReply[] }
+  /** Several replies to one request: the subscribe and unsubscribe commands answer once for each channel. */
+  | { readonly kind: 'several'; readonly items: readonly SentinelReply[] }
   | { readonly kind: 'noArray' };
 
-export const status = (text: string): Reply => ({ kind: 'status', text });
-export const error = (text: string): Reply => ({ kind: 'error', text });
-export const text = (text: string): Reply => ({ kind: 'text', text });
-export const map = (fields: Readonly<Record<string, Reply>>): Reply => ({ kind: 'map', fields });
-export const set = (items: readonly Reply[]): Reply => ({ kind: 'set', items });
-export const push = (...items: Reply[]): Reply => ({ kind: 'push', items });
-export const several = (items: readonly Reply[]): Reply => ({ kind: 'several', items });
+export const status = (text: string): SentinelReply => ({ kind: 'status', text });
+export const error = (text: string): SentinelReply => ({ kind: 'error', text });
+export const text = (text: string): SentinelReply => ({ kind: 'text', text });
+export const map = (fields: Readonly<Record<string, SentinelReply>>): SentinelReply => ({ kind: 'map', fields });
+export const set = (items: readonly SentinelReply[]): SentinelReply => ({ kind: 'set', items });
+export const push = (...items: SentinelReply[]): SentinelReply => ({ kind: 'push', items });
+export const several = (items: readonly SentinelReply[]): SentinelReply => ({ kind: 'several', items });
 
 export const OK = status('OK');
-export const NO_ARRAY: Reply = { kind: 'noArray' };
+export const NO_ARRAY: SentinelReply = { kind: 'noArray' };
 export const SYNTAX_ERROR = error('ERR syntax error');
 export const NOT_AN_INTEGER = error('ERR value is not an integer or out of range');
 
-/** What SUBSCRIBE and its kin answer. */
-export function isPush(reply: Reply): boolean {
+/** True for the replies of the subscribe and unsubscribe commands, which CLIENT REPLY does not turn off. */
+export function isPush(reply: SentinelReply): boolean {
   return typeof reply === 'object' && reply !== null && 'kind' in reply && ['push', 'several'].includes(reply.kind);
 }
 
-export function encode(reply: Reply, protocol: Protocol): string {
-  const each = (items: readonly Reply[]): string => items.map((item) => encode(item, protocol)).join('');
+export function encode(reply: SentinelReply, protocol: RespVersion): string {
+  const each = (items: readonly SentinelReply[]): string => items.map((item) => encode(item, protocol)).join('');
   const resp3 = protocol === 3;
   if (reply === null) return resp3 ? '_\r\n' : '$-1\r\n';
   if (typeof reply === 'string') return `$${reply.length}\r\n${reply}\r\n`;
@@ -61,7 +61,9 @@ export function encode(reply: Reply, protocol: Protocol): string {
   }
 }
 
-/** An error may quote a client's words, and a line break in them would forge a second reply. */
+/**
+ * Keeps only printable ASCII. An error may quote a client's words, and a line break in them would forge a second reply.
+ */
 function oneLine(line: string): string {
   return line.replace(/[^ -~]/g, ' ');
 }

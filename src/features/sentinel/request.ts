@@ -1,6 +1,6 @@
 /**
- * Reads what a client sends: an array of bulk strings, or an inline line. The libraries for this parse replies, and
- * set no limits. A word is a latin1 string, one character to a byte, so that binary ones come back as they were.
+ * Parses a request: an array of bulk strings, or an inline line. The RESP libraries do not fit, as they parse replies
+ * and set no limits. A word is a latin1 string, one character per byte, so that binary words are echoed unchanged.
  */
 import { splitWords } from '../../adapters/redis-conf/conf-syntax.ts';
 
@@ -10,7 +10,7 @@ export const MAX_WORDS = 128;
 const [STAR, DOLLAR, CR, LF] = Buffer.from('*$\r\n') as unknown as [number, number, number, number];
 const MAX_HEADER_BYTES = 16;
 
-export type Parsed =
+export type ParsedRequest =
   /** An empty line or array has no words. */
   | { readonly kind: 'request'; readonly words: readonly string[]; readonly bytes: number }
   | { readonly kind: 'incomplete' }
@@ -20,13 +20,13 @@ const INCOMPLETE = { kind: 'incomplete' } as const;
 const invalid = (reason: string) => ({ kind: 'invalid', reason }) as const;
 
 /** The first request in `input`. It looks at no more than `MAX_REQUEST_BYTES`. */
-export function parseRequest(input: Buffer): Parsed {
+export function parseRequest(input: Buffer): ParsedRequest {
   const window = input.subarray(0, MAX_REQUEST_BYTES);
   const parsed = window[0] === STAR ? parseArray(window) : parseInline(window);
   return parsed.kind === 'incomplete' && window.length === MAX_REQUEST_BYTES ? invalid('too big request') : parsed;
 }
 
-function parseArray(input: Buffer): Parsed {
+function parseArray(input: Buffer): ParsedRequest {
   const count = parseHeader(input, 0);
   if (count === 'incomplete') return INCOMPLETE;
   if (count === 'invalid' || count.value > MAX_WORDS) return invalid('invalid multibulk length');
@@ -58,7 +58,7 @@ function parseHeader(input: Buffer, at: number): { value: number; end: number } 
   return /^-?\d{0,10}\r?$/.test(text) ? 'incomplete' : 'invalid';
 }
 
-function parseInline(input: Buffer): Parsed {
+function parseInline(input: Buffer): ParsedRequest {
   const end = input.indexOf(LF);
   if (end < 0) return INCOMPLETE;
   const words = splitWords(input.toString('utf8', 0, end).trim());
@@ -67,7 +67,7 @@ function parseInline(input: Buffer): Parsed {
   return { kind: 'request', words: words.map(asWord), bytes: end + 1 };
 }
 
-/** Text as a client would send it. */
+/** Gives the word that a client's request would hold for this text: its UTF-8 bytes, as latin1. */
 export function asWord(text: string): string {
   return Buffer.from(text).toString('latin1');
 }

@@ -2,17 +2,20 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { setName } from './client-commands.ts';
 import { isSubscriberOnly } from './dispatch.ts';
-import { error, map, OK, status, SYNTAX_ERROR, type Reply } from './reply.ts';
+import { error, map, OK, status, SYNTAX_ERROR, type SentinelReply } from './reply.ts';
 import { asWord } from './request.ts';
-import { command, type Commands, type Session } from './session.ts';
+import { command, type SentinelCommands, type ClientSession } from './session.ts';
 
-/** Clients choose their commands by the version, so this is the Redis whose Sentinel we answer like. */
+/** The version of Redis whose Sentinel the port imitates. Clients choose their commands by it. */
 export const REDIS_VERSION = '7.2.0';
 
-/** `passwords` gives those that are valid now: none on a port without one. */
-export function sessionCommands(passwords: () => readonly string[]): Commands {
-  /** The user name is not looked at. Where there is no password, any is taken, and proves nothing. */
-  const authenticate = (password: string, session: Session): Reply | null => {
+/** `passwords` gives the passwords that are valid now, which is an empty list on a port without a password. */
+export function sessionCommands(passwords: () => readonly string[]): SentinelCommands {
+  /**
+   * Gives an error reply or null. The user name is ignored. A port without a password accepts any, but the session does
+   * not become authenticated.
+   */
+  const authenticate = (password: string, session: ClientSession): SentinelReply | null => {
     const valid = passwords();
     if (valid.length === 0) return null;
     if (!valid.some((each) => timingSafeEqual(digest(asWord(each)), digest(password)))) {
@@ -44,15 +47,15 @@ export function sessionCommands(passwords: () => readonly string[]): Commands {
 
 function hello(
   [version, ...options]: readonly string[],
-  session: Session,
-  authenticate: (password: string, session: Session) => Reply | null,
-): Reply {
+  session: ClientSession,
+  authenticate: (password: string, session: ClientSession) => SentinelReply | null,
+): SentinelReply {
   const protocol = version === undefined ? session.protocol : /^-?\d+$/.test(version) ? Number(version) : null;
   if (protocol === null) return error('ERR Protocol version is not an integer or out of range');
   if (protocol !== 2 && protocol !== 3) return error('NOPROTO unsupported protocol version');
   while (options.length > 0) {
     const option = options.shift() ?? '';
-    let refusal: Reply;
+    let refusal: SentinelReply;
     if (/^auth$/i.test(option) && options.length >= 2) refusal = authenticate(options.splice(0, 2)[1] ?? '', session);
     else if (/^setname$/i.test(option) && options.length >= 1) refusal = setName(options.shift() ?? '', session);
     else refusal = error(`ERR Syntax error in HELLO option '${option}'`);

@@ -1,8 +1,8 @@
-import type { Protocol, Reply } from './reply.ts';
+import type { RespVersion, SentinelReply } from './reply.ts';
 import type { Subscriptions } from './subscriptions.ts';
 
-/** What one connection has told us. */
-export interface Session {
+/** The state of one connection, which commands read and change. */
+export interface ClientSession {
   readonly id: number;
   readonly address: string;
   readonly localAddress: string;
@@ -11,22 +11,22 @@ export interface Session {
   activeAtMs: number;
   /** Such as `client|list`. */
   lastCommand: string | null;
-  protocol: Protocol;
+  protocol: RespVersion;
   name: string | null;
   readonly library: { name: string; version: string };
-  tracking: Tracking | null;
+  tracking: ClientTracking | null;
   noEvict: boolean;
-  /** How many of the coming replies it does not want, by CLIENT REPLY. */
-  unwantedReplies: number;
-  /** It has given the port's password. Never so on a port that has none. */
+  /** How many of the next replies are dropped, as set by CLIENT REPLY. */
+  repliesToSkip: number;
+  /** The client has given the port's password. Always false on a port without a password. */
   authenticated: boolean;
   quitting: boolean;
-  /** Ends the connection in its own turn, so that ending thousands holds nothing up. */
+  /** Closes the connection in its next turn, so that killing thousands of clients does not block the agent. */
   close(): void;
 }
 
 /** The options of CLIENT TRACKING. */
-export interface Tracking {
+export interface ClientTracking {
   readonly mode: 'bcast' | 'optin' | 'optout' | null;
   readonly noLoop: boolean;
   /** A client's id, or 0 for none. */
@@ -37,15 +37,15 @@ export interface Tracking {
 }
 
 /** What commands may know of all the port's connections. */
-export interface Connections {
+export interface PortConnections {
   readonly size: number;
-  readonly totals: Readonly<Totals>;
+  readonly stats: Readonly<PortStats>;
   /** Oldest first, without those that are closing. */
-  sessions(): Session[];
+  sessions(): ClientSession[];
 }
 
-/** Since the agent's start. */
-export interface Totals {
+/** Counters for INFO, since the agent's start. */
+export interface PortStats {
   accepted: number;
   rejected: number;
   commands: number;
@@ -53,26 +53,26 @@ export interface Totals {
   outputBytes: number;
 }
 
-/** A reply that takes a while. The client's later requests wait for it. */
-export interface Deferred {
+/** A reply that is not ready yet. The client's later requests wait for it. */
+export interface DeferredReply {
   readonly ready: Promise<unknown>;
-  /** Asked when the reply is due to be sent, so that it is as fresh as any other. */
-  answer(): Reply;
+  /** Called just before the reply is sent, so that the answer is up to date. */
+  answer(): SentinelReply;
 }
 
-export interface Command {
-  /** The least and the most words after its name. */
+export interface SentinelCommand {
+  /** The least and the most arguments after the command's name. */
   readonly arity: readonly [number, number];
-  readonly subcommands?: Commands;
-  run(args: readonly string[], session: Session): Reply | Deferred;
+  readonly subcommands?: SentinelCommands;
+  run(args: readonly string[], session: ClientSession): SentinelReply | DeferredReply;
 }
 
-export type Commands = Readonly<Record<string, Command>>;
+export type SentinelCommands = Readonly<Record<string, SentinelCommand>>;
 
-export function isDeferred(reply: Reply | Deferred): reply is Deferred {
+export function isDeferred(reply: SentinelReply | DeferredReply): reply is DeferredReply {
   return typeof reply === 'object' && reply !== null && 'ready' in reply;
 }
 
-export function command(least: number, most: number, run: Command['run']): Command {
+export function command(least: number, most: number, run: SentinelCommand['run']): SentinelCommand {
   return { arity: [least, most], run };
 }

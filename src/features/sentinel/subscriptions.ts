@@ -1,6 +1,6 @@
 import type { SentinelEvent } from './events.ts';
 import { matchesGlob } from './glob.ts';
-import { error, push, several, type Reply } from './reply.ts';
+import { error, push, several, type SentinelReply } from './reply.ts';
 
 export const MAX_SUBSCRIPTIONS = 64;
 const MAX_NAME_BYTES = 128;
@@ -21,7 +21,7 @@ export class Subscriptions {
     return this.names[kind].size;
   }
 
-  add(kind: Kind, names: readonly string[]): Reply {
+  add(kind: Kind, names: readonly string[]): SentinelReply {
     const held = this.names[kind];
     const added = new Set(names.filter((name) => !held.has(name)));
     if (this.size + added.size > MAX_SUBSCRIPTIONS || names.some((name) => name.length > MAX_NAME_BYTES)) {
@@ -36,8 +36,8 @@ export class Subscriptions {
     );
   }
 
-  /** With no names, all of that kind. */
-  remove(kind: Kind, names: readonly string[]): Reply {
+  /** With no names, it removes every subscription of that kind. */
+  remove(kind: Kind, names: readonly string[]): SentinelReply {
     const held = this.names[kind];
     const leaving = names.length > 0 ? names : [...held];
     if (leaving.length === 0) return push(`${kind}unsubscribe`, null, this.size);
@@ -49,8 +49,8 @@ export class Subscriptions {
     );
   }
 
-  /** What the client is sent of an event, which may be nothing. */
-  deliver({ channel, message, sinceMs = -Infinity }: SentinelEvent): Reply {
+  /** The messages that this client gets for an event, which may be none. */
+  deliver({ channel, message, sinceMs = -Infinity }: SentinelEvent): SentinelReply {
     if (this.addedAtMs < sinceMs) return several([]);
     const patterns = [...this.names.p].filter((pattern) => matchesGlob(pattern, channel));
     return several([

@@ -5,8 +5,9 @@ import { isFailure } from '../../core/model/record.ts';
 import { isIsolated, type MemberStatus, type MemberSummary } from '../../core/model/status.ts';
 import type { Settings } from '../../config/schema.ts';
 
-export interface Instance {
-  /** What a Sentinel would call it. */
+/** A Redis or an agent, as a Sentinel lists it. */
+export interface SentinelInstance {
+  /** The instance's `name` field: the master name, a replica's address, or an agent's id. */
   readonly name: string;
   readonly host: string;
   readonly port: number;
@@ -20,19 +21,20 @@ export interface Topology {
   readonly myId: string;
   readonly epoch: number;
   readonly timeoutMs: number;
-  /** Null while this agent is not sure of it. */
-  readonly primary: Instance | null;
-  /** The primary or, while this agent is not sure, the other member that its record names. */
-  readonly lastKnown: Instance | null;
+  /** Null while this agent is not sure which member takes writes. */
+  readonly primary: SentinelInstance | null;
+  /** The primary or, while this agent is not sure, the primary in its record if that is another member. */
+  readonly lastKnown: SentinelInstance | null;
   /** `s_down`: this agent has lost the primary. `o_down`: so has the group. A planned move is neither. */
   readonly down: 's_down' | 'o_down' | null;
   /** The last change of primary was for a failure, and not planned. */
   readonly failedOver: boolean;
-  readonly replicas: readonly Instance[];
+  readonly replicas: readonly SentinelInstance[];
   /** The other agents. */
-  readonly sentinels: readonly Instance[];
-  /** Members in reach, this one included, and how many of them a failover takes. */
+  readonly sentinels: readonly SentinelInstance[];
+  /** How many members are in reach, this one included. */
   readonly usable: number;
+  /** How many members a failover takes. */
   readonly quorum: number;
   /** No more than half of a group of several is in reach, so other agents may know better. */
   readonly isolated: boolean;
@@ -44,13 +46,14 @@ export function topologyOf(status: MemberStatus, settings: Settings): Topology {
   const { members, record } = status;
   const masterName = settings.sentinelMasterName ?? settings.group;
   const idOf = (name: string): string => hash('sha1', `${settings.group}/${name}`);
-  const redisOf = (member: MemberSummary, up: boolean): Instance => {
+  const redisOf = (member: MemberSummary, up: boolean): SentinelInstance => {
     const { host, redisPort: port, runId } = member;
     return { name: formatAddress(host, port), host, port, runId: runId ?? '', up, member };
   };
-  const agentOf = (member: MemberSummary): Instance => {
+  const agentOf = (member: MemberSummary): SentinelInstance => {
     const id = idOf(member.name);
-    // ioredis keeps every agent's address for good, and waits ten seconds for one that has gone with its pod.
+    // Agents are listed by name where there is a domain. ioredis never forgets an agent's address, and waits ten
+    // seconds for one whose pod is gone.
     const host = settings.sentinelDomain ? `${member.name}.${settings.sentinelDomain}` : member.host;
     return { name: id, host, port: member.sentinelPort, runId: id, up: member.reachable, member };
   };
@@ -61,7 +64,7 @@ export function topologyOf(status: MemberStatus, settings: Settings): Topology {
     : null;
   const usable = members.filter(({ reachable }) => reachable).length;
   const isolated = isIsolated(status);
-  // An unfit member serves no reads, whatever it thinks of the primary.
+  // An unfit member is never readable, so its link to the primary counts instead.
   const seesPrimary = ({ readable, reachable, linked, unfit }: MemberSummary): boolean =>
     readable || (reachable && linked && unfit !== null);
   const othersSeePrimary = members.some((member) => member.name !== status.name && seesPrimary(member));

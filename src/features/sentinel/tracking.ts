@@ -1,11 +1,17 @@
 /**
- * CLIENT TRACKING and its kin. A Sentinel has no keys, so the options are only checked and kept. Some clients turn
- * tracking on for every connection, and give up on a server that refuses.
+ * CLIENT TRACKING, CACHING, GETREDIR and TRACKINGINFO. A Sentinel has no keys, so the options are only checked and
+ * kept. Some clients turn tracking on for every connection, and give up on a server that refuses.
  */
-import { cut } from './dispatch.ts';
-import { error, map, NOT_AN_INTEGER, OK, set, SYNTAX_ERROR, type Reply } from './reply.ts';
+import { truncate } from './dispatch.ts';
+import { error, map, NOT_AN_INTEGER, OK, set, SYNTAX_ERROR, type SentinelReply } from './reply.ts';
 import { asInteger } from './request.ts';
-import { command, type Commands, type Connections, type Session, type Tracking } from './session.ts';
+import {
+  command,
+  type SentinelCommands,
+  type PortConnections,
+  type ClientSession,
+  type ClientTracking,
+} from './session.ts';
 
 const MAX_PREFIXES = 64;
 const MAX_PREFIX_BYTES = 128;
@@ -17,7 +23,7 @@ interface Options {
   redirect: number;
 }
 
-export function trackingCommands(connections: Connections): Commands {
+export function trackingCommands(connections: PortConnections): SentinelCommands {
   return {
     tracking: command(1, Infinity, (args, session) => track(args, session, connections)),
     caching: command(1, 1, caching),
@@ -28,7 +34,11 @@ export function trackingCommands(connections: Connections): Commands {
   };
 }
 
-function track([choice = '', ...words]: readonly string[], session: Session, connections: Connections): Reply {
+function track(
+  [choice = '', ...words]: readonly string[],
+  session: ClientSession,
+  connections: PortConnections,
+): SentinelReply {
   const options: Options = { switches: new Set(), prefixes: [], redirect: 0 };
   while (words.length > 0) {
     const option = (words.shift() ?? '').toLowerCase();
@@ -50,7 +60,7 @@ function track([choice = '', ...words]: readonly string[], session: Session, con
   return OK;
 }
 
-function turnOn(options: Options, session: Session): Reply {
+function turnOn(options: Options, session: ClientSession): SentinelReply {
   const held = session.tracking?.prefixes ?? [];
   const conflict = modeConflict(options, session.tracking) ?? prefixConflict(options.prefixes, held);
   if (conflict !== null) return error(`ERR ${conflict}`);
@@ -68,7 +78,7 @@ function turnOn(options: Options, session: Session): Reply {
   return OK;
 }
 
-function modeConflict({ switches, prefixes }: Options, before: Tracking | null): string | null {
+function modeConflict({ switches, prefixes }: Options, before: ClientTracking | null): string | null {
   const [bcast, optIn, optOut] = [switches.has('bcast'), switches.has('optin'), switches.has('optout')];
   if (!bcast && prefixes.length > 0) return 'PREFIX option requires BCAST mode to be enabled';
   if (before && (before.mode === 'bcast') !== bcast) return `You can't switch BCAST mode on/off ${TURN_OFF_FIRST}`;
@@ -88,12 +98,12 @@ function prefixConflict(added: readonly string[], held: readonly string[]): stri
     const other = existing ?? added.slice(at + 1).find(overlaps);
     if (other === undefined) continue;
     const which = existing === undefined ? 'another provided' : 'an existing';
-    return `Prefix '${cut(prefix)}' overlaps with ${which} prefix '${cut(other)}'. Prefixes for a single client must not overlap.`;
+    return `Prefix '${truncate(prefix)}' overlaps with ${which} prefix '${truncate(other)}'. Prefixes for a single client must not overlap.`;
   }
   return null;
 }
 
-function caching([word = '']: readonly string[], { tracking }: Session): Reply {
+function caching([word = '']: readonly string[], { tracking }: ClientSession): SentinelReply {
   if (!tracking) {
     return error(
       'ERR CLIENT CACHING can be called only when the client is in tracking mode with OPTIN or OPTOUT mode enabled',
@@ -111,7 +121,7 @@ function caching([word = '']: readonly string[], { tracking }: Session): Reply {
   return OK;
 }
 
-function flagsOf(tracking: Tracking | null): string[] {
+function flagsOf(tracking: ClientTracking | null): string[] {
   if (!tracking) return ['off'];
   const { mode, caching, noLoop } = tracking;
   const cached = mode === 'optin' ? 'caching-yes' : 'caching-no';

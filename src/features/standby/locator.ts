@@ -1,29 +1,30 @@
 import * as z from 'zod';
 import { describeError } from '../../base/errors.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
-import type { Remote, Source } from './source.ts';
+import type { RemoteServer } from './remote-server.ts';
+import type { SourceConnector } from './source.ts';
 
-export interface Location {
+export interface SourceLocation {
   readonly endpoint: Endpoint;
   /** The Sentinels' `config-epoch`. */
   readonly epoch: number;
-  /** How long the source may leave its Sentinels unanswered, or null if none are known. */
+  /** The Sentinels' `down-after-milliseconds`, or null if the source is not named by Sentinels. */
   readonly downAfterMs: number | null;
 }
 
 const addressReply = z.tuple([z.string().min(1), z.coerce.number().int().min(1).max(65535)]);
 
 /** Finds the source's primary. */
-export class Locator {
-  private readonly sentinels: readonly Remote[];
-  private last: Location | null = null;
+export class SourceLocator {
+  private readonly sentinels: readonly RemoteServer[];
+  private last: SourceLocation | null = null;
 
-  constructor(private readonly source: Source) {
+  constructor(private readonly source: SourceConnector) {
     this.sentinels = source.url.kind === 'sentinel' ? source.url.sentinels.map((each) => source.sentinel(each)) : [];
   }
 
-  /** Throws when no Sentinel names it. */
-  async locate(): Promise<Location> {
+  /** Throws when no Sentinel names the primary. */
+  async locate(): Promise<SourceLocation> {
     const { url } = this.source;
     if (url.kind === 'redis') return { endpoint: url.endpoint, epoch: 0, downAfterMs: null };
     const results = await Promise.allSettled(this.sentinels.map((sentinel) => askSentinel(sentinel, url.masterName)));
@@ -31,7 +32,8 @@ export class Locator {
     const failures = results.flatMap((result) => (result.status === 'rejected' ? [describeError(result.reason)] : []));
     const [newest] = answers.sort((a, b) => b.epoch - a.epoch);
     if (!newest) throw new Error(`no Sentinel names the primary of ${url.masterName} (${failures.join('; ')})`);
-    // A Sentinel that missed a failover must not lead back to the old primary. If all say so, they were set up anew.
+    // A lower epoch is ignored while any Sentinel fails to answer: it may come from one that missed a failover. If all
+    // of them answer with a lower epoch, they were set up anew.
     if (!this.last || newest.epoch >= this.last.epoch || failures.length === 0) this.last = newest;
     return this.last;
   }
@@ -41,8 +43,11 @@ export class Locator {
   }
 }
 
-/** In a failover only the second command names the new primary, and it must not be older than the epoch. */
-async function askSentinel(sentinel: Remote, name: string): Promise<Location> {
+/**
+ * The address comes from GET-MASTER-ADDR-BY-NAME, since during a failover only that command names the new primary. It
+ * is sent second, so that the address is never older than the epoch.
+ */
+async function askSentinel(sentinel: RemoteServer, name: string): Promise<SourceLocation> {
   const [fields, named] = await sentinel.ask(
     ['SENTINEL', 'MASTER', name],
     ['SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name],

@@ -1,23 +1,26 @@
-/** How far the source has come, and waiting on it. */
+/** Reads the source's replication offset, and waits for its writes to stop or for the standby to catch up. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../../base/errors.ts';
 import { memberOf, type GroupRecord } from '../../core/model/record.ts';
 import type { Trouble } from '../../core/model/status.ts';
 import { getStatus } from '../../adapters/http/get.ts';
 import { infoField } from '../../adapters/redis/client.ts';
-import type { Remote } from './source.ts';
+import type { RemoteServer } from './remote-server.ts';
 
-const STILL_MS = 2000;
+const NO_WRITES_MS = 2000;
 const POLL_MS = 50;
 
-export interface Progress {
+export interface SourceProgress {
   readonly replId: string;
   readonly offset: number;
-  /** Moves with writes and saves. The offset also moves with pings and with Sentinels' greetings. */
+  /**
+   * A value that changes with every write and save. The offset alone shows no write, as pings and Sentinels' hello
+   * messages move it too.
+   */
   readonly changes: string;
 }
 
-export async function progressOf(primary: Remote): Promise<Progress> {
+export async function progressOf(primary: RemoteServer): Promise<SourceProgress> {
   const info = String((await primary.ask(['INFO']))[0]);
   if (infoField(info, 'role') !== 'master') {
     throw new UserError(`The source ${primary.address} is not a primary.`, 'Point standbyOf at its primary.');
@@ -34,29 +37,30 @@ export async function progressOf(primary: Remote): Promise<Progress> {
   return { replId, offset, changes: unsaved ? `${unsaved} ${infoField(info, 'rdb_last_save_time')}` : String(offset) };
 }
 
-export function tookWrites(before: Progress, after: Progress): boolean {
+export function tookWrites(before: SourceProgress, after: SourceProgress): boolean {
   return before.replId !== after.replId || (before.offset !== after.offset && before.changes !== after.changes);
 }
 
-export async function awaitStillness(primary: Remote, signal: AbortSignal): Promise<Progress> {
+export async function awaitNoWrites(primary: RemoteServer, signal: AbortSignal): Promise<SourceProgress> {
   let [last, sinceMs] = [await progressOf(primary), performance.now()];
   while (!signal.aborted) {
     await sleep(POLL_MS);
     const now = await progressOf(primary);
     if (tookWrites(last, now)) sinceMs = performance.now();
-    else if (performance.now() - sinceMs >= STILL_MS) return now;
+    else if (performance.now() - sinceMs >= NO_WRITES_MS) return now;
     last = now;
   }
   throw new UserError('The source still takes writes.', 'Stop the clients that write to it, and try again.');
 }
 
 /**
- * Spares the source a pause that could only end in giving up. An agent that is out of reach from here is taken on
- * trust, as it checks the last offset itself.
+ * Waits until the standby's primary has reached `offset`, so that the source is not paused for a promotion that must
+ * fail. If the primary's agent is out of reach from here, the wait is skipped: that agent checks the final offset
+ * itself.
  */
-export async function awaitCloseBehind(
+export async function awaitCatchUp(
   record: GroupRecord,
-  { offset }: Progress,
+  { offset }: SourceProgress,
   despiteDifferences: boolean,
   signal: AbortSignal,
 ): Promise<void> {
@@ -64,7 +68,7 @@ export async function awaitCloseBehind(
   for (; primary; await sleep(POLL_MS)) {
     const status = await getStatus({ host: primary.host, port: primary.httpPort });
     if (status?.name !== primary.name) return;
-    refuseIfUnlike(status.troubles, despiteDifferences);
+    refuseIfDifferent(status.troubles, despiteDifferences);
     const trouble = status.troubles.find(({ code }) => code === 'source-down');
     const reached = status.members.find(({ name }) => name === primary.name)?.position?.offset ?? 0;
     if (!trouble && reached >= offset) return;
@@ -76,15 +80,15 @@ export async function awaitCloseBehind(
   }
 }
 
-function refuseIfUnlike(troubles: readonly Trouble[], despiteDifferences: boolean): void {
+function refuseIfDifferent(troubles: readonly Trouble[], despiteDifferences: boolean): void {
   const [differs, diverged] = ['source-differs', 'diverged'].map((wanted) =>
     troubles.find(({ code }) => code === wanted),
   );
-  const objection = diverged ?? (despiteDifferences ? undefined : differs);
-  if (!objection) return;
+  const obstacle = diverged ?? (despiteDifferences ? undefined : differs);
+  if (!obstacle) return;
   const override = diverged ? '' : ' If nothing on the source depends on that, add --despite-differences.';
   throw new UserError(
     [differs?.reason, diverged?.reason].filter(Boolean).join(' '),
-    `${objection.remedy}${override} The source was not touched.`,
+    `${obstacle.remedy}${override} The source was not touched.`,
   );
 }

@@ -5,13 +5,17 @@ import { describeError, UserError } from '../../base/errors.ts';
 import type { GroupRecord, Request } from '../../core/model/record.ts';
 import type { Settings } from '../../config/schema.ts';
 import type { Store } from '../../adapters/store/store.ts';
-import { Hold } from './hold.ts';
-import { Locator, type Location } from './locator.ts';
-import { awaitCloseBehind, awaitStillness, progressOf, tookWrites, type Progress } from './progress.ts';
-import { sourceOf, type Remote, type Source } from './source.ts';
+import { SourceWriteBlock } from './write-block.ts';
+import { SourceLocator, type SourceLocation } from './locator.ts';
+import { awaitCatchUp, awaitNoWrites, progressOf, tookWrites, type SourceProgress } from './progress.ts';
+import type { RemoteServer } from './remote-server.ts';
+import { sourceOf, type SourceConnector } from './source.ts';
 
-/** Where nothing says how long the source's Sentinels or agents take to act. */
-const USUAL_PATIENCE_MS = 2000;
+/**
+ * How long the source's Sentinels or agents are assumed to take to act, if no Sentinel gives its
+ * `down-after-milliseconds`.
+ */
+const DEFAULT_REACTION_MS = 2000;
 
 export interface PromoteOptions {
   readonly force: boolean;
@@ -19,11 +23,11 @@ export interface PromoteOptions {
   readonly timeoutMs: number;
   /** Gives a signal that aborts after `timeoutMs`, or on Ctrl-C. */
   readonly deadline: () => AbortSignal;
-  readonly say: (line: string) => void;
+  readonly print: (line: string) => void;
 }
 
-/** The store has failed with the request out, so the group may or may not be promoted. */
-class InDoubt extends UserError {}
+/** The store failed after the request may have been written, so the group may or may not be promoted. */
+class PromotionInDoubtError extends UserError {}
 
 export async function promote(settings: Settings, store: Store, options: PromoteOptions): Promise<void> {
   const { record } = requireRecord(store, await store.read());
@@ -36,7 +40,7 @@ export async function promote(settings: Settings, store: Store, options: Promote
   }
   if (options.force) {
     const promoted = await takeOver(store, {}, options.deadline());
-    options.say('The source was left alone: writes that had not arrived are missing, and it must take no more.');
+    options.print('The source was left alone: writes that had not arrived are missing, and it must take no more.');
     return announce(store, promoted, options);
   }
   const source = sourceOf(settings);
@@ -48,80 +52,88 @@ export async function promote(settings: Settings, store: Store, options: Promote
   }
   const location = await locate(source);
   const primary = source.redis(location.endpoint);
-  const hold = new Hold(source, primary, options.say);
+  const block = new SourceWriteBlock(source, primary, options.print);
   try {
-    const progress = await progressOf(primary).catch(outOfReach);
-    await awaitCloseBehind(record, progress, options.despiteDifferences, options.deadline());
-    await cutOver(store, location, primary, hold, options);
+    const progress = await progressOf(primary).catch(throwUnreachable);
+    await awaitCatchUp(record, progress, options.despiteDifferences, options.deadline());
+    await cutOver(store, location, primary, block, options);
   } finally {
-    hold.close();
+    block.close();
     primary.close();
   }
 }
 
 async function cutOver(
   store: Store,
-  at: Location,
-  primary: Remote,
-  hold: Hold,
+  at: SourceLocation,
+  primary: RemoteServer,
+  block: SourceWriteBlock,
   options: PromoteOptions,
 ): Promise<void> {
-  const { say } = options;
-  let last: Progress;
+  const { print } = options;
+  let last: SourceProgress;
   let promoted: GroupRecord;
   try {
-    last = await stopWrites(at, primary, hold, options);
-    say(`The source ${primary.address} stands at offset ${last.offset}.`);
-    if (hold.fenced) say(['Should the group stay a standby and this command die, run:', ...hold.undoing].join('\n'));
+    last = await stopWrites(at, primary, block, options);
+    print(`The source ${primary.address} stands at offset ${last.offset}.`);
+    if (block.fenced)
+      print(['Should the group stay a standby and this command die, run:', ...block.undoInstructions].join('\n'));
     promoted = await takeOver(
       store,
       { replId: last.replId, offset: last.offset, despiteDifferences: options.despiteDifferences },
       options.deadline(),
     );
   } catch (error) {
-    throw await giveUp(error, hold);
+    throw await rollBack(error, block);
   }
 
-  let sealed = false;
+  let writesStopped = false;
   try {
-    await hold.finish();
-    sealed = hold.fenced ? await hold.isStillFenced() : !tookWrites(last, await progressOf(primary));
+    await block.finish();
+    writesStopped = block.fenced ? await block.isStillFenced() : !tookWrites(last, await progressOf(primary));
   } catch (error) {
-    say(`The source is lost from view: ${describeError(error)}`);
+    print(`The source is lost from view: ${describeError(error)}`);
   }
-  if (sealed && hold.fenced) say('The source refuses writes.');
-  else if (sealed && hold.paused)
-    say('The source cannot be made to refuse writes, and holds them for an hour: stop it.');
-  else if (sealed) say('The source would still take writes: keep its clients away from it.');
+  if (writesStopped && block.fenced) print('The source refuses writes.');
+  else if (writesStopped && block.paused)
+    print('The source cannot be made to refuse writes, and holds them for an hour: stop it.');
+  else if (writesStopped) print('The source would still take writes: keep its clients away from it.');
   await announce(store, promoted, options);
-  if (sealed) return;
+  if (writesStopped) return;
   throw new UserError(
     `The group is promoted, but the source may have taken writes after offset ${last.offset}.`,
     'Stop its clients now, and compare the data.',
   );
 }
 
-async function stopWrites(at: Location, primary: Remote, hold: Hold, options: PromoteOptions): Promise<Progress> {
-  const [hasAgent, hasScripts] = [await hold.hasAgent(), await hold.hasScriptsThatPassFence()];
-  if (hasScripts) options.say('The source runs scripts, which before Redis 7 write through a fence, so it gets none.');
-  const mayFence = !hasScripts && (await hold.mayFence());
-  const patienceMs = at.downAfterMs || USUAL_PATIENCE_MS;
-  if (mayFence && !hasAgent) await hold.fenceReplicas();
-  // A pause holds a Sentinel's greetings, and its pings behind them, so a long one would start a failover.
-  if (mayFence && !hasAgent) await hold.pause(patienceMs / 2);
-  else if (hasAgent || at.downAfterMs === null) await hold.pause(patienceMs + 2 * options.timeoutMs);
-  if (mayFence) await hold.fence();
+async function stopWrites(
+  at: SourceLocation,
+  primary: RemoteServer,
+  block: SourceWriteBlock,
+  options: PromoteOptions,
+): Promise<SourceProgress> {
+  const [hasAgent, hasScripts] = [await block.hasAgent(), await block.hasScriptsThatPassFence()];
+  if (hasScripts)
+    options.print('The source runs scripts, which before Redis 7 write through a fence, so it gets none.');
+  const mayFence = !hasScripts && (await block.probeFence());
+  const reactionMs = at.downAfterMs || DEFAULT_REACTION_MS;
+  if (mayFence && !hasAgent) await block.fenceReplicas();
+  // A source that may have Sentinels gets only a short pause. A pause blocks a Sentinel's hello messages and the pings
+  // queued behind them, so a long one would start a failover.
+  if (mayFence && !hasAgent) await block.pause(reactionMs / 2);
+  else if (hasAgent || at.downAfterMs === null) await block.pause(reactionMs + 2 * options.timeoutMs);
+  if (mayFence) await block.fence();
 
-  if (!hold.paused && !hold.fenced) {
-    options.say(
+  if (!block.paused && !block.fenced) {
+    options.print(
       'The source does not allow pausing its writes. Stop its clients: waiting for its offset to stand still.',
     );
-    return awaitStillness(primary, options.deadline());
+    return awaitNoWrites(primary, options.deadline());
   }
-  if (!hold.paused) options.say('The source does not allow pausing its writes, so it refuses them from now on.');
-  if (hasAgent && hold.fenced) {
-    await sleep(patienceMs);
-    if (!(await hold.isStillFenced())) {
+  if (!block.paused) options.print('The source does not allow pausing its writes, so it refuses them from now on.');
+  if (hasAgent && block.fenced) {
+    await sleep(reactionMs);
+    if (!(await block.isStillFenced())) {
       throw new UserError(
         'The source is a redis-autopilot group, and its agent keeps it open for writes.',
         "Run `redis-autopilot pause` on the source's group first.",
@@ -131,13 +143,16 @@ async function stopWrites(at: Location, primary: Remote, hold: Hold, options: Pr
   return progressOf(primary);
 }
 
-/** Gives the first record in which the group is no standby. Any error but `InDoubt` means that it will stay one. */
+/**
+ * Gives the first record in which the group is no standby. Any error but `PromotionInDoubtError` means that the group
+ * stays a standby.
+ */
 async function takeOver(
   store: Store,
   last: Pick<Request, 'replId' | 'offset' | 'despiteDifferences'>,
   signal: AbortSignal,
 ): Promise<GroupRecord> {
-  // A request that is placed only to be withdrawn may be carried out in between.
+  // No request is placed after an interruption, since the primary could carry it out before it is withdrawn.
   if (signal.aborted) throw new UserError('The promotion was interrupted.', 'Run it again when you are ready.');
   let failure: unknown = new UserError('An election came between.', 'Try again.');
   try {
@@ -146,11 +161,11 @@ async function takeOver(
   } catch (error) {
     failure = error;
   }
-  // Always a write, so that no earlier one of ours can land later.
+  // The record is written even if it holds no request, so that no earlier write of this command can land later.
   const record = await update(store, ({ request }) => ({
     request: request?.kind === 'promote' ? null : request,
   })).catch((error: unknown) => {
-    throw new InDoubt(
+    throw new PromotionInDoubtError(
       `Whether the group is promoted is unknown: ${describeError(error)}`,
       'See `redis-autopilot status` once the store is back.',
     );
@@ -160,41 +175,41 @@ async function takeOver(
   throw new UserError('The standby did not take over in time.', 'See `redis-autopilot status`.');
 }
 
-async function giveUp(error: unknown, hold: Hold): Promise<UserError> {
+async function rollBack(error: unknown, block: SourceWriteBlock): Promise<UserError> {
   const { message, remedy } =
     error instanceof UserError
       ? error
       : { message: `The promotion failed: ${describeError(error)}`, remedy: 'Try again.' };
-  if (error instanceof InDoubt) {
-    const held = hold.undoing.length > 0 ? ['The source stays held. If the group stays a standby, run:'] : [];
-    return new UserError(message, [remedy, ...held, ...hold.undoing].join('\n'));
+  if (error instanceof PromotionInDoubtError) {
+    const held = block.undoInstructions.length > 0 ? ['The source stays held. If the group stays a standby, run:'] : [];
+    return new UserError(message, [remedy, ...held, ...block.undoInstructions].join('\n'));
   }
-  const left = await hold.release();
+  const left = await block.release();
   const state = left.length > 0 ? ['The source could not be resumed. Run:', ...left] : ['The source is as it was.'];
   return new UserError(message, [`${remedy} The group is still a standby.`, ...state].join('\n'));
 }
 
-async function announce(store: Store, promoted: GroupRecord, { deadline, say }: PromoteOptions): Promise<void> {
+async function announce(store: Store, promoted: GroupRecord, { deadline, print }: PromoteOptions): Promise<void> {
   const signal = deadline();
   const serves = ({ state }: GroupRecord): boolean => state === 'serving';
   const record = serves(promoted) ? promoted : await awaitRecord(store, promoted, serves, signal);
   if (!record) throw new UserError('The group is promoted, but has no primary yet.', 'See `redis-autopilot status`.');
-  say(`The group is promoted: ${record.primary?.name} is the primary, in epoch ${record.epoch}.`);
-  if (record.lossyEpoch === record.epoch) say('Its election was lossy: the last writes may be only on the source.');
+  print(`The group is promoted: ${record.primary?.name} is the primary, in epoch ${record.epoch}.`);
+  if (record.lossyEpoch === record.epoch) print('Its election was lossy: the last writes may be only on the source.');
   const reached = await awaitWritable(record, signal);
-  say(reached ? 'It takes writes.' : 'Its agent is out of reach from here, so whether it takes writes is unknown.');
+  print(reached ? 'It takes writes.' : 'Its agent is out of reach from here, so whether it takes writes is unknown.');
 }
 
-async function locate(source: Source): Promise<Location> {
-  const locator = new Locator(source);
+async function locate(source: SourceConnector): Promise<SourceLocation> {
+  const locator = new SourceLocator(source);
   try {
-    return await locator.locate().catch(outOfReach);
+    return await locator.locate().catch(throwUnreachable);
   } finally {
     locator.close();
   }
 }
 
-function outOfReach(error: unknown): never {
+function throwUnreachable(error: unknown): never {
   if (error instanceof UserError) throw error;
   throw new UserError(
     `Cannot ask the source: ${describeError(error)}`,

@@ -11,7 +11,7 @@ export interface StoredObject {
 /** Where backups are kept. Keys are relative to the URL. An object appears whole or not at all. */
 export interface Bucket {
   readonly url: string;
-  /** All that is below a folder. A bucket that cannot be read throws: it never looks empty. */
+  /** Every object below a folder. If the bucket cannot be read, this throws instead of giving an empty list. */
   list(folder: string): Promise<StoredObject[]>;
   /** Null only if the object is certainly not there. */
   get(key: string): Promise<Readable | null>;
@@ -27,7 +27,7 @@ export async function openBucket(settings: Pick<Settings, 'backupUrl' | 'backupE
       'Set --backup-url or AUTOPILOT_BACKUP_URL to file:///dir or s3://bucket/prefix.',
     );
   }
-  if (location.kind === 'file') return new (await import('./folder.ts')).Folder(location.dir);
+  if (location.kind === 'file') return new (await import('./folder.ts')).FolderBucket(location.dir);
   return new (await import('./s3.ts')).S3Bucket(location, settings.backupEndpoint);
 }
 
@@ -35,7 +35,7 @@ export function urlOf(bucket: Bucket, key: string): string {
   return `${bucket.url}/${key}`;
 }
 
-export function unusable(verb: string, url: string, error: unknown, remedy: string): UserError {
+export function bucketError(verb: string, url: string, error: unknown, remedy: string): UserError {
   if (error instanceof UserError) return error;
   return new UserError(`Cannot ${verb} ${url}: ${describeError(error).replace(/\.$/, '')}.`, remedy);
 }

@@ -4,12 +4,15 @@ import type { Readable } from 'node:stream';
 import { pathToFileURL } from 'node:url';
 import { errorCode } from '../../../base/errors.ts';
 import { makeFolder } from '../../../base/folders.ts';
-import { unusable, urlOf, type Bucket, type StoredObject } from './bucket.ts';
+import { bucketError, urlOf, type Bucket, type StoredObject } from './bucket.ts';
 
 const REMEDY = 'Create or mount the backup folder, and give this user access and free space there.';
 
-/** A bucket on a file system. Its root is never created: one that is missing may be a volume that is not mounted. */
-export class Folder implements Bucket {
+/**
+ * A bucket on a file system. The root folder is never created, since a missing root may be a volume that is not
+ * mounted.
+ */
+export class FolderBucket implements Bucket {
   readonly url: string;
 
   constructor(private readonly root: string) {
@@ -49,7 +52,7 @@ export class Folder implements Bucket {
   remove(key: string): Promise<void> {
     return this.attempt('delete', key, async () => {
       await rm(join(this.root, key), { force: true });
-      // Succeeds only for the last file of a folder.
+      // The folder is removed with its last file. Until then rmdir fails.
       await rmdir(dirname(join(this.root, key))).catch(() => undefined);
     });
   }
@@ -70,7 +73,7 @@ export class Folder implements Bucket {
       await stat(`${this.root}/`);
       return await work();
     } catch (error) {
-      throw unusable(verb, urlOf(this, key), error, REMEDY);
+      throw bucketError(verb, urlOf(this, key), error, REMEDY);
     }
   }
 }

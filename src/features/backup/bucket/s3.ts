@@ -10,7 +10,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
 import type { BackupLocation } from '../../../config/sections/backup.ts';
-import { unusable, urlOf, type Bucket, type StoredObject } from './bucket.ts';
+import { bucketError, urlOf, type Bucket, type StoredObject } from './bucket.ts';
 
 const REMEDY = 'Check that the bucket exists, and the endpoint, region and credentials.';
 const CONNECT_TIMEOUT_MS = 5_000;
@@ -27,7 +27,8 @@ export class S3Bucket implements Bucket {
     endpoint: string | undefined,
   ) {
     const { env } = process;
-    // The SDK is bundled, so its advice to upgrade Node for the sake of its later releases is of no use to anyone.
+    // The SDK warns that its later releases need a newer Node. Users cannot upgrade the bundled SDK, so the warning is
+    // off.
     env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     endpoint ??= env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || undefined;
     this.url = `s3://${location.bucket}/${location.prefix}`.slice(0, -1);
@@ -36,7 +37,7 @@ export class S3Bucket implements Bucket {
       forcePathStyle: endpoint !== undefined,
       region: env.AWS_REGION || env.AWS_DEFAULT_REGION || 'us-east-1',
       followRegionRedirects: true,
-      // Not every server knows the SDK's newer checksums, and every object has one of our own.
+      // The SDK's checksums are off, since not every server knows them. The backup format has checksums of its own.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
       requestHandler: { connectionTimeout: CONNECT_TIMEOUT_MS, socketTimeout: SILENCE_TIMEOUT_MS },
@@ -47,7 +48,8 @@ export class S3Bucket implements Bucket {
     return this.attempt('list', folder, async ({ Bucket, Key: Prefix }) => {
       const objects: StoredObject[] = [];
       for await (const page of paginateListObjectsV2({ client: this.client }, { Bucket, Prefix })) {
-        // The SDK reads any page that comes with status 200, a web server's too, as an empty list.
+        // A real listing names its bucket. The SDK reads any other answer with status 200, such as a web page, as an
+        // empty list.
         if (page.Name === undefined) throw new Error('the answer is not that of an S3 server');
         for (const { Key = '', Size = 0 } of page.Contents ?? []) {
           objects.push({ key: Key.slice(this.location.prefix.length), bytes: Size });
@@ -92,7 +94,7 @@ export class S3Bucket implements Bucket {
     work: (target: { Bucket: string; Key: string }) => Promise<T>,
   ): Promise<T> {
     return work({ Bucket: this.location.bucket, Key: this.location.prefix + key }).catch((error: unknown) => {
-      throw unusable(verb, urlOf(this, key), error, REMEDY);
+      throw bucketError(verb, urlOf(this, key), error, REMEDY);
     });
   }
 }

@@ -1,38 +1,47 @@
-/** What a bucket holds of the groups of one name, and which of it is the newest. */
+/** Lists the backups of all groups of one name in a bucket, and chooses among them. */
 import { urlOf, type Bucket, type StoredObject } from '../bucket/bucket.ts';
 import { FORMAT, parseBackup, parseSegment, type Backup, type Segment } from './layout.ts';
 import { newerFormat } from './objects.ts';
 
-/** A snapshot comes from a replica, so a stream that ends just before it may hold later writes all the same. */
+/**
+ * How far a snapshot must lead a stream to be chosen. A snapshot comes from a replica, so a stream that ends just
+ * before it may still hold later writes.
+ */
 const STREAM_BONUS_MS = 2000;
 
-/** More than members' clocks differ, and than a deposed primary can take itself for the primary. */
+/**
+ * A lower epoch that starts this long after a higher one ended shows that the store was rolled back. Neither a
+ * difference of clocks nor a deposed primary can account for so long.
+ */
 const ROLLBACK_MS = 60_000;
 
-export interface Entry extends Backup {
-  /** Rises where epochs began again lower, because the store was rolled back while no member was left to notice. */
+export interface CatalogEntry extends Backup {
+  /**
+   * How often the group's epochs had started again from a lower number before this backup. That happens when the store
+   * is rolled back while no member is left to notice.
+   */
   readonly era: number;
   /** The size of its stored RDB, or null if that is missing. */
   readonly bytes: number | null;
-  /** All of a base's stream, in order. */
+  /** For a base, every segment of its stream, in order. */
   readonly segments: readonly Segment[];
   /** The latest time that it can restore. */
   readonly untilMs: number;
 }
 
 /** Oldest first. `folder` narrows the listing. */
-export async function readCatalog(bucket: Bucket, group: string, folder = `${group}/`): Promise<Entry[]> {
+export async function readCatalog(bucket: Bucket, group: string, folder = `${group}/`): Promise<CatalogEntry[]> {
   return catalogOf(bucket, group, await bucket.list(folder));
 }
 
-export function catalogOf(bucket: Bucket, group: string, objects: readonly StoredObject[]): Entry[] {
+export function catalogOf(bucket: Bucket, group: string, objects: readonly StoredObject[]): CatalogEntry[] {
   const backups: Backup[] = [];
   const sizes = new Map<string, number>();
   const streams = new Map<string, Segment[]>();
   for (const { key, bytes } of objects) {
     const [, version = '', groupId = '', kind, name = '', segmentName = ''] = key.split('/');
     const format = Number(/^v(\d+)$/.exec(version)?.[1]);
-    // To overlook these would be to restore old data, or to start blank.
+    // A newer format is refused. Skipping its backups would restore old data, or start the group blank.
     if (format > FORMAT) throw newerFormat(urlOf(bucket, `${group}/${version}`), format);
     if (format !== FORMAT) continue;
 
@@ -56,7 +65,7 @@ export function catalogOf(bucket: Bucket, group: string, objects: readonly Store
     });
 }
 
-/** To be called with each backup, oldest first. */
+/** Gives a function that tells a backup's `era`. It must be called with every backup, oldest first. */
 function eraCounter(): (backup: Backup, untilMs: number) => number {
   const peaks = new Map<string, { era: number; epoch: number; untilMs: number }>();
   return ({ groupId, epoch, atMs }, untilMs) => {
@@ -69,7 +78,7 @@ function eraCounter(): (backup: Backup, untilMs: number) => number {
 }
 
 /** Sorts one group's backups with the latest primary's first. */
-export function byLatestPrimary(a: Entry, b: Entry): number {
+export function byLatestPrimary(a: CatalogEntry, b: CatalogEntry): number {
   return b.era - a.era || b.epoch - a.epoch;
 }
 
@@ -77,9 +86,13 @@ export function byLatestPrimary(a: Entry, b: Entry): number {
  * The backup that comes closest to `atMs` without passing it. A group's own backups go before those of a namesake.
  * Within a group the epoch decides, since a deposed primary may ship writes that the group has since given up.
  */
-export function chooseBackup(entries: readonly Entry[], atMs: number, ownId: string | null): Entry | undefined {
-  const reach = (entry: Entry): number => Math.min(entry.untilMs, atMs);
-  const score = (entry: Entry): number => reach(entry) + (entry.kind === 'base' ? STREAM_BONUS_MS : 0);
+export function chooseBackup(
+  entries: readonly CatalogEntry[],
+  atMs: number,
+  ownId: string | null,
+): CatalogEntry | undefined {
+  const reach = (entry: CatalogEntry): number => Math.min(entry.untilMs, atMs);
+  const score = (entry: CatalogEntry): number => reach(entry) + (entry.kind === 'base' ? STREAM_BONUS_MS : 0);
   const begun = entries.filter((entry) => entry.atMs <= atMs);
   const latest = begun.find(({ groupId }) => groupId === ownId) ?? begun.toSorted((a, b) => reach(b) - reach(a))[0];
   return begun

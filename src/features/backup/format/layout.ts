@@ -3,17 +3,19 @@ import { randomBytes } from 'node:crypto';
 
 export const FORMAT = 1;
 
-/** Whose backups. A group that is founded anew keeps its name, and gets another id and so another folder. */
-export interface Owner {
+/**
+ * The group that made a backup. A group that is founded anew keeps its name, but gets another id and so another folder.
+ */
+export interface BackupOwner {
   readonly group: string;
   readonly groupId: string;
 }
 
-/** An RDB that a restore can start from. A `base` goes on in the stream that has its tag. */
-export interface Backup extends Owner {
+/** An RDB that a restore can start from. A `base` is continued by the stream that has the same tag. */
+export interface Backup extends BackupOwner {
   readonly id: string;
   readonly kind: 'snapshot' | 'base';
-  /** It holds no write made after this. */
+  /** The RDB holds no write made after this time. */
   readonly atMs: number;
   readonly epoch: number;
   readonly tag: string;
@@ -38,7 +40,7 @@ export function nameBackup(backup: Omit<Backup, 'id'>): Backup {
   return { group, groupId, id, kind, atMs, epoch, tag };
 }
 
-export function parseBackup({ group, groupId }: Owner, id: string): Backup | null {
+export function parseBackup({ group, groupId }: BackupOwner, id: string): Backup | null {
   const [, year, month, day, hour, minute, second, ms, epoch, kind, tag] = ID.exec(id) ?? [];
   const atMs = Date.parse(`${year}-${month}-${day}T${hour}:${minute}:${second}.${ms}Z`);
   if (!tag || Number.isNaN(atMs)) return null;
@@ -49,8 +51,8 @@ export function timeOf(atMs: number): string {
   return new Date(atMs).toISOString();
 }
 
-export function folderOf({ group, groupId }: Owner): string {
-  // The id comes from the store, and must not lead out of the folder.
+export function folderOf({ group, groupId }: BackupOwner): string {
+  // The id is sanitised: it comes from the store, and must not lead out of the folder.
   return `${group}/v${FORMAT}/${groupId.replace(/[^\w-]/g, '_')}/`;
 }
 
@@ -62,7 +64,7 @@ export function rdbKey(backup: Backup): string {
   return `${folderOf(backup)}backups/${backup.id}.rdb.gz`;
 }
 
-export function streamFolder(stream: Owner & { readonly tag: string }): string {
+export function streamFolder(stream: BackupOwner & { readonly tag: string }): string {
   return `${folderOf(stream)}streams/${stream.tag}/`;
 }
 
@@ -70,7 +72,7 @@ export function segmentNumber(index: number): string {
   return String(index).padStart(10, '0');
 }
 
-export function segmentKey(stream: Owner & { readonly tag: string }, { index, fromMs, toMs }: Segment): string {
+export function segmentKey(stream: BackupOwner & { readonly tag: string }, { index, fromMs, toMs }: Segment): string {
   return `${streamFolder(stream)}${segmentNumber(index)}-${fromMs}-${toMs}.gz`;
 }
 

@@ -1,4 +1,7 @@
-/** What is in the objects: a manifest, a compressed RDB, a segment. Whatever is read is checked. */
+/**
+ * Writes and reads the three kinds of object: a manifest, a compressed RDB and a segment. Every read is checked for
+ * damage.
+ */
 import { createHash } from 'node:crypto';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -6,9 +9,9 @@ import { promisify } from 'node:util';
 import { createGunzip, createGzip, gunzip, gzip } from 'node:zlib';
 import * as z from 'zod';
 import { describeError, errorCode, UserError } from '../../../base/errors.ts';
-import { unusable, urlOf, type Bucket } from '../bucket/bucket.ts';
+import { bucketError, urlOf, type Bucket } from '../bucket/bucket.ts';
 import { counted } from '../progress.ts';
-import { FORMAT, manifestKey, rdbKey, segmentKey, type Backup, type Owner, type Segment } from './layout.ts';
+import { FORMAT, manifestKey, rdbKey, segmentKey, type Backup, type BackupOwner, type Segment } from './layout.ts';
 
 /** Higher levels take several times as long, and gain little on data that Redis has compressed already. */
 const GZIP = { level: 1, chunkSize: 256 << 10 };
@@ -20,7 +23,7 @@ const count = z.int().nonnegative();
 const manifestSchema = z.looseObject({
   id: z.string(),
   member: z.string(),
-  /** Of the stored object. */
+  /** `sha256` and `bytes` describe the compressed RDB, as it is stored. */
   sha256: z.string(),
   bytes: count,
   rdbBytes: count,
@@ -30,17 +33,17 @@ const manifestSchema = z.looseObject({
 
 const headerSchema = z.looseObject({ tag: z.string(), index: count, marks: z.array(z.tuple([count, count])) });
 
-export type Manifest = z.infer<typeof manifestSchema>;
-export type StoredRdb = Pick<Manifest, 'sha256' | 'bytes' | 'rdbBytes'>;
+export type BackupManifest = z.infer<typeof manifestSchema>;
+export type StoredRdb = Pick<BackupManifest, 'sha256' | 'bytes' | 'rdbBytes'>;
 
 /** Bytes of the append-only file, all of which had been written by `atMs`. */
-export interface Piece {
+export interface AofPiece {
   readonly atMs: number;
   readonly data: Buffer;
 }
 
 /** The bucket works, but an object in it is not as it was written. */
-export class Damage extends UserError {
+export class DamageError extends UserError {
   constructor(url: string, what: string, remedy = 'Choose another backup from `redis-autopilot backup list`.') {
     super(`${url} is damaged: ${what}.`, remedy);
   }
@@ -70,11 +73,11 @@ export async function putRdb(bucket: Bucket, backup: Backup, rdb: AsyncIterable<
   return { sha256: packed.digest(), bytes: packed.bytes, rdbBytes: plain.bytes };
 }
 
-/** Writes the plain RDB to `sink`, which has it whole only if this resolves. */
+/** Writes the uncompressed RDB to `sink`. The RDB is whole only if this resolves. */
 export async function getRdb(
   bucket: Bucket,
   backup: Backup,
-  manifest: Manifest,
+  manifest: BackupManifest,
   sink: Writable,
   count: (bytes: number) => void,
 ): Promise<void> {
@@ -82,58 +85,58 @@ export async function getRdb(
   const packed = new Meter(createHash('sha256'));
   await pipeline(packed.pass(counted(download(bucket, rdbKey(backup)), count)), createGunzip(GZIP), sink).catch(
     (error: unknown) => {
-      throw errorCode(error)?.startsWith('Z_') ? new Damage(url, describeError(error)) : error;
+      throw errorCode(error)?.startsWith('Z_') ? new DamageError(url, describeError(error)) : error;
     },
   );
-  if (packed.digest() !== manifest.sha256) throw new Damage(url, 'its checksum is not that in its manifest');
+  if (packed.digest() !== manifest.sha256) throw new DamageError(url, 'its checksum is not that in its manifest');
 }
 
-/** This is what makes a backup exist, so it comes last. */
-export function putManifest(bucket: Bucket, backup: Backup, details: Omit<Manifest, 'id'>): Promise<void> {
+/** A backup exists once its manifest does, so the manifest is written last. */
+export function putManifest(bucket: Bucket, backup: Backup, details: Omit<BackupManifest, 'id'>): Promise<void> {
   const manifest = { format: FORMAT, id: backup.id, ...details };
   return bucket.put(manifestKey(backup), Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`));
 }
 
-export async function getManifest(bucket: Bucket, backup: Backup): Promise<Manifest> {
+export async function getManifest(bucket: Bucket, backup: Backup): Promise<BackupManifest> {
   const url = urlOf(bucket, manifestKey(backup));
   const manifest = parse(url, manifestSchema, await getSmall(bucket, manifestKey(backup)));
-  if (manifest.id !== backup.id) throw new Damage(url, 'it is the manifest of another backup');
-  if (backup.kind === 'base' && manifest.firstSegment === undefined) throw new Damage(url, 'it names no segment');
+  if (manifest.id !== backup.id) throw new DamageError(url, 'it is the manifest of another backup');
+  if (backup.kind === 'base' && manifest.firstSegment === undefined) throw new DamageError(url, 'it names no segment');
   return manifest;
 }
 
-type Stream = Owner & { readonly tag: string };
+type Stream = BackupOwner & { readonly tag: string };
 
-export async function putSegment(bucket: Bucket, stream: Stream, index: number, pieces: Piece[]): Promise<void> {
+export async function putSegment(bucket: Bucket, stream: Stream, index: number, pieces: AofPiece[]): Promise<void> {
   const marks = pieces.map(({ atMs, data }) => [atMs, data.length]);
   const header = Buffer.from(`${JSON.stringify({ format: FORMAT, tag: stream.tag, index, marks })}\n`);
   const body = await promisify(gzip)(Buffer.concat([header, ...pieces.map(({ data }) => data)]), { level: GZIP.level });
   await bucket.put(segmentKey(stream, { index, fromMs: pieces[0]?.atMs ?? 0, toMs: pieces.at(-1)?.atMs ?? 0 }), body);
 }
 
-export async function getSegment(bucket: Bucket, stream: Stream, segment: Segment): Promise<Piece[]> {
+export async function getSegment(bucket: Bucket, stream: Stream, segment: Segment): Promise<AofPiece[]> {
   const key = segmentKey(stream, segment);
   const url = urlOf(bucket, key);
   const packed = await getSmall(bucket, key);
   const content = await promisify(gunzip)(packed, { maxOutputLength: MAX_OBJECT_BYTES }).catch((error: unknown) => {
-    throw new Damage(url, describeError(error));
+    throw new DamageError(url, describeError(error));
   });
   let offset = content.indexOf('\n') + 1;
   const { tag, index, marks } = parse(url, headerSchema, content.subarray(0, offset));
-  if (tag !== stream.tag || index !== segment.index) throw new Damage(url, 'it belongs elsewhere');
+  if (tag !== stream.tag || index !== segment.index) throw new DamageError(url, 'it belongs elsewhere');
   const pieces = marks.map(([atMs, bytes]) => ({ atMs, data: content.subarray(offset, (offset += bytes)) }));
-  if (offset !== content.length) throw new Damage(url, 'its length is not that in its header');
+  if (offset !== content.length) throw new DamageError(url, 'its length is not that in its header');
   return pieces;
 }
 
-/** A download that breaks off is the bucket's failure, and no damage. */
+/** A missing object is damage. A download that breaks off is not: it counts as a failure of the bucket. */
 async function* download(bucket: Bucket, key: string): AsyncGenerator<Buffer> {
   const body: Readable | null = await bucket.get(key);
-  if (!body) throw new Damage(urlOf(bucket, key), 'it is missing');
+  if (!body) throw new DamageError(urlOf(bucket, key), 'it is missing');
   try {
     for await (const chunk of body) yield chunk as Buffer;
   } catch (error) {
-    throw errorCode(error)?.startsWith('Z_') ? error : unusable('read', urlOf(bucket, key), error, 'Try again.');
+    throw errorCode(error)?.startsWith('Z_') ? error : bucketError('read', urlOf(bucket, key), error, 'Try again.');
   }
 }
 
@@ -141,7 +144,7 @@ async function getSmall(bucket: Bucket, key: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of download(bucket, key)) {
-    if ((bytes += chunk.length) > MAX_OBJECT_BYTES) throw new Damage(urlOf(bucket, key), 'it is too large');
+    if ((bytes += chunk.length) > MAX_OBJECT_BYTES) throw new DamageError(urlOf(bucket, key), 'it is too large');
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -152,12 +155,12 @@ function parse<T>(url: string, schema: z.ZodType<T>, bytes: Buffer): T {
   try {
     json = JSON.parse(new TextDecoder().decode(bytes));
   } catch {
-    throw new Damage(url, 'it is not JSON');
+    throw new DamageError(url, 'it is not JSON');
   }
   const format = z.object({ format: count }).safeParse(json).data?.format ?? 0;
   if (format > FORMAT) throw newerFormat(url, format);
   const { data } = schema.safeParse(json);
-  if (format !== FORMAT || !data) throw new Damage(url, 'a field is missing or does not fit');
+  if (format !== FORMAT || !data) throw new DamageError(url, 'a field is missing or does not fit');
   return data;
 }
 

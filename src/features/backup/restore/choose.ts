@@ -1,60 +1,61 @@
-/** From what was asked for to a state that is whole. */
+/** Finds the state that a restore asks for or, if that is damaged, the newest whole state before it. */
 import { UserError } from '../../../base/errors.ts';
 import type { Bucket } from '../bucket/bucket.ts';
-import { chooseBackup, type Entry } from '../format/catalog.ts';
+import { chooseBackup, type CatalogEntry } from '../format/catalog.ts';
 import { timeOf } from '../format/layout.ts';
-import type { Damage } from '../format/objects.ts';
-import type { Tell } from '../progress.ts';
-import { fetchPoint, type Point, type State } from './fetch.ts';
+import type { DamageError } from '../format/objects.ts';
+import type { LogLine } from '../progress.ts';
+import { fetchPoint, type RestorePoint, type StateFiles } from './fetch.ts';
 
-/** With neither, the newest. */
-export interface Wish {
+/** What to restore: a backup, a time, or both. With neither, the newest state is restored. */
+export interface RestoreTarget {
   readonly id?: string | undefined;
   readonly atMs?: number | undefined;
 }
 
-export interface Search {
+export interface StateSearch {
   readonly bucket: Bucket;
-  readonly entries: readonly Entry[];
+  readonly entries: readonly CatalogEntry[];
   /** The id of the group that asks, if it has one. */
   readonly ownId: string | null;
-  /** Where the state's files go. With null, it is only checked. */
+  /** The folder for the state's files. With null, the backup is checked and nothing is kept. */
   readonly dir: string | null;
-  readonly tell: Tell;
+  readonly logInfo: LogLine;
 }
 
-export interface Whole {
-  readonly entry: Entry;
-  readonly state: State;
+export interface WholeState {
+  readonly entry: CatalogEntry;
+  readonly state: StateFiles;
   /** The time of the state itself, which is at or before the one asked for. */
   readonly atMs: number;
 }
 
-export type Found =
-  | { readonly damage: null; readonly whole: Whole }
+export type StateSearchResult =
+  | { readonly damage: null; readonly whole: WholeState }
   /** What was asked for is damaged. `whole` is the newest state before it that is not. */
-  | { readonly damage: Damage; readonly whole: Whole | null };
+  | { readonly damage: DamageError; readonly whole: WholeState | null };
 
-export async function findState(search: Search, wish: Wish): Promise<Found> {
-  const { bucket, ownId, dir, tell } = search;
+export async function findState(search: StateSearch, target: RestoreTarget): Promise<StateSearchResult> {
+  const { bucket, ownId, dir, logInfo } = search;
   let { entries } = search;
-  let point: Point | undefined = pointOf(search, wish);
-  const limitMs = Math.min(point.untilMs, wish.id === undefined ? Infinity : point.entry.untilMs);
-  let damage: Damage | null = null;
+  let point: RestorePoint | undefined = pointOf(search, target);
+  const limitMs = Math.min(point.untilMs, target.id === undefined ? Infinity : point.entry.untilMs);
+  let damage: DamageError | null = null;
   while (point) {
-    const { entry }: Point = point;
-    const fetched = await fetchPoint(bucket, point, dir, tell);
+    const { entry }: RestorePoint = point;
+    const fetched = await fetchPoint(bucket, point, dir, logInfo);
     if (fetched.kind === 'whole') {
       const whole = { entry, state: fetched.state, atMs: fetched.atMs };
       return damage ? { damage, whole } : { damage: null, whole };
     }
     damage ??= fetched.damage;
     const untilMs = Math.min(fetched.wholeUntilMs, point.untilMs - 1, entry.untilMs - 1);
-    // Earlier bases of the stream cannot pass a damaged segment either, but they can stand in for a damaged base.
-    const hit = (other: Entry): boolean =>
+    // A damaged segment also cuts short the earlier bases of its stream. A damaged base does not, so those can stand in
+    // for it.
+    const isAffected = (other: CatalogEntry): boolean =>
       other === entry || (untilMs >= entry.atMs && other.tag === entry.tag && other.atMs < entry.atMs);
     entries = entries
-      .map((other) => (hit(other) ? { ...other, untilMs } : other))
+      .map((other) => (isAffected(other) ? { ...other, untilMs } : other))
       .filter((other) => other.untilMs >= other.atMs && other.groupId === entry.groupId);
     let next = chooseBackup(entries, limitMs, ownId);
     if (!next) {
@@ -63,21 +64,24 @@ export async function findState(search: Search, wish: Wish): Promise<Found> {
     }
     point = next && { entry: next, untilMs: Math.min(limitMs, next.untilMs) };
   }
-  return { damage: damage as Damage, whole: null };
+  return { damage: damage as DamageError, whole: null };
 }
 
-/** The backups of namesakes that had made their last before this group made its first, as one that it was founded from. */
-function predecessorsOf({ groupId }: Entry, entries: readonly Entry[]): Entry[] {
+/**
+ * The backups of earlier groups of this name, such as the one that this group was founded from. A group counts as
+ * earlier if its last backup ended before this group's first began.
+ */
+function predecessorsOf({ groupId }: CatalogEntry, entries: readonly CatalogEntry[]): CatalogEntry[] {
   const firstMs = entries.find((entry) => entry.groupId === groupId)?.atMs ?? -Infinity;
   const later = new Set(entries.filter(({ untilMs }) => untilMs >= firstMs).map((entry) => entry.groupId));
   return entries.filter((entry) => !later.has(entry.groupId));
 }
 
-export function describeState({ entry, atMs }: Whole): string {
+export function describeState({ entry, atMs }: WholeState): string {
   return `the state of ${timeOf(atMs)} (${entry.id})`;
 }
 
-function pointOf({ bucket, entries, ownId }: Search, { id, atMs = Infinity }: Wish): Point {
+function pointOf({ bucket, entries, ownId }: StateSearch, { id, atMs = Infinity }: RestoreTarget): RestorePoint {
   const list = 'See `redis-autopilot backup list`.';
   const named = id === undefined ? entries : entries.filter((entry) => entry.id.toLowerCase() === id.toLowerCase());
   const [oldest] = named;

@@ -5,33 +5,38 @@ import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { describeError } from '../../../base/errors.ts';
 import { urlOf, type Bucket } from '../bucket/bucket.ts';
-import type { Entry } from '../format/catalog.ts';
+import type { CatalogEntry } from '../format/catalog.ts';
 import { segmentKey, segmentNumber, streamFolder, type Segment } from '../format/layout.ts';
-import { Damage, getManifest, getRdb, getSegment, type Piece } from '../format/objects.ts';
-import { counter, type Tell } from '../progress.ts';
-import { CommandFilter } from './commands.ts';
+import { DamageError, getManifest, getRdb, getSegment, type AofPiece } from '../format/objects.ts';
+import { progressCounter, type LogLine } from '../progress.ts';
+import { CommandFilter } from './command-filter.ts';
 
 const READ_AHEAD = 8;
 
 /** A backup, and for a base how far into its stream to go. */
-export interface Point {
-  readonly entry: Entry;
+export interface RestorePoint {
+  readonly entry: CatalogEntry;
   readonly untilMs: number;
 }
 
 /** Files that make one state: an RDB, and commands to run on it. */
-export interface State {
+export interface StateFiles {
   readonly rdb: string;
   readonly commands: { readonly file: string; readonly bytes: number } | null;
 }
 
-export type Fetched =
-  | { readonly kind: 'whole'; readonly state: State; readonly atMs: number }
-  /** The backup is good up to `wholeUntilMs`, which is before its own time if it is of no use at all. */
-  | { readonly kind: 'damaged'; readonly damage: Damage; readonly wholeUntilMs: number };
+export type FetchResult =
+  | { readonly kind: 'whole'; readonly state: StateFiles; readonly atMs: number }
+  /** The backup is whole up to `wholeUntilMs`. That is before the backup's own time if none of it can be used. */
+  | { readonly kind: 'damaged'; readonly damage: DamageError; readonly wholeUntilMs: number };
 
-/** With no `dir` it only checks. */
-export async function fetchPoint(bucket: Bucket, point: Point, dir: string | null, tell: Tell): Promise<Fetched> {
+/** Downloads a state into `dir`. With no `dir`, it checks the objects and keeps nothing. */
+export async function fetchPoint(
+  bucket: Bucket,
+  point: RestorePoint,
+  dir: string | null,
+  logInfo: LogLine,
+): Promise<FetchResult> {
   const { entry } = point;
   const [rdb, file] = dir === null ? [devNull, devNull] : [join(dir, 'base.rdb'), join(dir, 'commands')];
   const reached = { atMs: -Infinity, wholeUntilMs: -Infinity };
@@ -42,13 +47,13 @@ export async function fetchPoint(bucket: Bucket, point: Point, dir: string | nul
       entry,
       manifest,
       createWriteStream(rdb, { highWaterMark: 1 << 20 }),
-      counter(tell, `Reading ${entry.id}`, manifest.bytes),
+      progressCounter(logInfo, `Reading ${entry.id}`, manifest.bytes),
     );
     if (manifest.firstSegment === undefined) return { kind: 'whole', state: { rdb, commands: null }, atMs: entry.atMs };
 
     const output = await open(file, 'w');
     const filter = new CommandFilter();
-    const count = counter(tell, 'Reading the writes that followed');
+    const count = progressCounter(logInfo, 'Reading the writes that followed');
     try {
       for await (const { url, pieces } of readStream(bucket, point, manifest.firstSegment, reached)) {
         for (const { data } of pieces) count(data.length);
@@ -60,7 +65,7 @@ export async function fetchPoint(bucket: Bucket, point: Point, dir: string | nul
     }
     return { kind: 'whole', state: { rdb, commands: { file, bytes: filter.wholeBytes } }, atMs: reached.atMs };
   } catch (error) {
-    if (error instanceof Damage) return { kind: 'damaged', damage: error, wholeUntilMs: reached.wholeUntilMs };
+    if (error instanceof DamageError) return { kind: 'damaged', damage: error, wholeUntilMs: reached.wholeUntilMs };
     throw error;
   }
 }
@@ -69,25 +74,28 @@ function keep(filter: CommandFilter, data: Buffer, url: string): Buffer[] {
   try {
     return filter.push(data);
   } catch (error) {
-    throw new Damage(url, describeError(error));
+    throw new DamageError(url, describeError(error));
   }
 }
 
-/** Before each segment, it notes the latest time that could be restored without that segment. */
+/**
+ * Gives the segments in order. Before each, it sets `reached.wholeUntilMs` to the latest time that can be restored
+ * without that segment.
+ */
 async function* readStream(
   bucket: Bucket,
-  { entry, untilMs }: Point,
+  { entry, untilMs }: RestorePoint,
   first: number,
   reached: { readonly atMs: number; wholeUntilMs: number },
-): AsyncGenerator<{ url: string; pieces: Piece[] }> {
+): AsyncGenerator<{ url: string; pieces: AofPiece[] }> {
   const listed = entry.segments.filter(({ index }) => index >= first);
   const gap = listed.findIndex(({ index }, at) => index !== first + at);
   const run = gap < 0 ? listed : listed.slice(0, gap);
   const needed = run.filter(({ fromMs }) => fromMs <= untilMs);
 
-  const start = (segment: Segment): Promise<Piece[]> => {
+  const start = (segment: Segment): Promise<AofPiece[]> => {
     const reading = getSegment(bucket, entry, segment);
-    // Its failure is met when its turn comes.
+    // A failure is thrown later, when the loop below awaits this segment.
     reading.catch(() => undefined);
     return reading;
   };
@@ -102,6 +110,9 @@ async function* readStream(
   reached.wholeUntilMs = reached.atMs;
   const stoppedByGap = gap >= 0 && needed.length === run.length && (run.at(-1)?.toMs ?? 0) < untilMs;
   if (stoppedByGap || reached.atMs < entry.atMs) {
-    throw new Damage(urlOf(bucket, `${streamFolder(entry)}${segmentNumber(first + run.length)}-*`), 'it is missing');
+    throw new DamageError(
+      urlOf(bucket, `${streamFolder(entry)}${segmentNumber(first + run.length)}-*`),
+      'it is missing',
+    );
   }
 }

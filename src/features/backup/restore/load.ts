@@ -1,4 +1,4 @@
-/** Fills a member's own Redis, wholly or not at all. */
+/** Loads a backup into a member's own Redis, wholly or not at all. */
 import { existsSync } from 'node:fs';
 import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -8,14 +8,15 @@ import { makeFolder } from '../../../base/folders.ts';
 import { writeAtomically } from '../../../adapters/data-dir/atomic.ts';
 import { agentPath } from '../../../adapters/data-dir/paths.ts';
 import type { Settings } from '../../../config/schema.ts';
-import type { Tell } from '../progress.ts';
+import type { LogLine } from '../progress.ts';
 import type { RedisSession } from '../../../adapters/redis/session.ts';
-import { describeState, findState, type Found, type Whole } from './choose.ts';
-import { checkReadable, feed } from './feed.ts';
-import { originOf } from './origin.ts';
+import { describeState, findState, type StateSearchResult, type WholeState } from './choose.ts';
+import { feed } from './feed.ts';
+import { checkReadable } from './rdb-format.ts';
+import { locateBackups } from './locate.ts';
 import { stagingDir, undoFile } from './paths.ts';
 
-/** A checksum of zeros is not checked. */
+/** An RDB with no keys. Its checksum is zero, which tells Redis not to check it. */
 const EMPTY_RDB = Buffer.from('REDIS0009\xff\0\0\0\0\0\0\0\0', 'latin1');
 
 const undoSchema = z.object({
@@ -23,45 +24,45 @@ const undoSchema = z.object({
   earlier: z.object({ rdb: z.string(), replId: z.string(), offset: z.number() }).nullable(),
 });
 
-export interface Load {
+export interface LoadContext {
   readonly settings: Settings;
   readonly session: RedisSession;
-  readonly tell: Tell;
-  readonly warn: Tell;
+  readonly logInfo: LogLine;
+  readonly warn: LogLine;
 }
 
-/** What a request in the record says: `ID@MILLISECONDS`. */
-export function nameState({ entry, atMs }: Whole): string {
+/** Names a state as a restore request in the record does: `ID@MILLISECONDS`. */
+export function formatStateId({ entry, atMs }: WholeState): string {
   return `${entry.id}@${atMs}`;
 }
 
 export async function load(
-  { settings, session, tell, warn }: Load,
+  { settings, session, logInfo, warn }: LoadContext,
   backup: string | null,
   ownId: string | null,
 ): Promise<'loaded' | 'none'> {
-  const { bucket, entries, wish } = await originOf(settings, backup, ownId);
+  const { bucket, entries, target } = await locateBackups(settings, backup, ownId);
   if (backup === null && entries.length === 0) {
-    tell(`${bucket.url} has no backup of a group named ${settings.group}, so it starts blank.`);
+    logInfo(`${bucket.url} has no backup of a group named ${settings.group}, so it starts blank.`);
     return 'none';
   }
   await inStaging(settings.dataDir, async (dir) => {
-    const found = await findState({ bucket, entries, ownId, dir, tell }, wish);
+    const found = await findState({ bucket, entries, ownId, dir, logInfo }, target);
     const whole = accept(found, backup === null, settings.restoreFallback);
     if (found.damage) warn(`${found.damage.message} Falling back on ${describeState(whole)}.`);
     await checkReadable(session, whole.state.rdb);
 
     const undo = { format: 1, earlier: await earlierData(session, settings.dataDir) };
     await writeAtomically(undoFile(settings.dataDir), JSON.stringify(undo), { mode: 0o660, durable: true });
-    await feed(session, whole.state, tell);
+    await feed(session, whole.state, logInfo);
     await rm(undoFile(settings.dataDir));
     warn(`Restored ${describeState(whole)} from ${bucket.url}.`);
   });
   return 'loaded';
 }
 
-/** Ends a load that was cut short. Half a backup would otherwise pass for the group's data. */
-export async function undoLoad({ settings: { dataDir }, session, tell, warn }: Load): Promise<void> {
+/** Undoes a load that was cut short, so that half a backup cannot pass for the group's data. */
+export async function undoLoad({ settings: { dataDir }, session, logInfo, warn }: LoadContext): Promise<void> {
   const file = undoFile(dataDir);
   const { earlier } = await readFile(file, 'utf8')
     .then((text) => undoSchema.parse(JSON.parse(text)))
@@ -70,17 +71,17 @@ export async function undoLoad({ settings: { dataDir }, session, tell, warn }: L
     });
   await inStaging(dataDir, async (dir) => {
     if (earlier && existsSync(earlier.rdb)) {
-      await feed(session, { rdb: earlier.rdb, commands: null }, tell, earlier);
+      await feed(session, { rdb: earlier.rdb, commands: null }, logInfo, earlier);
       return warn('A restore was cut short, so the data that was set aside is back.');
     }
     await writeFile(join(dir, 'empty.rdb'), EMPTY_RDB);
-    await feed(session, { rdb: join(dir, 'empty.rdb'), commands: null }, tell);
+    await feed(session, { rdb: join(dir, 'empty.rdb'), commands: null }, logInfo);
     warn('A restore was cut short, so what it had loaded is dropped.');
   });
   await rm(file);
 }
 
-function accept({ damage, whole }: Found, automatic: boolean, fallback: boolean): Whole {
+function accept({ damage, whole }: StateSearchResult, automatic: boolean, fallback: boolean): WholeState {
   if (!damage) return whole;
   if (!automatic) throw damage;
   if (whole && fallback) return whole;
@@ -92,7 +93,9 @@ function accept({ damage, whole }: Found, automatic: boolean, fallback: boolean)
   );
 }
 
-/** A Redis that has keys is loaded only after they have been set aside. */
+/**
+ * Finds the set-aside copy of Redis's data, or gives null if Redis has no keys. Throws if there are keys and no copy.
+ */
 async function earlierData(session: RedisSession, dataDir: string): Promise<z.infer<typeof undoSchema>['earlier']> {
   if (!/keys=/.test(String(await session.ask('INFO', 'keyspace')))) return null;
   const info = await session.info();

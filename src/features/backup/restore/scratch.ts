@@ -1,4 +1,4 @@
-/** A Redis of our own, in which a backup is tried out or made into one RDB. */
+/** A temporary Redis, in which a backup is verified or turned into one RDB. */
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -8,31 +8,32 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import { describeError, UserError } from '../../../base/errors.ts';
 import { quoteWord } from '../../../adapters/redis-conf/conf-syntax.ts';
-import type { Tell } from '../progress.ts';
+import type { LogLine } from '../progress.ts';
 import { RedisSession } from '../../../adapters/redis/session.ts';
-import { checkReadable, feed } from './feed.ts';
-import type { State } from './fetch.ts';
+import { feed } from './feed.ts';
+import { checkReadable } from './rdb-format.ts';
+import type { StateFiles } from './fetch.ts';
 
 const HOST = '127.0.0.1';
 const START_TIMEOUT_MS = 30_000;
 const OUTPUT_KEPT_BYTES = 600;
 
-export interface Scratch {
+export interface ScratchRedis {
   readonly keys: number;
-  /** Gives the path of the RDB. */
+  /** Saves the data, and gives the path of the RDB. */
   save(): Promise<string>;
 }
 
 export async function inScratchRedis<T>(
-  { program, dir, state, tell }: { program: string; dir: string; state: State; tell: Tell },
-  use: (scratch: Scratch) => Promise<T>,
+  { program, dir, state, logInfo }: { program: string; dir: string; state: StateFiles; logInfo: LogLine },
+  use: (scratch: ScratchRedis) => Promise<T>,
 ): Promise<T> {
   const [port, password] = [await freePort(), randomBytes(32).toString('hex')];
   const conf = [
     ...[`bind ${HOST}`, `port ${port}`, `requirepass ${password}`, `dir ${quoteWord(dir)}`],
     ...['save ""', 'databases 1024', 'proto-max-bulk-len 4gb', 'loglevel warning'],
   ];
-  // On standard input, which keeps the password off the process list.
+  // The configuration goes to standard input, which keeps the password off the process list.
   const redis = spawn(program, ['-'], { stdio: ['pipe', 'pipe', 'pipe'] });
   redis.stdin.on('error', () => {}).end(`${conf.join('\n')}\n`);
   let output = '';
@@ -48,15 +49,15 @@ export async function inScratchRedis<T>(
 
   const session = new RedisSession({ host: HOST, port, credentials: () => ({ logins: [[password]] }) });
   try {
-    const patience = { retries: Infinity, factor: 1, minTimeout: 20, maxRetryTime: START_TIMEOUT_MS };
-    await pRetry(() => session.ask('PING'), { ...patience, signal: gone.signal }).catch((error: unknown) => {
+    const retryOptions = { retries: Infinity, factor: 1, minTimeout: 20, maxRetryTime: START_TIMEOUT_MS };
+    await pRetry(() => session.ask('PING'), { ...retryOptions, signal: gone.signal }).catch((error: unknown) => {
       throw new UserError(
         `Cannot start ${program}: ${describeError(error)}.`,
         'Put redis-server on the PATH, or name it with --redis-server.',
       );
     });
     await checkReadable(session, state.rdb);
-    await feed(session, state, tell).catch((error: unknown) => {
+    await feed(session, state, logInfo).catch((error: unknown) => {
       if (!(error instanceof UserError)) throw error;
       throw new UserError(error.message, `Its log ends: ${output.trim()}`);
     });

@@ -1,6 +1,7 @@
 /**
- * Follows the append-only file of a primary. Each of its incremental files holds one history, since a full resync
- * starts new files. So an open file may always be read on, and the next is taken only from the very same primary.
+ * Finds and opens the append-only files of a primary. Each incremental file holds one replication history, since a full
+ * resync starts new files. So an open file may always be read to its end, but the next file may be opened only if Redis
+ * has been the same primary throughout.
  */
 import { open, readFile, type FileHandle } from 'node:fs/promises';
 import { basename, join } from 'node:path';
@@ -8,13 +9,13 @@ import { describeError, UserError } from '../../../base/errors.ts';
 import { splitWords } from '../../../adapters/redis-conf/conf-syntax.ts';
 import type { Info, RedisSession } from '../../../adapters/redis/session.ts';
 
-export interface Listing {
+export interface AofManifest {
   readonly base: string;
   readonly increments: readonly { readonly name: string; readonly seq: number }[];
 }
 
-/** This file cannot be followed any further. A new stream can. */
-export class Break extends Error {}
+/** The stream cannot continue without a gap. The worker ends, and the agent starts a new stream. */
+export class BrokenStreamError extends Error {}
 
 export class Aof {
   private constructor(
@@ -25,7 +26,9 @@ export class Aof {
     private replId: string,
   ) {}
 
-  /** Null while Redis rewrites: after a full resync, the files hold the old data until it is done. */
+  /**
+   * Gives null while Redis rewrites its files: after a full resync, they hold the old data until the rewrite is done.
+   */
   static async find(session: RedisSession, dataDir: string, runId: string): Promise<Aof | null> {
     const info = await session.info();
     const dirName = await session.config('appenddirname');
@@ -41,14 +44,15 @@ export class Aof {
     const manifest = `${await session.config('appendfilename')}.manifest`;
     const aof = new Aof(session, join(dataDir, dirName), manifest, runId, info('master_replid'));
     await aof.checkHistory();
-    // A file that Redis took over from an older release, or from a seed, may have commands after its RDB.
+    // The base must be a plain RDB, or else it is rewritten. A base that Redis took over from an older release, or from
+    // a user's dump.rdb, may have commands after its RDB.
     if (info('aof_last_bgrewrite_status') === 'ok' && (await aof.list()).base.endsWith('.rdb')) return aof;
     await aof.rewrite();
     if (info('aof_last_bgrewrite_status') === 'ok') return null;
     throw new UserError('Redis could not rewrite its append-only file.', 'Its own log says why.');
   }
 
-  async list(): Promise<Listing> {
+  async list(): Promise<AofManifest> {
     const text = await readFile(join(this.dir, this.manifest), 'utf8').catch((error: unknown) => {
       throw new UserError(
         `Cannot read the append-only file: ${describeError(error)}.`,
@@ -67,19 +71,20 @@ export class Aof {
     };
   }
 
-  /** The handle stays good after Redis has deleted the file. */
+  /** The handle stays readable after Redis has deleted the file. */
   open(name: string): Promise<FileHandle> {
     return open(join(this.dir, basename(name)));
   }
 
-  /** Throws a `Break` unless every file listed before this call continues the same history. */
+  /** Throws a `BrokenStreamError` unless every file listed before this call continues the same history. */
   async checkHistory(): Promise<void> {
     const info = await this.session.info();
-    if (info('run_id') !== this.runId) throw new Break('Redis has restarted');
-    if (info('aof_enabled') !== '1') throw new Break('the append-only file was turned off');
-    // The first replica to attach changes the id too, but only a promotion leaves a previous one.
+    if (info('run_id') !== this.runId) throw new BrokenStreamError('Redis has restarted');
+    if (info('aof_enabled') !== '1') throw new BrokenStreamError('the append-only file was turned off');
+    // A new replication id means a promotion only if there is a previous id too. The first replica to attach also
+    // changes the id.
     const promoted = info('master_replid') !== this.replId && !/^0+$/.test(info('master_replid2'));
-    if (info('role') !== 'master' || promoted) throw new Break('Redis has been a replica');
+    if (info('role') !== 'master' || promoted) throw new BrokenStreamError('Redis has been a replica');
     this.replId = info('master_replid');
   }
 

@@ -1,31 +1,38 @@
 /** Retention. A group deletes only in its own folder, and only after it has made a whole backup. */
 import type { Settings } from '../../../config/schema.ts';
 import type { Bucket } from '../bucket/bucket.ts';
-import { byLatestPrimary, catalogOf, type Entry } from '../format/catalog.ts';
-import { folderOf, manifestKey, parseBackup, parseSegment, type Owner } from '../format/layout.ts';
-import { Damage, getManifest } from '../format/objects.ts';
+import { byLatestPrimary, catalogOf, type CatalogEntry } from '../format/catalog.ts';
+import { folderOf, manifestKey, parseBackup, parseSegment, type BackupOwner } from '../format/layout.ts';
+import { DamageError, getManifest } from '../format/objects.ts';
 
-/** What no backup refers to may be an upload that is under way, until it is this old. */
+/**
+ * An object that no backup refers to is kept until it is this old, since it may belong to an upload that is under way.
+ */
 const ABANDONED_MS = 86_400_000;
 const PARALLEL_DELETES = 16;
 
 export type Retention = Pick<Settings, 'backupKeep' | 'backupMaxAgeMs' | 'backupWindowMs'>;
 
-/** `entries` are one group's, oldest first. */
-export function expired(entries: readonly Entry[], retention: Retention, nowMs: number): Entry[] {
-  const newestFirst = (kind: Entry['kind']): Entry[] =>
+/** The backups that retention no longer keeps. `entries` are those of one group, oldest first. */
+export function expired(entries: readonly CatalogEntry[], retention: Retention, nowMs: number): CatalogEntry[] {
+  const newestFirst = (kind: CatalogEntry['kind']): CatalogEntry[] =>
     entries.filter((entry) => entry.kind === kind).sort((a, b) => byLatestPrimary(a, b) || b.atMs - a.atMs);
   const [snapshots, bases] = [newestFirst('snapshot'), newestFirst('base')];
-  const tooOld = ({ atMs }: Entry): boolean => atMs < nowMs - retention.backupMaxAgeMs;
-  // The start of the window is restored from the last base before it.
-  const anchor = bases.findIndex(({ atMs }) => atMs <= nowMs - retention.backupWindowMs);
+  const tooOld = ({ atMs }: CatalogEntry): boolean => atMs < nowMs - retention.backupMaxAgeMs;
+  // The last base before the window is kept, since a restore to the start of the window needs it.
+  const lastBeforeWindow = bases.findIndex(({ atMs }) => atMs <= nowMs - retention.backupWindowMs);
   return [
     ...snapshots.filter((entry, place) => place >= retention.backupKeep || (place > 0 && tooOld(entry))),
-    ...(anchor < 0 ? [] : bases.slice(anchor + 1)),
+    ...(lastBeforeWindow < 0 ? [] : bases.slice(lastBeforeWindow + 1)),
   ];
 }
 
-export async function prune(bucket: Bucket, owner: Owner, retention: Retention, nowMs = Date.now()): Promise<void> {
+export async function prune(
+  bucket: Bucket,
+  owner: BackupOwner,
+  retention: Retention,
+  nowMs = Date.now(),
+): Promise<void> {
   const folder = folderOf(owner);
   const objects = await bucket.list(folder);
   const entries = catalogOf(bucket, owner.group, objects);
@@ -38,11 +45,12 @@ export async function prune(bucket: Bucket, owner: Owner, retention: Retention, 
   }
   const [goneIds, keptIds] = [new Set(gone.map(({ id }) => id)), new Set(kept.map(({ id }) => id))];
   const goneTags = new Set(gone.map(({ tag }) => tag));
-  // After an outage of the bucket, a stream's first uploads bear old times. Only a later base shows that it has ended.
+  // A stream's objects are abandoned only once there is a later base. Their age is not enough: after an outage of the
+  // bucket, a live stream uploads objects with old times.
   const lastBaseMs = kept.findLast(({ kind }) => kind === 'base')?.atMs ?? -Infinity;
-  const isAbandoned = (kind: Entry['kind'], atMs: number): boolean =>
+  const isAbandoned = (kind: CatalogEntry['kind'], atMs: number): boolean =>
     atMs < nowMs - ABANDONED_MS && (kind === 'snapshot' || atMs < lastBaseMs);
-  const isWaste = (key: string): boolean => {
+  const isUnused = (key: string): boolean => {
     const [kind, name = '', segmentName = ''] = key.slice(folder.length).split('/');
     if (kind === 'backups') {
       const backup = parseBackup(owner, name.replace(/\.(rdb\.gz|json)(\.part)?$/, ''));
@@ -56,13 +64,13 @@ export async function prune(bucket: Bucket, owner: Owner, retention: Retention, 
 
   // Manifests go first, so that no backup is ever listed without its data.
   await removeAll(bucket, gone.map(manifestKey));
-  await removeAll(bucket, objects.map(({ key }) => key).filter(isWaste));
+  await removeAll(bucket, objects.map(({ key }) => key).filter(isUnused));
 }
 
-function firstSegment(bucket: Bucket, base: Entry): Promise<number> {
+function firstSegment(bucket: Bucket, base: CatalogEntry): Promise<number> {
   return getManifest(bucket, base).then(
     (manifest) => manifest.firstSegment ?? 0,
-    (error: unknown) => (error instanceof Damage ? 0 : Promise.reject(error)),
+    (error: unknown) => (error instanceof DamageError ? 0 : Promise.reject(error)),
   );
 }
 

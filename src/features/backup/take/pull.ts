@@ -7,16 +7,16 @@ import { logIn, unreachable, type RedisLogin } from '../../../adapters/redis/ses
 const SILENCE_TIMEOUT_MS = 120_000;
 const MAX_LINE_BYTES = 4096;
 
-export interface Pull {
-  /** Redis had forked by then. */
+export interface RdbTransfer {
+  /** When Redis accepted PSYNC. It had forked by then, so the RDB holds no later write. */
   readonly atMs: number;
   /** Throws unless the RDB arrives whole. */
   readonly rdb: AsyncIterable<Buffer>;
   close(): void;
 }
 
-/** `valkeyVersion` is the server's own, or empty for Redis. */
-export async function pullRdb(access: RedisLogin, valkeyVersion: string): Promise<Pull> {
+/** `valkeyVersion` is the server's `valkey_version`, which is empty for Redis. */
+export async function pullRdb(access: RedisLogin, valkeyVersion: string): Promise<RdbTransfer> {
   const { host, port } = access;
   const { logins, tls } = access.credentials();
   const socket = tls ? connectSecurely({ host, port, ...tls }) : connect(port, host);
@@ -38,7 +38,7 @@ export async function pullRdb(access: RedisLogin, valkeyVersion: string): Promis
   try {
     await logIn(logins, (words) => ask('AUTH', ...words));
     await ask('REPLCONF', 'capa', 'eof', 'rdb-only', '1');
-    // Otherwise Valkey writes its oldest format, which cannot hold a hash field's expiry.
+    // Valkey is told our version. Without one it writes its oldest RDB format, which cannot hold a hash field's expiry.
     if (parseInt(valkeyVersion) >= 9) await ask('REPLCONF', 'version', valkeyVersion);
     await ask('PSYNC', '?', '-1');
     return { atMs: Date.now(), rdb: rdb(), close: () => socket.destroy() };
@@ -56,7 +56,7 @@ class Input {
     this.chunks = socket[Symbol.asyncIterator]();
   }
 
-  /** The next that is not empty. An error reply is thrown. */
+  /** Gives the next line that is not empty. An error reply is thrown. */
   async line(): Promise<string> {
     for (;;) {
       const end = this.held.indexOf('\n');
@@ -80,7 +80,10 @@ class Input {
     yield this.held.subarray(0, bytes);
   }
 
-  /** Nothing follows the mark, so only the end of what has arrived can be it. */
+  /**
+   * Gives the bytes before `mark`. Redis sends nothing after the mark, so only the end of the input is compared with
+   * it.
+   */
   async *until(mark: Buffer): AsyncGenerator<Buffer> {
     let { held } = this;
     while (!held.subarray(-mark.length).equals(mark)) {

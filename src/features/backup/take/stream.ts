@@ -1,156 +1,168 @@
-/** Continuous backup: one primary's writes as numbered segments, and its base files as places to start from. */
+/**
+ * Continuous backup. It uploads one primary's writes as numbered segments, and the base files that a restore starts
+ * from.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import { describeError } from '../../../base/errors.ts';
 import type { Bucket } from '../bucket/bucket.ts';
 import { nameBackup, newTag } from '../format/layout.ts';
 import { putManifest, putRdb, putSegment } from '../format/objects.ts';
-import { counted, counter, formatBytes, type Tell } from '../progress.ts';
+import { counted, progressCounter, formatBytes, type LogLine } from '../progress.ts';
 import type { RedisSession } from '../../../adapters/redis/session.ts';
-import { Aof, Break } from './aof.ts';
+import { Aof, BrokenStreamError } from './aof.ts';
 import { prune, type Retention } from './prune.ts';
-import type { Source } from './snapshot.ts';
-import { Tail, type Base } from './tail.ts';
+import type { BackupSource } from './source.ts';
+import { AofTail, type AofBaseFile } from './tail.ts';
 
-const LOOK_INTERVAL_MS = 500;
-/** Under heavy writes Redis rewrites every few seconds, and not each of those bases is worth keeping. */
+const POLL_INTERVAL_MS = 500;
+/**
+ * The least time between uploads of a base, after the first two. Under heavy writes Redis rewrites every few seconds.
+ */
 const BASE_INTERVAL_MS = 60_000;
 const PRUNE_INTERVAL_MS = 600_000;
-/** Under light writes Redis hardly ever rewrites, and a restore would have to fetch ever more segments. */
+/**
+ * After this many segments, Redis is asked to rewrite. Under light writes it hardly ever does so by itself, and a
+ * restore would have to fetch ever more segments.
+ */
 const SEGMENTS_PER_BASE = 20_000;
 
 export interface StreamOptions {
   readonly bucket: Bucket;
-  readonly source: Source;
+  readonly source: BackupSource;
   readonly session: RedisSession;
   readonly dataDir: string;
   readonly retention: Retention;
-  /** Ship what has been written, and end. */
+  /** Once this aborts, the stream ships what has been written, and ends. */
   readonly finish: AbortSignal;
-  readonly tell: Tell;
-  readonly warn: Tell;
-  /** A restore would now bring back every write made before this time. */
-  readonly onSafe: (untilMs: number) => void;
+  readonly logInfo: LogLine;
+  readonly warn: LogLine;
+  /** Called when a restore would bring back every write made before `untilMs`. */
+  readonly onBackedUp: (untilMs: number) => void;
 }
 
-/** Resolves once finished. It throws when the file can be followed no further; the caller then ends the process. */
+/** Resolves after `finish` has aborted. Throws if the stream breaks, and the caller then ends the process. */
 export async function shipWrites(options: StreamOptions): Promise<void> {
   const { source, session, dataDir, finish } = options;
   while (!finish.aborted) {
     const aof = await Aof.find(session, dataDir, source.runId);
     if (aof) return new Stream(options, aof).run();
-    await pause(finish);
+    await waitForNextPoll(finish);
   }
 }
 
 class Stream {
-  private readonly tail: Tail;
+  private readonly tail: AofTail;
   private readonly name;
   private nextSegment = 0;
   private lastBase = { segment: 0, count: 0, atMs: 0 };
   private prunedAtMs = -Infinity;
   private shipping: Promise<void> | null = null;
   private uploading: Promise<void> | null = null;
-  private broken: Break | null = null;
+  private broken: BrokenStreamError | null = null;
 
   constructor(
     private readonly options: StreamOptions,
     private readonly aof: Aof,
   ) {
-    this.tail = new Tail(aof);
+    this.tail = new AofTail(aof);
     this.name = { ...options.source, tag: newTag() };
   }
 
   async run(): Promise<void> {
     const { finish } = this.options;
-    await this.tail.look();
+    await this.tail.poll();
     for (let last = false; !last && !this.broken;) {
       this.startWork();
-      await pause(finish);
+      await waitForNextPoll(finish);
       last = finish.aborted;
-      await this.look().catch((error: unknown) => this.note(error));
+      await this.poll().catch((error: unknown) => this.onError(error));
     }
     await this.shipping;
-    await this.shipSegments().catch((error: unknown) => this.note(error));
+    await this.shipSegments().catch((error: unknown) => this.onError(error));
     if (!finish.aborted) throw new Error(`The stream ${this.name.tag} has ended, because ${this.broken?.message}.`);
     if (this.lastBase.count === 0) await this.uploading;
   }
 
-  private async look(): Promise<void> {
-    await this.tail.look();
-    this.report();
+  private async poll(): Promise<void> {
+    await this.tail.poll();
+    this.reportShipped();
     if (this.nextSegment - this.lastBase.segment < SEGMENTS_PER_BASE) return;
     this.lastBase.segment = this.nextSegment;
     await this.aof.rewrite();
   }
 
   private startWork(): void {
-    const note = (error: unknown): void => this.note(error);
+    const onError = (error: unknown): void => this.onError(error);
     this.shipping ??= this.shipSegments()
-      .catch(note)
+      .catch(onError)
       .finally(() => (this.shipping = null));
     const { count, atMs } = this.lastBase;
     if (this.uploading || (count > 1 && performance.now() - atMs < BASE_INTERVAL_MS)) return;
     const base = this.tail.takeBase();
     if (!base) return;
     this.uploading = this.uploadBase(base)
-      .catch(note)
+      .catch(onError)
       .finally(() => (this.uploading = null));
   }
 
   private async shipSegments(): Promise<void> {
     for (let batch; (batch = await this.tail.read());) {
       const { pieces } = batch;
-      // The same bytes each time, since an attempt that seemed to fail may have landed.
-      await this.persist(() => putSegment(this.options.bucket, this.name, this.nextSegment, pieces));
+      // Every attempt uploads the same bytes, since an upload that seemed to fail may have succeeded.
+      await this.retryUpload(() => putSegment(this.options.bucket, this.name, this.nextSegment, pieces));
       await this.tail.shipped(batch, this.nextSegment++);
-      this.report();
+      this.reportShipped();
     }
   }
 
-  private async uploadBase({ handle, next }: Base): Promise<void> {
-    const { bucket, source, retention, tell } = this.options;
+  private async uploadBase({ handle, next }: AofBaseFile): Promise<void> {
+    const { bucket, source, retention, logInfo } = this.options;
     const backup = nameBackup({ ...this.name, kind: 'base', atMs: next.seenAtMs });
-    const stored = await this.persist(async () => {
-      const count = counter(tell, `Uploading ${backup.id}`, (await handle.stat()).size);
+    const stored = await this.retryUpload(async () => {
+      const count = progressCounter(logInfo, `Uploading ${backup.id}`, (await handle.stat()).size);
       return putRdb(bucket, backup, counted(chunksOf(handle), count));
     }).finally(() => handle.close());
-    // The base file alone is older than its name says.
+    // The manifest waits until the writes up to the time in the backup's id are shipped, since the base file alone is
+    // older.
     while (next.firstSegment === null || !this.tail.hasShipped(next.seenAtMs)) await sleep(50);
     const { firstSegment } = next;
-    await this.persist(() => putManifest(bucket, backup, { member: source.member, ...stored, firstSegment }));
+    await this.retryUpload(() => putManifest(bucket, backup, { member: source.member, ...stored, firstSegment }));
     this.lastBase = { segment: firstSegment, count: this.lastBase.count + 1, atMs: performance.now() };
-    this.report();
-    tell(`Continuous backup goes on from ${backup.id}: ${formatBytes(stored.bytes)} in ${bucket.url}.`);
+    this.reportShipped();
+    logInfo(`Continuous backup goes on from ${backup.id}: ${formatBytes(stored.bytes)} in ${bucket.url}.`);
 
     if (performance.now() - this.prunedAtMs < PRUNE_INTERVAL_MS) return;
     this.prunedAtMs = performance.now();
     await prune(bucket, source, retention);
   }
 
-  /** Tries until the bucket is back, or until the stream has broken, which frees the files that it holds. */
-  private persist<T>(upload: () => Promise<T>): Promise<T> {
+  /**
+   * Retries until the bucket is back. A broken stream gives up, so that the worker ends and its open files are freed,
+   * unless it is finishing anyway.
+   */
+  private retryUpload<T>(upload: () => Promise<T>): Promise<T> {
     return pRetry(upload, {
       retries: Infinity,
       minTimeout: 100,
       maxTimeout: 1000,
-      onFailedAttempt: ({ error }) => this.note(error),
+      onFailedAttempt: ({ error }) => this.onError(error),
       shouldRetry: () => !this.broken || this.options.finish.aborted,
     });
   }
 
-  private report(): void {
-    if (this.lastBase.count > 0) this.options.onSafe(this.tail.shippedUntilMs);
+  private reportShipped(): void {
+    if (this.lastBase.count > 0) this.options.onBackedUp(this.tail.shippedUntilMs);
   }
 
-  private note(error: unknown): void {
-    if (error instanceof Break) this.broken ??= error;
+  private onError(error: unknown): void {
+    if (error instanceof BrokenStreamError) this.broken ??= error;
     else if (!this.options.finish.aborted) this.options.warn(describeError(error));
   }
 }
 
-/** Unlike a read stream, this leaves the file open for another attempt. */
-async function* chunksOf(handle: Base['handle']): AsyncGenerator<Buffer> {
+/** Reads the file from its start. Unlike a read stream, this leaves the file open for another attempt. */
+async function* chunksOf(handle: AofBaseFile['handle']): AsyncGenerator<Buffer> {
   for (let position = 0; ;) {
     const { buffer, bytesRead } = await handle.read({ buffer: Buffer.allocUnsafe(1 << 20), position });
     if (bytesRead === 0) return;
@@ -159,6 +171,6 @@ async function* chunksOf(handle: Base['handle']): AsyncGenerator<Buffer> {
   }
 }
 
-function pause(signal: AbortSignal): Promise<void> {
-  return sleep(LOOK_INTERVAL_MS, undefined, { signal }).catch(() => undefined);
+function waitForNextPoll(signal: AbortSignal): Promise<void> {
+  return sleep(POLL_INTERVAL_MS, undefined, { signal }).catch(() => undefined);
 }

@@ -1,33 +1,36 @@
-/** Keeps the source from taking writes, in whichever ways it allows, and can undo that. */
+/** Stops the source's writes by a pause, a fence or both, as far as the source allows, and can undo that. */
 import { describeError } from '../../base/errors.ts';
 import { FENCED, NO_USER } from '../../core/model/redis.ts';
 import { configValue, infoField, type RedisCommand } from '../../adapters/redis/client.ts';
 import { CONNECTION_NAME } from '../../adapters/redis/handshake.ts';
 import { UNLISTED_PORT } from '../../adapters/redis/source-link.ts';
-import type { Remote, Source } from './source.ts';
+import type { RemoteServer } from './remote-server.ts';
+import type { SourceConnector } from './source.ts';
 
 const MIN_REPLICAS = 'min-replicas-to-write';
 const MAX_LAG = 'min-replicas-max-lag';
 
-/** What is left to a source that can be paused but not fenced. */
+/** How long a source that cannot be fenced stays paused after the promotion. */
 const LAST_PAUSE_MS = 3_600_000;
 
-export class Hold {
-  /** Writes wait, for a limited time. */
+export class SourceWriteBlock {
+  /** CLIENT PAUSE is in force: writes wait until it runs out. */
   paused = false;
-  /** Writes are refused until someone says otherwise, so no delay of ours can let one in. */
+  /** Writes are refused. Unlike a pause, a fence never runs out, so a slow promotion cannot let a write in. */
   fenced = false;
-  /** What undoes each change, noted before the change is sent. */
-  private readonly undo = new Map<Remote, RedisCommand[]>();
-  private readonly replicas: Remote[] = [];
+  /**
+   * The commands that undo each server's changes. They are recorded before a change is sent, in case its reply is lost.
+   */
+  private readonly undo = new Map<RemoteServer, RedisCommand[]>();
+  private readonly replicas: RemoteServer[] = [];
 
   constructor(
-    private readonly source: Source,
-    private readonly primary: Remote,
-    private readonly say: (line: string) => void,
+    private readonly source: SourceConnector,
+    private readonly primary: RemoteServer,
+    private readonly print: (line: string) => void,
   ) {}
 
-  /** Whether the source is the primary of another group of ours. */
+  /** Whether the source is the primary of another redis-autopilot group. */
   async hasAgent(): Promise<boolean> {
     return configValue((await this.primary.send(['CONFIG', 'GET', 'masteruser']))[0]) === NO_USER;
   }
@@ -38,20 +41,24 @@ export class Hold {
     return parseInt(infoField(info, 'redis_version')) < 7 && infoField(info, 'number_of_cached_scripts') !== '0';
   }
 
-  async mayFence(): Promise<boolean> {
+  /** Tests that the source allows a fence, by setting `min-replicas-to-write` to the value that it has. */
+  async probeFence(): Promise<boolean> {
     const value = configValue((await this.primary.send(['CONFIG', 'GET', MIN_REPLICAS]))[0]);
     return value !== '' && (await this.primary.send(['CONFIG', 'SET', MIN_REPLICAS, value]))[0] === 'OK';
   }
 
-  /** A replica minds the fence only once it is promoted, so a failover of the source opens no new way for writes. */
+  /**
+   * Fences the source's replicas, so that they refuse writes if the source fails over. The fence has no effect until
+   * then.
+   */
   async fenceReplicas(): Promise<void> {
     const [info] = await this.primary.ask(['INFO', 'replication']);
     for (const [, host = '', port] of String(info).matchAll(/^slave\d+:ip=(.*?),port=(\d+)/gm)) {
       if (Number(port) !== UNLISTED_PORT) this.replicas.push(this.source.redis({ host, port: Number(port) }));
     }
-    const fenceOrWarn = (replica: Remote): Promise<void> =>
+    const fenceOrWarn = (replica: RemoteServer): Promise<void> =>
       this.fenceOne(replica).catch((error: unknown) => {
-        this.say(`A replica of the source would take writes if it were promoted (${describeError(error)}).`);
+        this.print(`A replica of the source would take writes if it were promoted (${describeError(error)}).`);
       });
     await Promise.all(this.replicas.map(fenceOrWarn));
   }
@@ -73,7 +80,7 @@ export class Hold {
     return configValue(value) === String(FENCED) && infoField(String(info), 'role') === 'master';
   }
 
-  /** Gives what is left to do by hand. */
+  /** Undoes the pause and the fences. Gives instructions for the servers on which that failed. */
   async release(): Promise<string[]> {
     const results = await Promise.all(
       [...this.undo].map(([remote, commands]) =>
@@ -86,23 +93,26 @@ export class Hold {
     return results.flat();
   }
 
-  /** For whoever has to undo it by hand. */
-  get undoing(): string[] {
+  /** The commands that undo the pause and the fences by hand, one line for each server. */
+  get undoInstructions(): string[] {
     return [...this.undo].flatMap(([remote, commands]) => (commands.length > 0 ? describeUndo(remote, commands) : []));
   }
 
-  /** Makes the hold last, and has the source's clients look for a primary again. */
+  /**
+   * Makes the block last after the promotion, and disconnects the source's clients so that they look for a primary
+   * again.
+   */
   async finish(): Promise<void> {
     if (this.paused && !this.fenced) await this.pause(LAST_PAUSE_MS);
-    // Before the pause ends, so that held writes are dropped with their connections.
+    // Clients are disconnected before the pause ends, so that their waiting writes are dropped with their connections.
     await this.disconnectClients().catch((error: unknown) => {
-      this.say(`The source's clients are still connected (${describeError(error)}).`);
+      this.print(`The source's clients are still connected (${describeError(error)}).`);
     });
     if (!this.fenced) return;
     if (this.paused) await this.primary.send(['CLIENT', 'UNPAUSE']);
     for (const remote of this.undo.keys()) {
       await remote.ask(['CONFIG', 'REWRITE']).catch((error: unknown) => {
-        this.say(`A restart would let the source take writes again (${describeError(error)}).`);
+        this.print(`A restart would let the source take writes again (${describeError(error)}).`);
       });
     }
   }
@@ -111,17 +121,20 @@ export class Hold {
     for (const replica of this.replicas) replica.close();
   }
 
-  private async fenceOne(remote: Remote): Promise<void> {
+  private async fenceOne(remote: RemoteServer): Promise<void> {
     const replies = await remote.ask(['CONFIG', 'GET', MIN_REPLICAS], ['CONFIG', 'GET', MAX_LAG]);
     const [minReplicas = '', maxLag] = replies.map(configValue);
     const set = (name: string, value: string | number): RedisCommand => ['CONFIG', 'SET', name, value];
-    // A lag of 0 turns the fence off.
+    // A `min-replicas-max-lag` of 0 turns the fence off, so it is raised.
     const lag = (seconds: number): RedisCommand[] => (maxLag === '0' ? [set(MAX_LAG, seconds)] : []);
     this.undo.set(remote, [set(MIN_REPLICAS, minReplicas), ...lag(0), ...(this.undo.get(remote) ?? [])]);
     await remote.ask(...lag(10), set(MIN_REPLICAS, FENCED));
   }
 
-  /** An agent that lost its connection would steer its Redis anew, and so lift the fence. */
+  /**
+   * Spares the connections of the source's agent, which would steer its Redis anew on reconnecting, and so lift the
+   * fence.
+   */
   private async disconnectClients(): Promise<void> {
     if (!(await this.hasAgent())) {
       await this.primary.ask(['CLIENT', 'KILL', 'TYPE', 'normal'], ['CLIENT', 'KILL', 'TYPE', 'pubsub']);
@@ -135,6 +148,6 @@ export class Hold {
   }
 }
 
-function describeUndo({ address }: Remote, commands: readonly RedisCommand[]): string {
+function describeUndo({ address }: RemoteServer, commands: readonly RedisCommand[]): string {
   return `  on ${address}: ${commands.map((command) => command.join(' ')).join('; ')}`;
 }

@@ -1,31 +1,36 @@
-/** Where a load looks for its backup. */
+/** Decides where a load looks for its backup: in the group's own bucket, or in its restore source. */
 import { UserError } from '../../../base/errors.ts';
 import type { Settings } from '../../../config/schema.ts';
 import { openBucket, type Bucket } from '../bucket/bucket.ts';
 import { parseTime } from '../../../config/time.ts';
-import { readCatalog, type Entry } from '../format/catalog.ts';
+import { readCatalog, type CatalogEntry } from '../format/catalog.ts';
 import { hasRestoreSource } from '../../../config/sections/backup.ts';
-import type { Wish } from './choose.ts';
+import type { RestoreTarget } from './choose.ts';
 
-export interface Origin {
+export interface LocatedBackups {
   readonly bucket: Bucket;
-  readonly entries: readonly Entry[];
-  readonly wish: Wish;
+  readonly entries: readonly CatalogEntry[];
+  readonly target: RestoreTarget;
 }
 
 /** `backup` is a request's `ID@MILLISECONDS`, or null for a group that is blank. */
-export async function originOf(settings: Settings, backup: string | null, ownId: string | null): Promise<Origin> {
+export async function locateBackups(
+  settings: Settings,
+  backup: string | null,
+  ownId: string | null,
+): Promise<LocatedBackups> {
   const mayUseSource = backup === null && hasRestoreSource(settings);
   if (mayUseSource && settings.backupUrl === undefined) return restoreSource(settings);
   const bucket = await openBucket(settings);
   const entries = await readCatalog(bucket, settings.group);
-  // What the group has backed up itself is later than what it started from.
+  // The restore source counts only until the group has a backup of its own, which is newer than the data that it
+  // started from.
   if (mayUseSource && !entries.some(({ groupId }) => groupId === ownId)) return restoreSource(settings);
   const [id, atMs] = backup?.split('@') ?? [];
-  return { bucket, entries, wish: { id, atMs: atMs === undefined ? undefined : Number(atMs) } };
+  return { bucket, entries, target: { id, atMs: atMs === undefined ? undefined : Number(atMs) } };
 }
 
-async function restoreSource(settings: Settings): Promise<Origin> {
+async function restoreSource(settings: Settings): Promise<LocatedBackups> {
   const { restoreGroup = settings.group, restoreFrom, restoreAt } = settings;
   const bucket = await openBucket({
     backupUrl: settings.restoreUrl ?? settings.backupUrl,
@@ -39,5 +44,5 @@ async function restoreSource(settings: Settings): Promise<Origin> {
     );
   }
   const atMs = restoreAt === undefined ? undefined : parseTime(restoreAt, Date.now());
-  return { bucket, entries, wish: { id: restoreFrom, atMs } };
+  return { bucket, entries, target: { id: restoreFrom, atMs } };
 }

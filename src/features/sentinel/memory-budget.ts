@@ -1,11 +1,14 @@
-/** Memory that all clients share. Once it is used up, only amounts of an ordinary size are granted. */
-export class Budget {
+/**
+ * Limits the memory that all clients hold together. Once `sharedBytes` are in use, a client may hold only
+ * `ordinaryBytes`.
+ */
+export class MemoryBudget {
   private readonly held = new Map<object, number>();
   private heldBytes = 0;
 
   constructor(private readonly limits: { readonly sharedBytes: number; readonly ordinaryBytes: number }) {}
 
-  /** Sets how much `holder` has now. False refuses it, and leaves the holder with nothing. */
+  /** Sets how many bytes `holder` has now. Gives false if that is too many, and `holder` then has none reserved. */
   reserve(holder: object, bytes: number): boolean {
     this.release(holder);
     if (bytes > this.limits.ordinaryBytes && this.heldBytes + bytes > this.limits.sharedBytes) return false;

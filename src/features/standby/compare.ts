@@ -1,4 +1,7 @@
-/** Compares the source with this member's Redis. A replica skips what it cannot run, and says nothing of it. */
+/**
+ * Compares the source's modules, databases and version with those of this member's Redis. A replica silently skips the
+ * commands that it cannot run.
+ */
 import { canRead } from '../../core/model/server-versions.ts';
 import {
   configValue,
@@ -7,21 +10,24 @@ import {
   type RedisCommand,
   type RedisReply,
 } from '../../adapters/redis/client.ts';
-import type { Remote } from './source.ts';
+import type { RemoteServer } from './remote-server.ts';
 
-export interface Likeness {
-  /** Completes "The source". Null if none is found, which is also so where the source will not tell. */
+export interface SourceComparison {
+  /**
+   * Completes a sentence that begins "The source". Null if no difference is found, as when the source refuses the
+   * questions.
+   */
   readonly difference: string | null;
   readonly fullSyncs: number | undefined;
 }
 
-export async function compare(
-  source: Remote,
+export async function compareWithSource(
+  source: RemoteServer,
   askOwn: (commands: RedisCommand[]) => Promise<readonly RedisReply[]>,
-): Promise<Likeness> {
+): Promise<SourceComparison> {
   const [ownInfo, ownDatabases] = await askOwn([['INFO'], ['CONFIG', 'GET', 'databases']]);
   const databases = configValue(ownDatabases);
-  // Hosted services deny CONFIG, and still let a client select a database.
+  // SELECT probes how many databases the source has, since hosted services deny CONFIG.
   const [info, selected] = await source.send(['INFO'], ['SELECT', databases]);
   const [own, theirs] = [String(ownInfo), typeof info === 'string' ? info : ''];
   const missing = modulesIn(theirs).filter((name) => !modulesIn(own).includes(name));

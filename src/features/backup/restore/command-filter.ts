@@ -6,7 +6,7 @@ const MAX_LINE_BYTES = 64;
  * where the last whole command outside a transaction ends. It holds no command in memory, so any size will do.
  */
 export class CommandFilter {
-  /** How much of the output may be replayed. */
+  /** How many bytes of the output may be replayed: up to the end of the last whole command outside a transaction. */
   wholeBytes = 0;
   private outBytes = 0;
   private line = '';

@@ -1,0 +1,168 @@
+/**
+ * Starts the scheduled snapshots and continuous backup. Only the primary's agent does so, which makes them happen once
+ * per group.
+ */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Cron } from 'croner';
+import type { FeatureContext } from '../feature.ts';
+import { describeError, UserError } from '../../base/errors.ts';
+import type { ServingRecord } from '../../core/model/record.ts';
+import type { MemberStatus } from '../../core/model/status.ts';
+import { LAST_BACKUP_METRIC, publish } from '../../base/metrics.ts';
+import { keepTrying, type Backoff } from '../../base/retry.ts';
+import { runInWorker, type WorkerContext } from './run-in-worker.ts';
+import { chooseSource } from './take/source.ts';
+
+/** A new primary waits this long for replicas to attach, so that one of them can give its first snapshot. */
+const SETTLE_MS = 5_000;
+const SNAPSHOT_BACKOFF = { firstMs: 5_000, longestMs: 300_000 };
+const STREAM_BACKOFF = { firstMs: 250, longestMs: 10_000 };
+const FENCED_POLL_MS = 500;
+const LONGEST_SLEEP_MS = 60_000;
+
+/** The backups of one epoch in which this member is the primary. */
+interface EpochBackups {
+  readonly key: string;
+  readonly end: AbortController;
+  /** Continuous backup holds every write before this time. Until its first base, this is when it was started. */
+  shippedUntilMs: number;
+  lastSnapshotMs: number | null;
+}
+
+export class BackupScheduler {
+  private readonly cron: Cron | null;
+  private readonly metricRemovers: (() => void)[];
+  private readonly running = new Set<Promise<unknown>>();
+  private backups: EpochBackups | null = null;
+  private stopped = false;
+
+  constructor(
+    private readonly context: FeatureContext,
+    private readonly log: WorkerContext['log'],
+  ) {
+    const { backupSchedule, backupContinuous } = context.settings;
+    this.cron = backupSchedule === 'off' ? null : parseSchedule(backupSchedule);
+    this.metricRemovers = [
+      publish({
+        name: 'backup_lag_seconds',
+        help: 'How far continuous backup is behind the primary.',
+        read: () =>
+          this.backups && backupContinuous ? Math.max(0, Date.now() - this.backups.shippedUntilMs) / 1000 : null,
+      }),
+      publish({
+        name: LAST_BACKUP_METRIC,
+        help: "When the group's newest snapshot was taken, or 0 if the primary knows of none.",
+        read: () => (typeof this.backups?.lastSnapshotMs === 'number' ? this.backups.lastSnapshotMs / 1000 : null),
+      }),
+    ];
+    context.onStatus((status) => this.onStatus(status));
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    this.backups?.end.abort();
+    for (const remove of this.metricRemovers) remove();
+    await Promise.all(this.running);
+  }
+
+  private onStatus({ name, role, writable, record }: MemberStatus): void {
+    const isPrimary = role === 'primary' && record?.state === 'serving' && record.primary.name === name;
+    const key = isPrimary ? `${record.groupId} ${record.primary.epoch}` : null;
+    if (this.stopped || key === this.backups?.key) return;
+    this.backups?.end.abort();
+    this.backups = null;
+    if (!isPrimary || key === null || !writable) return;
+
+    const backups = (this.backups = {
+      key,
+      end: new AbortController(),
+      shippedUntilMs: Date.now(),
+      lastSnapshotMs: null,
+    });
+    if (this.context.settings.backupContinuous) this.runInBackground(this.runContinuousBackup(backups, record));
+    if (this.cron) this.runInBackground(this.runSnapshots(backups, record, this.cron));
+  }
+
+  private async runContinuousBackup(backups: EpochBackups, record: ServingRecord): Promise<void> {
+    const source = chooseSource(this.context.settings.group, record, []);
+    await this.retryUntilDone('Continuous backup is interrupted', backups, STREAM_BACKOFF, (context) =>
+      runInWorker(
+        { kind: 'stream', source },
+        { ...context, onBackedUp: (untilMs) => (backups.shippedUntilMs = untilMs) },
+      ),
+    );
+  }
+
+  private async runSnapshots(backups: EpochBackups, record: ServingRecord, cron: Cron): Promise<void> {
+    const { signal } = backups.end;
+    const onBackedUp = (atMs: number): void => void (backups.lastSnapshotMs = atMs);
+    // A snapshot is due at once if the group has none since the last scheduled time, which may have passed with no
+    // primary, or none since the last restore.
+    const restoredAtMs = record.history.findLast(({ cause }) => cause === 'restore')?.atMs ?? 0;
+    await sleep(SETTLE_MS, undefined, { signal });
+    let dueMs = Math.max(1, restoredAtMs, cron.previousRuns(1, new Date(Date.now() + 1000))[0]?.getTime() ?? 0);
+    for (;;) {
+      while (Date.now() < dueMs) await sleep(Math.min(LONGEST_SLEEP_MS, dueMs - Date.now()), undefined, { signal });
+      await this.retryUntilDone('The snapshot failed', backups, SNAPSHOT_BACKOFF, (context) => {
+        const { members, record: now } = this.context.status();
+        const attached = members.filter(({ reachable, linked }) => reachable && linked);
+        const source = chooseSource(context.settings.group, now?.state === 'serving' ? now : record, attached);
+        const snapshot = runInWorker({ kind: 'snapshot', source, unlessSinceMs: dueMs }, { ...context, onBackedUp });
+        return snapshot.finally(() => (backups.lastSnapshotMs ??= 0));
+      });
+      dueMs = cron.nextRun()?.getTime() ?? Infinity;
+    }
+  }
+
+  /** Repeats `task` until it succeeds. Throws an AbortError once this member is no longer the primary of that epoch. */
+  private async retryUntilDone(
+    failureText: string,
+    { end: { signal } }: EpochBackups,
+    backoff: Backoff,
+    task: (context: WorkerContext) => Promise<unknown>,
+  ): Promise<void> {
+    const { settings, redis } = this.context;
+    const onError = (error: unknown): void =>
+      this.log.warn(`${failureText}, and is tried again. ${describeError(error)}`);
+    const attempt = async (): Promise<'done' | 'failed after a long run'> => {
+      // A fenced primary starts no backup. It may have been replaced, and its backup would then pass for the newest.
+      while (!this.context.status().writable) await sleep(FENCED_POLL_MS, undefined, { signal });
+      const startedAtMs = performance.now();
+      try {
+        await task({ settings, redis, log: this.log, signal });
+        return 'done';
+      } catch (error) {
+        if (signal.aborted || performance.now() - startedAtMs <= backoff.longestMs) throw error;
+        onError(error);
+        return 'failed after a long run';
+      }
+    };
+    // A long run resets the backoff, so that a stream that breaks once a day resumes quickly each time.
+    while ((await keepTrying(attempt, { backoff, signal, onError })) === 'failed after a long run') {
+      await sleep(backoff.firstMs, undefined, { signal });
+    }
+    signal.throwIfAborted();
+  }
+
+  private runInBackground(work: Promise<void>): void {
+    const tracked = work
+      .catch((error: unknown) => {
+        if (!(error instanceof Error && error.name === 'AbortError')) this.log.warn(describeError(error));
+      })
+      .finally(() => this.running.delete(tracked));
+    this.running.add(tracked);
+  }
+}
+
+function parseSchedule(text: string): Cron {
+  try {
+    const cron = new Cron(text, { utcOffset: 0 });
+    if (!cron.nextRun()) throw new Error('that time never comes');
+    return cron;
+  } catch (error) {
+    throw new UserError(
+      `The backup schedule ${JSON.stringify(text)} does not fit: ${describeError(error).replace(/^CronPattern: |\.$/g, '')}.`,
+      'Write minute, hour, day, month and weekday, as in "0 * * * *", or off.',
+    );
+  }
+}

@@ -1,0 +1,69 @@
+import { once } from 'node:events';
+import type { ConnectionOptions } from 'node:tls';
+import {
+  createClient,
+  describeReply,
+  sendBatch,
+  throwIfRefused,
+  type RedisCommand,
+  type RedisReply,
+} from '../../adapters/redis/client.ts';
+import { formatAddress } from '../../base/address.ts';
+import type { Endpoint } from '../../core/model/redis.ts';
+
+const ANSWER_TIMEOUT_MS = 5000;
+
+type RedisClient = ReturnType<typeof createClient>;
+
+/** A Redis or a Sentinel outside the group. It is dialled when needed, and takes one batch of commands at a time. */
+export class RemoteServer {
+  readonly address: string;
+  private client: RedisClient | null = null;
+
+  constructor(
+    readonly endpoint: Endpoint,
+    private readonly login: readonly RedisCommand[],
+    private readonly tls: () => ConnectionOptions | undefined,
+  ) {
+    this.address = formatAddress(endpoint.host, endpoint.port);
+  }
+
+  /** Gives error replies among the others. Throws when there is no answer, and the commands may then have run. */
+  async send(...commands: RedisCommand[]): Promise<RedisReply[]> {
+    let timer: NodeJS.Timeout | undefined;
+    const late = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => reject(new Error(`no answer in ${ANSWER_TIMEOUT_MS} ms`)), ANSWER_TIMEOUT_MS);
+    });
+    try {
+      const client = this.client?.status === 'ready' ? this.client : await Promise.race([this.dial(), late]);
+      const replies = await Promise.race([sendBatch(client, commands), late]);
+      throwIfRefused(replies.filter((reply) => reply instanceof Error && reply.name !== 'ReplyError'));
+      return replies;
+    } catch (error) {
+      this.close();
+      throw new Error(`${this.address}: ${describeReply(error)}`, { cause: error });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** Like `send`, but an error reply is thrown too. */
+  async ask(...commands: RedisCommand[]): Promise<RedisReply[]> {
+    const replies = await this.send(...commands);
+    const refusal = replies.find((reply) => reply instanceof Error);
+    if (refusal) throw new Error(`${this.address}: ${describeReply(refusal)}`);
+    return replies;
+  }
+
+  close(): void {
+    this.client?.disconnect();
+    this.client = null;
+  }
+
+  private async dial(): Promise<RedisClient> {
+    const client = (this.client = createClient({ ...this.endpoint, tls: this.tls() }).on('error', () => {}));
+    await once(client, 'ready');
+    throwIfRefused(await sendBatch(client, this.login));
+    return client;
+  }
+}
