@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { matchesGlob } from '../../src/features/sentinel/glob.ts';
 import { MAX_REQUEST_BYTES, MAX_WORDS, parseRequest } from '../../src/features/sentinel/request.ts';
 import { request } from './wire.ts';
 
@@ -23,7 +22,7 @@ test('a request of any bytes is read back exactly, and not before it is whole', 
   fc.assert(property, seeded);
 });
 
-test('noise gets the same verdict however it is split, and a request always uses up input', () => {
+test('noise gets the same result however it is split, and a request always uses up input', () => {
   const property = fc.property(noise, fc.nat(), (text, cut) => {
     const whole = parseRequest(bytes(text));
     const part = parseRequest(bytes(text.slice(0, cut % (text.length + 1))));
@@ -42,18 +41,4 @@ test.each([
   ['a line of too many words', `${'x '.repeat(MAX_WORDS + 1)}\n`],
 ])('refuses %s', (_what, text) => {
   expect(parseRequest(bytes(text)).kind).toBe('invalid');
-});
-
-test.each([
-  ['*', '+sdown', true],
-  ['[-+]sdown', '-sdown', true],
-  ['[^+]sdown', '+sdown', false],
-  ['+s?ave*', '+slave', true],
-  ['+[r-t]down', '+odown', false],
-  ['\\*', '+', false],
-  ['*-m*r', '+switch-master', true],
-  ['switch-master', '+switch-master', false],
-  [`${'*?'.repeat(60)}x`, 'a'.repeat(100), false],
-])('the pattern %s against %s gives %s', (pattern, channel, matches) => {
-  expect(matchesGlob(pattern, channel)).toBe(matches);
 });

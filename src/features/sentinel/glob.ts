@@ -1,9 +1,14 @@
-/** The most that a request may match against a list of names. */
+/** The most bytes of patterns that one request may match against a list of names. */
 export const MAX_PATTERN_BYTES = 256;
 
 /**
  * Redis's patterns: `*`, `?`, `[a-z]`, `[^a]` and a backslash to escape. Only the last star is ever backtracked to, so
- * the time is at most the product of the lengths. A regular expression would give a client exponential time.
+ * the time is at most the product of the two lengths.
+ *
+ * No glob library is used, because any client chooses the pattern, and this thread also keeps the lease. picomatch,
+ * minimatch and the like compile a regular expression, which takes seconds for `*?` ten times and an `X` against the
+ * longest command name. A limit on stars mends that, but not the cost of compiling: picomatch takes 5 to 35 ms for the
+ * 64 patterns that one client may subscribe to, where this takes under 0.1 ms and the port's turn is 1 ms.
  */
 export function matchesGlob(pattern: string, text: string): boolean {
   let [at, textAt] = [0, 0];
@@ -22,7 +27,7 @@ export function matchesGlob(pattern: string, text: string): boolean {
   return at >= pattern.length;
 }
 
-/** Where the pattern goes on, if its element at `at` takes this character. */
+/** If the pattern's element at `at` matches `char`, gives the index of the next element. Otherwise null. */
 function matchOne(pattern: string, at: number, char: string): number | null {
   if (pattern[at] === '?') return at + 1;
   if (pattern[at] === '[') return matchClass(pattern, at + 1, char);
