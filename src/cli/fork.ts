@@ -9,9 +9,7 @@ import { getStatus } from '../adapters/http/get.ts';
 import type { Settings } from '../config/schema.ts';
 import type { Store } from '../adapters/store/store.ts';
 
-/**
- * Makes a copy of a group independent of its original. `force` skips the check that this store is not the original's.
- */
+/** Makes a copy of a group independent of its original. `force` skips the check that the store is the copy's. */
 export async function fork(settings: Settings, force: boolean): Promise<void> {
   await withStore(settings, async (store) => {
     const id = randomUUID();
@@ -21,7 +19,7 @@ export async function fork(settings: Settings, force: boolean): Promise<void> {
   });
 }
 
-/** Writes a mark into the record. If a listed member then reports the mark, it uses this store, so this is no copy. */
+/** Writes a mark into the record. A listed member that then reports the mark shows the store to be the original's. */
 async function checkIsCopy(store: Store, id: string): Promise<void> {
   const marked = await updateRecord(store, () => ({ forkCheck: id }));
   await sleep(marked.timeoutMs);

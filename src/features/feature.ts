@@ -28,7 +28,7 @@ export interface Feature {
    * A signal has asked the running member to stop. The member hands over and leaves only after the promise resolves.
    */
   beforeStop?(): Promise<void>;
-  /** The member has taken its last step. All features stop at once, while Redis stops, and get three seconds. */
+  /** The member has taken its last step. The features and Redis stop in parallel. A feature gets three seconds. */
   stop?(): void | Promise<void>;
   /** The agent is done with Redis and the store, and exits next. `wasOrderly` is false after a detach or a failure. */
   afterStop?(wasOrderly: boolean): Promise<void>;

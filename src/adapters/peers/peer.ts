@@ -55,8 +55,7 @@ export class Peer {
     if (this.isElsewhere(this.linkedAddress)) for (const link of this.links) link.channel.close();
     this.dialer?.stop();
     this.dialer = listedAddress && this.newDialer(listedAddress);
-    // The name is resolved now even if the peer does all the dialing, since a probe of its Redis needs the address at
-    // once.
+    // The name is resolved even if the peer does all the dialing, since a probe of its Redis needs the address at once.
     if (listedAddress) void this.context.resolver.resolve(listedAddress.host);
     this.dialIfNeeded();
   }
@@ -92,10 +91,7 @@ export class Peer {
     if (!this.linkedAddress) this.dialIfNeeded();
   }
 
-  /**
-   * Pings a quiet link. Closes a link that stays silent, or whose secret has been retired; the peer is then dialled
-   * again.
-   */
+  /** Pings a quiet link. Closes one that stays silent or whose secret has been retired, which leads to a new dial. */
   tick(): void {
     const { secrets } = this.context.self.keyring.current;
     for (const link of this.links) {

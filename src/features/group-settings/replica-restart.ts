@@ -8,7 +8,7 @@ import type { MemberSummary } from '../../core/model/status.ts';
 import type { FeatureContext } from '../feature.ts';
 
 /**
- * One step of a rolling restart: shuts this member's Redis down when the record orders that. Only a replica obeys, and
+ * One step of a rolling restart: shuts this member's Redis down when the record orders that. Only a replica does so,
  * only while every other member is in sync. Whoever started Redis then starts it again.
  */
 export class ReplicaRestart {
