@@ -11,8 +11,6 @@ const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 export interface KubernetesAccess {
   readonly url: URL;
   readonly namespace: string | undefined;
-  /** The name of the kubeconfig's context, by which people know a cluster. */
-  readonly context?: string;
   /** Reads the present headers and TLS options. They include an HTTP agent only if the kubeconfig names a proxy. */
   credentials(): Promise<RequestOptions>;
 }

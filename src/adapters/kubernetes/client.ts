@@ -1,13 +1,13 @@
 // The agent has this small client in place of the API classes of @kubernetes/client-node, which would take an idle
 // agent over its bound of 80 MiB. docs/footprint.md has the measurement.
-import type http from 'node:http';
+import http from 'node:http';
+import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
 import { ApiConnections, excerpt, jsonOrText, WATCH_WAIT_SECONDS, type ApiReply } from '../api-client/connections.ts';
 import { findAccess, type KubernetesAccess } from './access.ts';
-import { sendRequest } from './request.ts';
 
 const statusSchema = z.object({
   kind: z.literal('Status'),
@@ -120,14 +120,29 @@ export class KubernetesClient {
       : 'Check that this address is the Kubernetes API server.';
   }
 
-  private send(
-    { method, path, body }: KubernetesCall,
-    agent: http.Agent,
-    signal: AbortSignal,
-  ): Promise<http.IncomingMessage> {
-    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
-    const payload = body && { type, text: JSON.stringify(body) };
-    return sendRequest(this.access, { method, path, payload, userAgent: 'redis-autopilot' }, agent, signal);
+  /** Resolves once the response's headers have come. A later error ends the response's stream. */
+  private async send(call: KubernetesCall, agent: http.Agent, signal: AbortSignal): Promise<http.IncomingMessage> {
+    const { url } = this.access;
+    const credentials = await this.access.credentials();
+    signal.throwIfAborted();
+    const { method, path } = call;
+    const body = call.body && JSON.stringify(call.body);
+    const headers = {
+      ...credentials.headers,
+      accept: 'application/json',
+      'user-agent': 'redis-autopilot',
+      ...(body && {
+        'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+        // Node sets neither a length nor chunked encoding for the body of a DELETE.
+        'content-length': Buffer.byteLength(body),
+      }),
+    };
+    // A server's URL may have a path of its own, as behind Rancher.
+    const target = url.origin + url.pathname.replace(/\/$/, '') + path;
+    const options = { agent, ...credentials, method, headers, signal };
+    return new Promise((resolve, reject) => {
+      (url.protocol === 'https:' ? https : http).request(target, options, resolve).on('error', reject).end(body);
+    });
   }
 }
 

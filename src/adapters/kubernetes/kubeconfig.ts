@@ -63,7 +63,7 @@ export async function kubeconfigAccess(files: readonly string[]): Promise<Kubern
     return options;
   }
 
-  return { url: new URL(server), namespace, context: name, credentials };
+  return { url: new URL(server), namespace, credentials };
 }
 
 function tlsOptions({ cluster, user }: Selection): RequestOptions {
