@@ -1,11 +1,12 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { makeCertificate } from '../../src/tools/lab/servers/certificate.ts';
 import { consulPolicy } from '../../src/tools/lab/servers/consul.ts';
 import { consulUrl } from '../../src/adapters/consul/access.ts';
 import { serverContract, storeContract } from './contract.ts';
-import { failureOf, GROUP, NO_RECORD, open, recordAt, scratchDir, useServer, watch } from './support.ts';
+import { failureOf, GROUP, listen, NO_RECORD, open, recordAt, scratchDir, useServer, watch } from './support.ts';
 
 describe('over HTTP', () => {
   const lab = useServer('consul');
@@ -77,6 +78,13 @@ test.each([
   ['consul://[::1]:80/', { CONSUL_HTTP_SSL: '1' }, 'https://[::1]:80'],
 ])('%s with %j is %s', (store, env, origin) => {
   expect(consulUrl(store, env).origin).toBe(origin);
+});
+
+test.each(['[null]', '{"cut'])('the body %s from some other service, on IPv6, is an error', async (body) => {
+  const answer = (_, response) => response.writeHead(200, { 'content-type': 'application/json' }).end(body);
+  const { port } = await listen(createServer(answer), '::1');
+  const store = await open({ AUTOPILOT_STORE: `consul://[::1]:${port}` });
+  expect(await failureOf(store.read())).toContain(`answered 200 (${body})`);
 });
 
 test('the manual gives the policy that these tests run under', () => {

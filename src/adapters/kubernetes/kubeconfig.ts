@@ -1,3 +1,5 @@
+// The parsers of @kubernetes/client-node read the entries. Its KubeConfig class adds about 10 MiB to an agent, so that
+// is loaded only for the kinds of credentials that need it.
 import type { RequestOptions } from 'node:https';
 import { dirname, resolve } from 'node:path';
 import { newClusters, newContexts, newUsers } from '@kubernetes/client-node/dist/config_types.js';
@@ -17,18 +19,20 @@ const documentSchema = z.looseObject({
   users: z.array(z.looseObject({ user: z.looseObject({ tokenFile: z.string().optional() }).nullish() })).nullish(),
 });
 
-interface Part {
+/** The entries of one file, with paths made absolute. */
+interface KubeconfigFile {
   readonly current: string | null | undefined;
   readonly contexts: readonly Context[];
   readonly clusters: readonly Cluster[];
   readonly users: readonly (User & { readonly tokenFile: string | undefined })[];
 }
 
-interface Selection {
+/** The context in use, with its cluster and user. */
+interface SelectedContext {
   readonly context: Context;
   readonly cluster: Cluster;
-  readonly user: Part['users'][number] | undefined;
-  /** Kept because it caches a plugin's token. */
+  readonly user: KubeconfigFile['users'][number] | undefined;
+  /** The KubeConfig is kept between calls, because it caches a plugin's token. */
   config?: Promise<KubeConfig>;
 }
 
@@ -46,8 +50,8 @@ export async function kubeconfigAccess(files: readonly string[]): Promise<Kubern
   if (!/^https?:\/\//i.test(server) || !URL.canParse(server)) {
     throw new UserError(`${where} has a server that is not a URL.`, REMEDY);
   }
-  // On a busy machine, loading it would use up the first request's time.
-  if (needsPackage(selection)) await loadPackage();
+  // KubeConfig is loaded now, because on a busy machine loading it could outlast the first request's timeout.
+  if (needsKubeConfig(selection)) await importKubeConfig();
 
   async function credentials(): Promise<RequestOptions> {
     const fresh = readAll();
@@ -58,7 +62,7 @@ export async function kubeconfigAccess(files: readonly string[]): Promise<Kubern
     }
     const { user } = selection;
     const token = user?.tokenFile ? readTokenFile(user.tokenFile, "the kubeconfig's tokenFile") : user?.token?.trim();
-    const options = needsPackage(selection) ? await packageOptions(selection, where) : tlsOptions(selection);
+    const options = needsKubeConfig(selection) ? await kubeConfigOptions(selection, where) : tlsOptions(selection);
     if (token) options.headers = { ...options.headers, Authorization: `Bearer ${checkToken(token, 'the kubeconfig')}` };
     return options;
   }
@@ -66,7 +70,7 @@ export async function kubeconfigAccess(files: readonly string[]): Promise<Kubern
   return { url: new URL(server), namespace, credentials };
 }
 
-function tlsOptions({ cluster, user }: Selection): RequestOptions {
+function tlsOptions({ cluster, user }: SelectedContext): RequestOptions {
   const pem = (file?: string, base64?: string): string | undefined =>
     file ? readCredentialFile(file, 'the kubeconfig') : Buffer.from(base64 ?? '', 'base64').toString() || undefined;
   return {
@@ -78,18 +82,18 @@ function tlsOptions({ cluster, user }: Selection): RequestOptions {
   };
 }
 
-/** Plugins and proxies are left to the package's KubeConfig, which is loaded only for them, as it is large. */
-function needsPackage({ cluster, user }: Selection): boolean {
+/** KubeConfig handles proxies, plugins, basic authentication and impersonation. */
+function needsKubeConfig({ cluster, user }: SelectedContext): boolean {
   return Boolean(cluster.proxyUrl || user?.exec || user?.authProvider || user?.username || user?.impersonateUser);
 }
 
-function loadPackage(): Promise<{ KubeConfig: typeof KubeConfig }> {
+function importKubeConfig(): Promise<{ KubeConfig: typeof KubeConfig }> {
   return import('@kubernetes/client-node/dist/config.js');
 }
 
-async function packageOptions(selection: Selection, where: string): Promise<RequestOptions> {
+async function kubeConfigOptions(selection: SelectedContext, where: string): Promise<RequestOptions> {
   const { cluster, user = { name: '' } } = selection;
-  selection.config ??= loadPackage().then(({ KubeConfig }) => {
+  selection.config ??= importKubeConfig().then(({ KubeConfig }) => {
     const config = new KubeConfig();
     config.loadFromClusterAndUser(cluster, user);
     return config;
@@ -102,21 +106,22 @@ async function packageOptions(selection: Selection, where: string): Promise<Requ
     const cause = error instanceof SyntaxError ? 'its plugin did not print JSON' : excerpt(describeError(error));
     throw new UserError(`${where} gives no credentials: ${cause}.`, REMEDY);
   }
+  // KubeConfig's HTTP agent keeps no connection alive, so it is used only where a proxy needs it.
   if (!cluster.proxyUrl) delete options.agent;
   return options;
 }
 
 /** Merges as kubectl does: the first file to define a name, or the current context, wins. */
-function select(files: readonly string[], texts: readonly string[], contextName?: string): Selection | undefined {
-  const parts = files.map((file, index) => parsePart(file, texts[index] ?? ''));
-  const wanted = contextName ?? parts.find((part) => part.current)?.current;
-  const context = parts.flatMap((part) => part.contexts).find(({ name }) => name === wanted);
-  const cluster = parts.flatMap((part) => part.clusters).find(({ name }) => name === context?.cluster);
-  const user = parts.flatMap((part) => part.users).find(({ name }) => name === context?.user);
+function select(files: readonly string[], texts: readonly string[], contextName?: string): SelectedContext | undefined {
+  const parsed = files.map((file, index) => parseFile(file, texts[index] ?? ''));
+  const wanted = contextName ?? parsed.find((entries) => entries.current)?.current;
+  const context = parsed.flatMap((entries) => entries.contexts).find(({ name }) => name === wanted);
+  const cluster = parsed.flatMap((entries) => entries.clusters).find(({ name }) => name === context?.cluster);
+  const user = parsed.flatMap((entries) => entries.users).find(({ name }) => name === context?.user);
   return context && cluster && { context, cluster, user };
 }
 
-function parsePart(file: string, text: string): Part {
+function parseFile(file: string, text: string): KubeconfigFile {
   const beside = (path: string | undefined): string | undefined => path && resolve(dirname(file), path);
   try {
     const document = documentSchema.parse(parse(text, { logLevel: 'error' }) ?? {});
@@ -136,7 +141,7 @@ function parsePart(file: string, text: string): Part {
   }
 }
 
-/** Never the YAML parser's own message, which quotes the file and so perhaps a token. */
+/** Never gives the YAML parser's own message, which quotes the file and so perhaps a token. */
 function flawOf(error: unknown): string {
   if (error instanceof YAMLError) return `it is not YAML (line ${error.linePos?.[0].line ?? 1})`;
   return error instanceof z.ZodError ? 'it is not laid out like one' : excerpt(describeError(error));
