@@ -32,7 +32,10 @@ export class PrimaryService implements Publication {
   }
 }
 
-/** The service `<group>-replica`. Each member keeps its own instance, and the primary withdraws those of members that cannot. */
+/**
+ * The service `<group>-replica`. Each member keeps its own instance up to date. The primary withdraws the instance of
+ * a member that serves no reads, since that member may be unable to.
+ */
 export class ReplicaService implements Publication {
   readonly subject: string;
   private readonly service: string;
