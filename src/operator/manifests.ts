@@ -1,8 +1,9 @@
-/** The whole installation. It has no Namespace, so that deleting it cannot take one along. */
+/** The operator's installation. It includes no Namespace, so that `kubectl delete` of it cannot delete one. */
+import type { V1PolicyRule } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
-import { KINDS, MANAGER, OWNED_KINDS, WATCHED_KINDS, type Kind } from './cluster/objects.ts';
+import { KINDS, MANAGER, OWNED_KINDS, WATCHED_KINDS, type ObjectKind } from './cluster/objects.ts';
 import type { OperatorFlags } from './options.ts';
-import { agentRules, rule, type Rule } from './render/objects.ts';
+import { agentRules, rule } from './render/objects.ts';
 import { definition } from './resource/definition.ts';
 import { specSchema } from './resource/spec.ts';
 
@@ -10,8 +11,8 @@ const RBAC = 'rbac.authorization.k8s.io';
 const HEALTH_PORT = 8008;
 const LABELS = { 'app.kubernetes.io/name': 'redis-autopilot', 'app.kubernetes.io/component': 'operator' };
 
-function rulesOfOperator(): Rule[] {
-  const on = (kinds: readonly Kind[], verbs: readonly string[], subresource = ''): Rule[] =>
+function rulesOfOperator(): V1PolicyRule[] {
+  const on = (kinds: readonly ObjectKind[], verbs: string[], subresource = ''): V1PolicyRule[] =>
     kinds.map((kind) => rule(KINDS[kind].apiVersion.replace(/\/?v1$/, ''), KINDS[kind].plural + subresource, verbs));
   const needs = [
     ...on(WATCHED_KINDS, ['get', 'list', 'watch']),
@@ -22,10 +23,10 @@ function rulesOfOperator(): Rule[] {
     ...on(['Pod'], ['create', 'delete']),
     ...on(['Secret'], ['get', 'create', 'patch']),
     ...on(['Event'], ['create']),
-    // Kubernetes lets nobody grant what they do not have.
+    // The operator needs the agents' rights too, since Kubernetes lets nobody grant a right that they lack.
     ...agentRules(''),
   ];
-  const merged = new Map<string, Rule>();
+  const merged = new Map<string, V1PolicyRule>();
   for (const { apiGroups, resources, verbs } of needs) {
     const earlier = merged.get(String(resources))?.verbs ?? [];
     merged.set(String(resources), { apiGroups, resources, verbs: [...new Set([...earlier, ...verbs])] });
@@ -67,7 +68,7 @@ function deploymentOf({ image, allNamespaces }: OperatorFlags): object {
 }
 
 export function manifests(flags: OperatorFlags): string {
-  // A cluster-wide binding must say where its account is. Otherwise kubectl may choose.
+  // A ClusterRoleBinding must name its account's namespace. For a RoleBinding, kubectl may choose the namespace.
   const namespace = flags.namespace ?? (flags.allNamespaces ? 'default' : undefined);
   const metadata = { name: MANAGER, namespace, labels: LABELS };
   const role = flags.allNamespaces ? 'ClusterRole' : 'Role';

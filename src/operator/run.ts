@@ -1,21 +1,21 @@
-/** The life of the operator's process. It holds nothing that matters, so it may end at any moment. */
+/** The operator's process. It keeps no state of its own, so it may end at any moment. */
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { ApiServerConfig } from '../adapters/kubernetes/client-node.ts';
 import { describeError, UserError } from '../base/errors.ts';
 import { createLogger, flushLog } from '../base/log.ts';
 import { Repeats } from '../base/repeats.ts';
-import { ApiServerConfig } from '../adapters/kubernetes/client-node.ts';
-import { Api } from './cluster/api.ts';
+import { OperatorApi } from './cluster/api.ts';
 import { GroupInformer, type OnObjectChange } from './cluster/informer.ts';
 import { MANAGER, WATCHED_KINDS } from './cluster/objects.ts';
+import { GroupController } from './controller.ts';
 import type { OperatorFlags } from './options.ts';
 import { GroupQueue } from './queue.ts';
-import { GroupController } from './reconcile.ts';
 
-/** Changes come in bursts. */
-const GATHER_MS = 25;
-/** Copies that disagree about a status take turns no faster than this. */
-const STATUS_GATHER_MS = 1000;
+/** Changes come in bursts, and one pass serves all that come within this time. */
+const DEBOUNCE_MS = 25;
+/** Two copies of the operator that disagree about a status overwrite each other no more often than this. */
+const STATUS_DEBOUNCE_MS = 1000;
 
 export async function runOperator({
   namespace: given,
@@ -26,12 +26,12 @@ export async function runOperator({
   const log = createLogger({ level: 'info', format: 'auto' });
   const config = ApiServerConfig.load(process.env, MANAGER);
   const namespace = allNamespaces ? undefined : (given ?? config.namespace ?? 'default');
-  const api = new Api(config);
+  const api = new OperatorApi(config);
   const repeats = new Repeats();
 
   const onChange: OnObjectChange = (key, before, after) => {
     const isStatus = after?.kind === 'RedisGroup' && before?.metadata.generation === after.metadata.generation;
-    queue.wake(key, isStatus ? STATUS_GATHER_MS : GATHER_MS);
+    queue.wake(key, isStatus ? STATUS_DEBOUNCE_MS : DEBOUNCE_MS);
   };
   const informers = WATCHED_KINDS.map((kind) => new GroupInformer(api, kind, namespace, onChange, log));
   const controller = new GroupController({

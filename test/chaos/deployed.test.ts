@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { GroupApi } from '../../src/tools/chaos/deployed/group-api.ts';
 import { obtainConsent } from '../../src/tools/chaos/deployed/consent.ts';
-import { Keys } from '../../src/tools/chaos/deployed/keys.ts';
+import { ChaosKeys } from '../../src/tools/chaos/deployed/keys.ts';
 import { findLogin } from '../../src/tools/chaos/deployed/login.ts';
 import { Child } from '../../src/tools/lab/child.ts';
 import { neutralEnv } from '../../src/tools/lab/group-options.ts';
@@ -200,7 +200,7 @@ scenario(
   { size: 2 },
   async (group) => {
     const { primary } = await group.start();
-    const keys = new Keys(600_000);
+    const keys = new ChaosKeys(600_000);
     await primary.redis('SET', 'redis-autopilot:chaos:other:1', 'kept');
     for (const round of [1, 2, 3]) await keys.begin(round, primary);
     const own = [`${keys.prefix}2`, `${keys.prefix}3`];

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { missing } from '../../src/tools/chaos/census.ts';
+import { missingWrites } from '../../src/tools/chaos/write-counts.ts';
 import { findingsOf } from '../../src/tools/chaos/findings.ts';
 import { renderHtml } from '../../src/tools/chaos/html.ts';
 import { FAULTS } from '../../src/tools/chaos/local/faults.ts';
@@ -8,17 +8,17 @@ import { planRound } from '../../src/tools/chaos/local/plan.ts';
 import { reportOf } from '../../src/tools/chaos/report.ts';
 import { renderText } from '../../src/tools/chaos/text.ts';
 
-const struck = (...faults) => faults.map((fault) => ({ fault, member: 'a', fromMs: 1_000, toMs: 5_000 }));
+const injected = (...faults) => faults.map((fault) => ({ fault, member: 'a', fromMs: 1_000, toMs: 5_000 }));
 const [KILL, OUTAGE] = [{ kind: 'kill' }, { kind: 'store-outage' }];
-const FREEZE = { kind: 'freeze', disarms: true };
+const FREEZE = { kind: 'freeze', disablesAgent: true };
 const STOP = { kind: 'restart', planned: true };
 const overlap = (old, toMs) => ({ overlaps: [{ members: [old, 'c'], fromMs: 3_000, toMs }] });
 const LOSSY = { failovers: [{ lossy: true }] };
 
 function judged(faults, seen = {}, rest = {}) {
-  const verdict = { lost: [], lostConfirmed: [], overlaps: [], refused: [], ...seen };
+  const writeCheck = { lost: [], lostConfirmed: [], overlaps: [], refused: [], ...seen };
   const calm = { failovers: [], vanished: 0, unhealed: null, failureTimeoutMs: 1_000 };
-  const findings = findingsOf({ struck: struck(...faults), verdict, ...calm, ...rest });
+  const findings = findingsOf({ injected: injected(...faults), writeCheck, ...calm, ...rest });
   return findings.map(({ promise, broken }) => `${broken ? 'broken' : 'limit'} ${promise}`).join();
 }
 
@@ -42,14 +42,14 @@ describe('a round', () => {
   ])('with %s', (_name, faults, seen, rest, expected) => expect(judged(faults, seen, rest)).toBe(expected));
 });
 
-test('a census misses what has shrunk or gone, and not what has grown', () => {
-  const census = (counts) => new Map(Object.entries(counts));
-  expect(missing(census({ a: 5, b: 2, c: 1 }), census({ a: 4, c: 9, d: 1 }))).toBe(3);
+test('writes are missing from a set that has shrunk or gone, and not from one that has grown', () => {
+  const counts = (byKey) => new Map(Object.entries(byKey));
+  expect(missingWrites(counts({ a: 5, b: 2, c: 1 }), counts({ a: 4, c: 9, d: 1 }))).toBe(3);
 });
 
 test('a seed always gives the same faults, reaches all of them, and keeps to the kinds asked for', () => {
   const plans = (seed, kinds) => Array.from({ length: 250 }, (_, round) => planRound(seed, round, kinds, 3));
-  const faultsOf = (rounds) => new Set(rounds.flatMap(({ blows }) => blows.map(({ fault }) => fault)));
+  const faultsOf = (rounds) => new Set(rounds.flatMap(({ scheduled }) => scheduled.map(({ fault }) => fault)));
   expect(plans(1, FAULT_KINDS)).toEqual(plans(1, FAULT_KINDS));
   expect(plans(1, FAULT_KINDS)).not.toEqual(plans(2, FAULT_KINDS));
   expect(faultsOf(plans(1, FAULT_KINDS))).toEqual(new Set(FAULTS));

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { statefulSetOf, surroundingsOf } from '../../src/operator/render/objects.ts';
+import { statefulSetOf, supportingObjectsOf } from '../../src/operator/render/objects.ts';
 import { specSchema } from '../../src/operator/resource/spec.ts';
 import { hookSettings } from '../../src/config/sections/hooks.ts';
 import { render, ROOT } from '../chart/render.ts';
@@ -11,7 +11,10 @@ import { render, ROOT } from '../chart/render.ts';
 function ofOperator(given) {
   const spec = { image: 'redis-autopilot:local', ...specSchema.parse(given) };
   const group = { name: 'cache', namespace: 'default', spec };
-  const objects = comparable([...surroundingsOf(group), statefulSetOf(group, spec.replicas, spec.persistence.size)]);
+  const objects = comparable([
+    ...supportingObjectsOf(group),
+    statefulSetOf(group, spec.replicas, spec.persistence.size),
+  ]);
 
   // The operator paces rollouts, and has the agents reload what they can.
   expect(objects['StatefulSet cache'].spec.updateStrategy).toEqual({ type: 'OnDelete' });

@@ -178,7 +178,8 @@ export class ApiServerConfig extends KubeConfig {
       ? readToken(user.tokenFile, hint)
       : user.token && checkedToken(user.token, 'the kubeconfig');
     this.select(cluster, { ...user, token });
-    const headers: http.OutgoingHttpHeaders = { 'User-Agent': this.userAgent };
+    // On Node 22.23.0 and 24.17.0, node-fetch fails on a compressed reply over a kept-alive connection.
+    const headers: http.OutgoingHttpHeaders = { 'User-Agent': this.userAgent, 'Accept-Encoding': 'identity' };
     // Unless the kubeconfig says otherwise, the certificate is checked, whatever NODE_TLS_REJECT_UNAUTHORIZED says.
     await super.applyToHTTPSOptions(Object.assign(options, { headers, rejectUnauthorized: true })).catch((error) => {
       const { syscall, path } = error as NodeJS.ErrnoException;

@@ -1,8 +1,8 @@
 import { PatchStrategy, type KubernetesObject, type RequestContext } from '@kubernetes/client-node';
 import { ObjectSerializer } from '@kubernetes/client-node/dist/serializer.js';
 import { ApiCallError, ObjectClient, type ApiServerConfig } from '../../adapters/kubernetes/client-node.ts';
-import { KINDS, MANAGER, type Kind, type Live } from './objects.ts';
-import type { Write } from './writes.ts';
+import { KINDS, MANAGER, type ObjectKind, type LiveObject } from './objects.ts';
+import type { ObjectWrite } from './writes.ts';
 
 /** Admission webhooks may take 10 s each. */
 export const CALL_TIMEOUT_MS = 30_000;
@@ -21,13 +21,13 @@ for (const [name, { apiVersion }] of Object.entries(KINDS)) {
 
 /** The objects of a kind that match a label selector. Without a namespace, those of all namespaces. */
 export interface ObjectQuery {
-  readonly kind: Kind;
+  readonly kind: ObjectKind;
   readonly namespace: string | undefined;
   readonly selector: string;
 }
 
 /** A failed call, as the log and a RedisGroup's status show it. `status` is 0 where no answer came. */
-export class ApiError extends Error {
+export class OperatorApiError extends Error {
   constructor(
     action: string,
     readonly status: number,
@@ -60,7 +60,7 @@ class StatusClient extends ApplyingClient {
 }
 
 /** The operator's reads and writes. Each fails with an `ApiError`. */
-export class Api {
+export class OperatorApi {
   private readonly objects: ApplyingClient;
   private readonly statuses: StatusClient;
 
@@ -70,25 +70,28 @@ export class Api {
     this.statuses = new StatusClient(config, options);
   }
 
-  async get(kind: Kind, namespace: string, name: string): Promise<Live | undefined> {
+  async get(kind: ObjectKind, namespace: string, name: string): Promise<LiveObject | undefined> {
     const header = { apiVersion: KINDS[kind].apiVersion, kind, metadata: { name, namespace } };
     try {
-      return (await this.objects.read(header)) as unknown as Live;
+      return (await this.objects.read(header)) as unknown as LiveObject;
     } catch (error) {
       if (error instanceof ApiCallError && error.status === 404) return undefined;
       throw this.errorOf(`read the ${kind} ${name}`, error);
     }
   }
 
-  async list({ kind, namespace, selector }: ObjectQuery): Promise<{ items: Live[]; resourceVersion: string }> {
+  async list({ kind, namespace, selector }: ObjectQuery): Promise<{ items: LiveObject[]; resourceVersion: string }> {
     const { apiVersion, plural } = KINDS[kind];
-    const items: Live[] = [];
+    const items: LiveObject[] = [];
     const _ = undefined;
     let next: string | undefined;
     try {
       for (;;) {
         const reply = await this.objects.list(apiVersion, kind, namespace, _, _, _, _, selector, PAGE_SIZE, next);
-        const page = reply as unknown as { items: Live[]; metadata: { resourceVersion: string; continue?: string } };
+        const page = reply as unknown as {
+          items: LiveObject[];
+          metadata: { resourceVersion: string; continue?: string };
+        };
         // The items of a list do not name their kind.
         items.push(...page.items.map((item) => ({ ...item, apiVersion, kind })));
         next = page.metadata.continue;
@@ -99,9 +102,9 @@ export class Api {
     }
   }
 
-  async write(write: Write): Promise<Live> {
+  async write(write: ObjectWrite): Promise<LiveObject> {
     try {
-      return (await this.send(write)) as Live;
+      return (await this.send(write)) as LiveObject;
     } catch (error) {
       throw this.errorOf(`${write.verb} the ${write.kind} ${write.name}`, error);
     }
@@ -113,13 +116,13 @@ export class Api {
   }
 
   /** `action` completes "Cannot …". */
-  errorOf(action: string, error: unknown): ApiError {
+  errorOf(action: string, error: unknown): OperatorApiError {
     const { status, message } = ApiCallError.of(error);
     const cause = status === 0 ? `${message} (the API server is ${this.config.url.host})` : message || `${status}`;
-    return new ApiError(action, status, cause);
+    return new OperatorApiError(action, status, cause);
   }
 
-  private send({ verb, kind, namespace, name, subresource, body }: Write): Promise<unknown> {
+  private send({ verb, kind, namespace, name, subresource, body }: ObjectWrite): Promise<unknown> {
     const client = subresource ? this.statuses : this.objects;
     const metadata = { ...(body as KubernetesObject).metadata, name, namespace };
     const object = { ...body, apiVersion: KINDS[kind].apiVersion, kind, metadata };

@@ -3,8 +3,8 @@ import { describeError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
 import { Reconciler } from '../../base/reconciler.ts';
 import { Repeats } from '../../base/repeats.ts';
-import { ApiError, type Api, type ObjectQuery } from './api.ts';
-import { belongingOf, KINDS, type Kind, type Live } from './objects.ts';
+import { OperatorApiError, type OperatorApi, type ObjectQuery } from './api.ts';
+import { groupLabelsOf, KINDS, type ObjectKind, type LiveObject } from './objects.ts';
 import { BoundedWatch, GONE } from './watch.ts';
 
 const PAUSE_BETWEEN_WATCHES_MS = 250;
@@ -19,24 +19,24 @@ const REMEDIES = new Map([
 /** A group's `namespace/name`. */
 export type GroupKey = string;
 
-export type OnObjectChange = (key: GroupKey, before: Live | undefined, after: Live | undefined) => void;
+export type OnObjectChange = (key: GroupKey, before: LiveObject | undefined, after: LiveObject | undefined) => void;
 
 /** The library's informer for the groups' objects of one kind, restarted whenever it stops. Its cache may be behind. */
 export class GroupInformer {
   private informer: ListWatch<KubernetesObject> | undefined;
   /** Each object as it was last passed on, since the library's events do not say what an object was before. */
-  private readonly lastSeen = new Map<string, Live>();
+  private readonly lastSeen = new Map<string, LiveObject>();
   private readonly repeats = new Repeats();
   private readonly query: ObjectQuery;
 
   constructor(
-    private readonly api: Api,
-    kind: Kind,
+    private readonly api: OperatorApi,
+    kind: ObjectKind,
     namespace: string | undefined,
     private readonly onChange: OnObjectChange,
     private readonly log: Logger,
   ) {
-    this.query = { kind, namespace, selector: belongingOf(kind).selector };
+    this.query = { kind, namespace, selector: groupLabelsOf(kind).selector };
   }
 
   /** Resolves once the cache is filled. The informer then runs for as long as the process lives. */
@@ -49,9 +49,9 @@ export class GroupInformer {
     };
     return new Promise((onFilled) => {
       const informer = new ListWatch(path, new BoundedWatch(api.config, onFilled), list, false, query.selector);
-      informer.on('add', (object) => this.passOn(object as unknown as Live, 'present'));
-      informer.on('update', (object) => this.passOn(object as unknown as Live, 'present'));
-      informer.on('delete', (object) => this.passOn(object as unknown as Live, 'deleted'));
+      informer.on('add', (object) => this.passOn(object as unknown as LiveObject, 'present'));
+      informer.on('update', (object) => this.passOn(object as unknown as LiveObject, 'present'));
+      informer.on('delete', (object) => this.passOn(object as unknown as LiveObject, 'deleted'));
       // A failed list then makes `informer.start()` reject, as a failed watch does.
       informer.on('error', (error) => {
         throw error;
@@ -61,10 +61,10 @@ export class GroupInformer {
     });
   }
 
-  objectsOf(key: GroupKey): Live[] {
+  objectsOf(key: GroupKey): LiveObject[] {
     const [namespace, group] = key.split('/');
-    const objects = (this.informer?.list(namespace) ?? []) as unknown as readonly Live[];
-    const { label } = belongingOf(this.query.kind);
+    const objects = (this.informer?.list(namespace) ?? []) as unknown as readonly LiveObject[];
+    const { label } = groupLabelsOf(this.query.kind);
     return objects.filter((object) => groupNameOf(object, label) === group);
   }
 
@@ -73,30 +73,30 @@ export class GroupInformer {
       await this.informer?.start();
     } catch (cause) {
       const error =
-        cause instanceof ApiError ? cause : this.api.errorOf(`watch ${KINDS[this.query.kind].plural}`, cause);
+        cause instanceof OperatorApiError ? cause : this.api.errorOf(`watch ${KINDS[this.query.kind].plural}`, cause);
       if (error.status !== GONE) throw error;
     }
     return PAUSE_BETWEEN_WATCHES_MS;
   }
 
   private warn(error: unknown): void {
-    const message = describeError(error) + (REMEDIES.get(error instanceof ApiError ? error.status : 0) ?? '');
+    const message = describeError(error) + (REMEDIES.get(error instanceof OperatorApiError ? error.status : 0) ?? '');
     if (this.repeats.isNews(message)) this.log.warn(message);
   }
 
-  private passOn(object: Live, state: 'present' | 'deleted'): void {
+  private passOn(object: LiveObject, state: 'present' | 'deleted'): void {
     const { namespace, name } = object.metadata;
     const id = `${namespace}/${name}`;
     const [before, after] = [this.lastSeen.get(id), state === 'present' ? object : undefined];
     if (after) this.lastSeen.set(id, after);
     else this.lastSeen.delete(id);
     // A change of its label moves an object from one group to another, and concerns both.
-    const { label } = belongingOf(this.query.kind);
+    const { label } = groupLabelsOf(this.query.kind);
     for (const each of [before, after])
       if (each) this.onChange(`${namespace}/${groupNameOf(each, label)}`, before, after);
   }
 }
 
-function groupNameOf({ metadata }: Live, label: string | undefined): string | undefined {
+function groupNameOf({ metadata }: LiveObject, label: string | undefined): string | undefined {
   return label ? metadata.labels?.[label] : metadata.name;
 }

@@ -1,4 +1,7 @@
-/** The kinds of object that the operator deals in, and the fields that it reads. The API server vouches for their shape. */
+/**
+ * The kinds of object that the operator handles, and the fields that it reads. The API server validates their shape.
+ */
+import type { V1ContainerStatus, V1OwnerReference, V1PodStatus, V1StatefulSetStatus } from '@kubernetes/client-node';
 import { GROUP_LABEL } from '../../adapters/kubernetes/labels.ts';
 
 export const API_GROUP = 'redis-autopilot.io';
@@ -23,9 +26,9 @@ export const KINDS = {
   Event: { apiVersion: 'v1', plural: 'events' },
 } as const;
 
-export type Kind = keyof typeof KINDS;
+export type ObjectKind = keyof typeof KINDS;
 
-/** The kinds that are rendered from a spec, and go with their RedisGroup. */
+/** The kinds that are rendered from a spec, and are deleted with their RedisGroup. */
 export const OWNED_KINDS = [
   'ServiceAccount',
   'Role',
@@ -35,44 +38,42 @@ export const OWNED_KINDS = [
   'PodDisruptionBudget',
   'NetworkPolicy',
   'StatefulSet',
-] as const satisfies Kind[];
+] as const satisfies ObjectKind[];
 
 export const WATCHED_KINDS = ['RedisGroup', ...OWNED_KINDS, 'Pod', 'PersistentVolumeClaim', 'Lease'] as const;
 
-/** Which objects of a kind may belong to a group, and the label that names it. Without one, the object's name does. */
-export function belongingOf(kind: Kind): { readonly selector: string; readonly label?: string } {
+/**
+ * `selector` matches the objects of a kind that may belong to a group, and `label` holds that group's name. Where there
+ * is no label, the object has the group's name.
+ */
+export function groupLabelsOf(kind: ObjectKind): { readonly selector: string; readonly label?: string } {
   if (kind === 'RedisGroup') return { selector: '' };
   if (kind === 'Lease') return { selector: `${MANAGED_BY_LABEL}=redis-autopilot` };
   if (kind === 'PersistentVolumeClaim') return { selector: GROUP_LABEL, label: GROUP_LABEL };
   return { selector: `${MANAGED_BY_LABEL}=${MANAGER}`, label: INSTANCE_LABEL };
 }
 
-export type Texts = Readonly<Record<string, string>>;
+export type StringMap = Readonly<Record<string, string>>;
 
-export interface Owner {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly name: string;
-  readonly uid: string;
-  readonly controller?: boolean;
-}
+/** One of the library's types as the API server sends it, with times as strings. */
+type AsJson<T> = T extends Date ? string : T extends object ? { readonly [K in keyof T]: AsJson<T[K]> } : T;
 
 /** An object as it is to be written. */
-export interface Manifest {
+export interface ObjectManifest {
   readonly apiVersion: string;
-  readonly kind: Kind;
+  readonly kind: ObjectKind;
   readonly metadata: {
     readonly name: string;
     readonly namespace: string;
-    readonly labels?: Texts;
-    readonly annotations?: Texts;
-    readonly ownerReferences?: readonly Owner[];
+    readonly labels?: StringMap;
+    readonly annotations?: StringMap;
+    readonly ownerReferences?: readonly V1OwnerReference[];
   };
 }
 
 /** An object as it was read. */
-export interface Live extends Manifest {
-  readonly metadata: Manifest['metadata'] & {
+export interface LiveObject extends ObjectManifest {
+  readonly metadata: ObjectManifest['metadata'] & {
     readonly uid: string;
     readonly resourceVersion: string;
     readonly generation?: number;
@@ -83,54 +84,30 @@ export interface Live extends Manifest {
   };
 }
 
-export interface Condition {
-  readonly type: string;
-  readonly status: string;
-  readonly reason?: string;
-  readonly message?: string;
-  readonly lastTransitionTime?: string;
+export type ContainerStatus = AsJson<V1ContainerStatus>;
+
+export interface LivePod extends LiveObject {
+  readonly status: AsJson<V1PodStatus>;
 }
 
-interface ContainerState {
-  readonly running?: object;
-  readonly waiting?: { readonly reason?: string; readonly message?: string };
-  readonly terminated?: { readonly exitCode: number; readonly message?: string; readonly finishedAt?: string };
-}
-
-export interface ContainerStatus {
-  readonly name: string;
-  readonly restartCount: number;
-  readonly state?: ContainerState;
-  readonly lastState?: ContainerState;
-}
-
-export interface Pod extends Live {
-  readonly status: {
-    readonly phase?: string;
-    readonly conditions?: readonly Condition[];
-    readonly initContainerStatuses?: readonly ContainerStatus[];
-    readonly containerStatuses?: readonly ContainerStatus[];
-  };
-}
-
-export interface Claim extends Live {
+export interface LiveVolumeClaim extends LiveObject {
   readonly spec: { readonly resources: { readonly requests: { readonly storage: string } } };
   readonly status: { readonly phase?: string };
 }
 
-export interface StatefulSet extends Live {
-  readonly spec: { readonly replicas: number; readonly volumeClaimTemplates?: readonly Claim[] };
-  readonly status: { readonly observedGeneration?: number; readonly updateRevision?: string };
+export interface LiveStatefulSet extends LiveObject {
+  readonly spec: { readonly replicas: number; readonly volumeClaimTemplates?: readonly LiveVolumeClaim[] };
+  readonly status: AsJson<V1StatefulSetStatus>;
 }
 
-export interface Secret extends Live {
-  readonly data?: Texts;
+export interface LiveSecret extends LiveObject {
+  readonly data?: StringMap;
 }
 
-export function ownerOf({ apiVersion, kind, metadata: { name, uid } }: Live): Owner {
+export function ownerReferenceTo({ apiVersion, kind, metadata: { name, uid } }: LiveObject): V1OwnerReference {
   return { apiVersion, kind, name, uid };
 }
 
-export function isManaged({ metadata }: Live, group: string): boolean {
+export function isManaged({ metadata }: LiveObject, group: string): boolean {
   return metadata.labels?.[MANAGED_BY_LABEL] === MANAGER && metadata.labels[INSTANCE_LABEL] === group;
 }

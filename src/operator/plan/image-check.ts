@@ -1,43 +1,46 @@
-/** A tag need not say what is in an image, and a digest does not, so a short-lived pod asks the server in it. */
-import { ownerOf, type Pod } from '../cluster/objects.ts';
+/**
+ * Checks a new Redis image before a rollout. Neither a tag nor a digest reliably gives the server's version, so a
+ * short-lived pod runs `redis-server --version` in the image.
+ */
+import { canRead, serverIn } from '../../core/model/server-versions.ts';
+import { ownerReferenceTo, type LivePod } from '../cluster/objects.ts';
 import { checksumOf, create, remove } from '../cluster/writes.ts';
 import { manifestOf, withMetadata } from '../render/metadata.ts';
 import { podBasicsOf } from '../render/pod.ts';
-import { redisImageOf, type Declared } from '../resource/spec.ts';
-import { obstacleOf } from './members.ts';
-import { stalled, step, waiting, type Outcome } from './outcome.ts';
+import { redisImageOf, type DesiredGroup } from '../resource/spec.ts';
+import { stalled, writeWithEvent, waiting, type GroupDecision } from './decision.ts';
+import { startFailureOf } from './members.ts';
+import type { ObservedGroup } from './observed-group.ts';
 import { provideAccount } from './owned.ts';
-import type { Situation } from './situation.ts';
-import { canRead, serverIn } from '../../core/model/server-versions.ts';
 
 const INFIX = '-check-';
 const UNCHANGED = 'Nothing has been changed.';
 
-/** Null if the image may be rolled out. `dataVersion` is the server whose data it must read. */
-export function checkImage(situation: Situation, dataVersion: string | undefined): Outcome | null {
-  const { group, sight, nowMs } = situation;
+/** Null if the image may be rolled out. `dataVersion` is the server whose data the image must be able to read. */
+export function checkImage(observed: ObservedGroup, dataVersion: string | undefined): GroupDecision | null {
+  const { group, snapshot, nowMs } = observed;
   const image = redisImageOf(group);
-  const isDue = dataVersion && image !== sight.resource.status?.redisImage && !group.spec.redis.allowDowngrade;
+  const isDue = dataVersion && image !== snapshot.resource.status?.redisImage && !group.spec.redis.allowDowngrade;
   const spec = podSpecOf(group);
-  // A letter goes last, as a number would make it the name of a member of some group.
+  // The name ends in a letter, since a name that ends in a number could be that of some group's member.
   const wanted = manifestOf(group, 'Pod', { spec }, `${INFIX}${checksumOf(spec).slice(0, 8)}x`);
   const { name } = wanted.metadata;
 
-  const checks = situation.all<Pod>('Pod').filter(({ metadata }) => metadata.name.startsWith(group.name + INFIX));
-  const spent = checks.find(({ metadata }) => !metadata.deletionTimestamp && !(isDue && metadata.name === name));
-  if (spent) return waiting('Applying', 'Removing the pod that checked an image.', remove(spent));
+  const checks = observed.all<LivePod>('Pod').filter(({ metadata }) => metadata.name.startsWith(group.name + INFIX));
+  const obsolete = checks.find(({ metadata }) => !metadata.deletionTimestamp && !(isDue && metadata.name === name));
+  if (obsolete) return waiting('Applying', 'Removing the pod that checked an image.', remove(obsolete));
   if (!isDue) return null;
 
   const checking = `Asking ${image} for its version.`;
-  const pod = situation.find<Pod>('Pod', name);
-  const ownerReferences = [{ ...ownerOf(sight.resource), controller: true }];
-  const start = step('CheckingImage', checking, create(withMetadata(wanted, { ownerReferences })));
-  if (!pod) return provideAccount(situation) ?? start;
+  const pod = observed.find<LivePod>('Pod', name);
+  const ownerReferences = [{ ...ownerReferenceTo(snapshot.resource), controller: true }];
+  const start = writeWithEvent('CheckingImage', checking, create(withMetadata(wanted, { ownerReferences })));
+  if (!pod) return provideAccount(observed) ?? start;
   const ended = pod.status.containerStatuses?.find((container) => container.name === 'check')?.state?.terminated;
   if (!ended && pod.status.phase !== 'Failed') {
-    const obstacle = obstacleOf(pod, nowMs);
-    if (!obstacle) return waiting('CheckingImage', checking);
-    return stalled('ImageRefused', `The pod ${name}, which is to check ${image}, ${obstacle} ${UNCHANGED}`);
+    const failure = startFailureOf(pod, nowMs);
+    if (!failure) return waiting('CheckingImage', checking);
+    return stalled('ImageRefused', `The pod ${name}, which is to check ${image}, ${failure} ${UNCHANGED}`);
   }
   const server = serverIn(ended?.message ?? '');
   if (!server) {
@@ -52,12 +55,12 @@ export function checkImage(situation: Situation, dataVersion: string | undefined
   );
 }
 
-function podSpecOf(group: Declared): object {
+function podSpecOf(group: DesiredGroup): object {
   const { imagePullPolicy, securityContext, resources, affinity } = group.spec;
   const command = ['sh', '-c', 'redis-server --version > /dev/termination-log'];
   return {
     ...podBasicsOf(group),
-    // The members' rules about each other would keep it off every node that they fill.
+    // The members' pod affinity is left out, since it would keep this pod off every node that has a member.
     affinity: affinity?.nodeAffinity ? { nodeAffinity: affinity.nodeAffinity } : undefined,
     restartPolicy: 'Never',
     terminationGracePeriodSeconds: 0,

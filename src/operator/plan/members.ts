@@ -1,38 +1,41 @@
-/** Each member, by its pod and the record. */
-import { entryOf, type GroupRecord } from '../../core/model/record.ts';
+/** The state of each member, as its pod and the record show it. */
 import { SERVER_ANNOTATION } from '../../adapters/kubernetes/labels.ts';
-import type { ContainerStatus, Pod, StatefulSet } from '../cluster/objects.ts';
+import { entryOf, type GroupRecord } from '../../core/model/record.ts';
+import type { ContainerStatus, LivePod, LiveStatefulSet } from '../cluster/objects.ts';
 
-/** A member that shows no fault may be loading or syncing for this long before that is reported. */
-const PATIENCE_MS = 600_000;
+/** A member with no visible fault may be loading or syncing. It is reported once it has been unready for this long. */
+const UNREADY_LIMIT_MS = 600_000;
 /** How long after its last exit a container that runs again still counts as one that keeps exiting. */
-const RELAPSE_MS = 60_000;
+const CRASH_LOOP_WINDOW_MS = 60_000;
+/** How long a pod may wait for its volume, or outlast its grace period, before that is reported. */
 const OVERDUE_MS = 60_000;
 
-export interface Member {
+export interface MemberPod {
   readonly name: string;
   readonly number: number;
-  readonly pod: Pod | undefined;
-  /** It has the StatefulSet's template, or will have once it gets a pod. */
+  readonly pod: LivePod | undefined;
+  /** The member's pod has the StatefulSet's current template, or the member has no pod yet. */
   readonly isCurrent: boolean;
   readonly isLeaving: boolean;
-  /** Ready by its own agent's word, and the primary or a voter by the record. */
+  /** The pod is ready, and the record lists the member as the primary or a voter. */
   readonly inSync: boolean;
   readonly isRunning: boolean;
   readonly readyForMs: number;
   readonly unreadyForMs: number;
   readonly server: string | undefined;
-  /** Why it is not likely to come back, or to go, by itself. It completes a sentence that begins with its name. */
-  readonly trouble: string | undefined;
+  /**
+   * Why the member is unlikely to become ready, or to stop, by itself. Completes a sentence that begins with its name.
+   */
+  readonly stuckReason: string | undefined;
 }
 
 export function membersOf(
   group: string,
-  pods: readonly Pod[],
-  statefulSet: StatefulSet | undefined,
+  pods: readonly LivePod[],
+  statefulSet: LiveStatefulSet | undefined,
   record: GroupRecord | null,
   nowMs: number,
-): Member[] {
+): MemberPod[] {
   const scale = statefulSet?.spec.replicas ?? 0;
   const numberOf = new RegExp(`^${group}-(\\d+)$`);
   const found = pods.flatMap(({ metadata }) => numberOf.exec(metadata.name)?.slice(1).map(Number) ?? []);
@@ -58,22 +61,23 @@ export function membersOf(
       readyForMs: isReady ? sinceMs : 0,
       unreadyForMs,
       server: pod?.metadata.annotations?.[SERVER_ANNOTATION],
-      trouble: pod && (pod.metadata.deletionTimestamp || !isReady) ? troubleOf(pod, unreadyForMs, nowMs) : undefined,
+      stuckReason:
+        pod && (pod.metadata.deletionTimestamp || !isReady) ? stuckReasonOf(pod, unreadyForMs, nowMs) : undefined,
     };
   });
 }
 
-function troubleOf(pod: Pod, unreadyForMs: number, nowMs: number): string | undefined {
+function stuckReasonOf(pod: LivePod, unreadyForMs: number, nowMs: number): string | undefined {
   const { name, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp) {
     return nowMs > Date.parse(deletionTimestamp) + OVERDUE_MS ? 'does not go away. Its node may be down.' : undefined;
   }
-  const slow = `has not been ready for ${PATIENCE_MS / 60_000} minutes. See \`kubectl describe pod ${name}\` and its log.`;
-  return obstacleOf(pod, nowMs) ?? (unreadyForMs > PATIENCE_MS ? slow : undefined);
+  const slow = `has not been ready for ${UNREADY_LIMIT_MS / 60_000} minutes. See \`kubectl describe pod ${name}\` and its log.`;
+  return startFailureOf(pod, nowMs) ?? (unreadyForMs > UNREADY_LIMIT_MS ? slow : undefined);
 }
 
-/** What keeps a pod from running. It completes a sentence that begins with the pod. */
-export function obstacleOf({ metadata, status }: Pod, nowMs: number): string | undefined {
+/** What keeps a pod from running. Completes a sentence that begins with the pod's name. */
+export function startFailureOf({ metadata, status }: LivePod, nowMs: number): string | undefined {
   const { conditions = [], initContainerStatuses = [], containerStatuses = [] } = status;
   const unscheduled = conditions.find(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
   // A new pod is unschedulable until its volume is bound.
@@ -95,5 +99,5 @@ export function obstacleOf({ metadata, status }: Pod, nowMs: number): string | u
 function keepsExiting({ state = {}, lastState, restartCount }: ContainerStatus, nowMs: number): boolean {
   if (state.terminated) return state.terminated.exitCode !== 0 && restartCount > 0;
   if (state.waiting) return state.waiting.reason === 'CrashLoopBackOff';
-  return restartCount > 1 && nowMs < Date.parse(lastState?.terminated?.finishedAt ?? '') + RELAPSE_MS;
+  return restartCount > 1 && nowMs < Date.parse(lastState?.terminated?.finishedAt ?? '') + CRASH_LOOP_WINDOW_MS;
 }

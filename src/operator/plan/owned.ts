@@ -1,78 +1,81 @@
 /** Brings the rendered objects in line with the spec. */
-import { OWNED_KINDS, ownerOf, type Live, type Manifest } from '../cluster/objects.ts';
-import { apply, remove, stateOf, type News, type Write } from '../cluster/writes.ts';
+import { driftOf } from '../cluster/drift.ts';
+import { OWNED_KINDS, ownerReferenceTo, type LiveObject, type ObjectManifest } from '../cluster/objects.ts';
+import { apply, remove, type GroupEvent, type ObjectWrite } from '../cluster/writes.ts';
 import { withMetadata } from '../render/metadata.ts';
-import { accountOf, statefulSetOf, surroundingsOf } from '../render/objects.ts';
-import { bytesOf } from './kept.ts';
-import { stalled, waiting, type Outcome } from './outcome.ts';
-import type { Situation } from './situation.ts';
+import { accountOf, statefulSetOf, supportingObjectsOf } from '../render/objects.ts';
+import { stalled, waiting, type GroupDecision } from './decision.ts';
+import type { ObservedGroup } from './observed-group.ts';
+import { bytesOf } from './volumes.ts';
 
-function ownedBy({ sight }: Situation, manifest: Manifest): Manifest {
-  return withMetadata(manifest, { ownerReferences: [{ ...ownerOf(sight.resource), controller: true }] });
+function ownedBy({ snapshot }: ObservedGroup, manifest: ObjectManifest): ObjectManifest {
+  return withMetadata(manifest, { ownerReferences: [{ ...ownerReferenceTo(snapshot.resource), controller: true }] });
 }
 
-function statefulSetWith(situation: Situation, replicas: number): Manifest {
-  const { group, statefulSet } = situation;
+function statefulSetWith(observed: ObservedGroup, replicas: number): ObjectManifest {
+  const { group, statefulSet } = observed;
   const storage = statefulSet?.spec.volumeClaimTemplates?.[0]?.spec.resources.requests.storage;
-  // The API server rewrites 0.5Gi as 512Mi, so the first size is applied again only once the spec has another.
+  // A claim template cannot change, so its stored size is applied again if the spec has another. While the two are
+  // equal the spec's spelling is kept, since the API server rewrites 0.5Gi as 512Mi.
   const { size } = group.spec.persistence;
   return ownedBy(
-    situation,
+    observed,
     statefulSetOf(group, replicas, storage && bytesOf(storage) !== bytesOf(size) ? storage : size),
   );
 }
 
-export function scaleTo(situation: Situation, replicas: number): Write {
-  return apply(statefulSetWith(situation, replicas), situation.statefulSet);
+export function scaleTo(observed: ObservedGroup, replicas: number): ObjectWrite {
+  return apply(statefulSetWith(observed, replicas), observed.statefulSet);
 }
 
-/** Null if it is there. Kubernetes admits no pod without its account. */
-export function provideAccount(situation: Situation): Outcome | null {
-  const { group } = situation;
-  if (situation.find('ServiceAccount', group.name)) return null;
-  return waiting('Applying', 'Making the ServiceAccount.', apply(ownedBy(situation, accountOf(group)), undefined));
+/** Null if the ServiceAccount exists. Kubernetes admits no pod without its account. */
+export function provideAccount(observed: ObservedGroup): GroupDecision | null {
+  const { group } = observed;
+  if (observed.find('ServiceAccount', group.name)) return null;
+  return waiting('Applying', 'Making the ServiceAccount.', apply(ownedBy(observed, accountOf(group)), undefined));
 }
 
-export function nameTakenBy({ kind, metadata }: Live): Outcome {
+export function nameTakenBy({ kind, metadata }: LiveObject): GroupDecision {
   const remedy = 'Delete it, or give the group another name.';
   return stalled('NameTaken', `Something else made the ${kind} ${metadata.name}. ${remedy}`);
 }
 
-/** Null if all are as they should be. It never lowers the number of members: that is the rollout's to pace. */
-export function applyObjects(situation: Situation): Outcome | null {
-  const { group, statefulSet } = situation;
+/**
+ * Null if every object matches the spec. The number of members is never lowered here: rollout.ts does that, one at a
+ * time.
+ */
+export function applyObjects(observed: ObservedGroup): GroupDecision | null {
+  const { group, statefulSet } = observed;
   const wanted = [
-    ...surroundingsOf(group).map((manifest) => ownedBy(situation, manifest)),
-    statefulSetWith(situation, Math.max(group.spec.replicas, statefulSet?.spec.replicas ?? 0)),
+    ...supportingObjectsOf(group).map((manifest) => ownedBy(observed, manifest)),
+    statefulSetWith(observed, Math.max(group.spec.replicas, statefulSet?.spec.replicas ?? 0)),
   ];
 
-  const writes: Write[] = [];
-  const unwanted = new Set(OWNED_KINDS.flatMap((kind) => situation.all(kind)));
+  const writes: ObjectWrite[] = [];
+  const unwanted = new Set(OWNED_KINDS.flatMap((kind) => observed.all(kind)));
   for (const manifest of wanted) {
     const { kind, metadata } = manifest;
-    const live = situation.find(kind, metadata.name);
-    if (live && !situation.isOurs(live)) return nameTakenBy(live);
+    const live = observed.find(kind, metadata.name);
+    if (live && !observed.isOurs(live)) return nameTakenBy(live);
     if (live?.metadata.deletionTimestamp)
       return waiting('Applying', `Waiting for the old ${kind} ${metadata.name} to go.`);
     if (live) unwanted.delete(live);
-    const state = stateOf(manifest, live);
-    if (state !== 'current') writes.push(apply(manifest, live, newsOf(situation, manifest, state)));
+    const state = driftOf(manifest, live);
+    if (state !== 'current') writes.push(apply(manifest, live, eventOf(observed, manifest, state)));
   }
-  // Only these two are optional. Another object with the group's labels is somebody's copy.
-  const isOptional = ({ kind, metadata }: Live): boolean =>
+  // Only these two objects are optional. Any other object with the group's labels is a user's copy, and is left alone.
+  const isOptional = ({ kind, metadata }: LiveObject): boolean =>
     (kind === 'PodDisruptionBudget' || kind === 'NetworkPolicy') && metadata.name === group.name;
-  writes.push(
-    ...[...unwanted].filter((live) => isOptional(live) && situation.isOurs(live)).map((live) => remove(live)),
-  );
+  writes.push(...[...unwanted].filter((live) => isOptional(live) && observed.isOurs(live)).map((live) => remove(live)));
   return writes.length > 0 ? waiting('Applying', 'Applying the spec.', ...writes) : null;
 }
 
-function newsOf(
-  { sight, statefulSet, group }: Situation,
-  { kind, metadata }: Manifest,
+function eventOf(
+  { snapshot, statefulSet, group }: ObservedGroup,
+  { kind, metadata }: ObjectManifest,
   state: string,
-): News | undefined {
-  const { status, metadata: own } = sight.resource;
+): GroupEvent | undefined {
+  const { status, metadata: own } = snapshot.resource;
   const wasWhole = status?.observedGeneration === own.generation && status?.readyReplicas;
   if (state === 'drifted' || (state === 'missing' && wasWhole)) {
     return { reason: 'Repaired', message: `Put the ${kind} ${metadata.name} back as the spec has it.` };

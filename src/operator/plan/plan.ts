@@ -1,31 +1,33 @@
-/** From what was seen of a group to what is to be written. It does no I/O and remembers nothing. */
+/** Decides what to write, from a snapshot of a group. Planning does no I/O and keeps no state. */
 import * as z from 'zod';
-import { describeError, UserError } from '../../base/errors.ts';
 import { GROUP_LABEL } from '../../adapters/kubernetes/labels.ts';
-import type { Write } from '../cluster/writes.ts';
+import { describeError, UserError } from '../../base/errors.ts';
+import type { ObjectWrite } from '../cluster/writes.ts';
 import { redisImageOf, specSchema } from '../resource/spec.ts';
-import type { Status } from '../resource/status.ts';
+import type { RedisGroupStatus } from '../resource/status.ts';
+import { stalled, writeWithEvent, waiting, type GroupDecision } from './decision.ts';
 import { checkImage } from './image-check.ts';
-import { followDeletionPolicy, generatePassword, growVolumes, guardResource } from './kept.ts';
 import { nextSetting } from './live-settings.ts';
-import { objectionToSpec } from './objections.ts';
-import { stalled, step, waiting, type Outcome } from './outcome.ts';
+import { ObservedGroup, type GroupSnapshot } from './observed-group.ts';
 import { applyObjects, nameTakenBy, scaleTo } from './owned.ts';
-import { nextMove } from './rollout.ts';
-import { Situation, type Sight } from './situation.ts';
-import { factsOf } from './status.ts';
+import { generatePassword } from './password.ts';
+import { addOrphanFinalizer, followDeletionPolicy } from './retention.ts';
+import { nextRolloutStep } from './rollout.ts';
+import { specErrorOf } from './spec-check.ts';
+import { observedStatusOf } from './status.ts';
+import { growVolumes } from './volumes.ts';
 
-export interface Plan extends Outcome {
-  /** The fields of the status that are known anew. */
-  readonly facts: Status;
+export interface GroupPlan extends GroupDecision {
+  /** The fields of the status that this pass has worked out. The others keep their values. */
+  readonly statusFields: RedisGroupStatus;
   readonly isAvailable: boolean;
 }
 
-/** `defaultImage` is for a new group that names no agent. */
-export function planFor(sight: Sight, defaultImage: string, nowMs: number): Plan {
-  const { metadata, spec: given, status } = sight.resource;
+/** `defaultImage` is the agent's image for a new group that names none. */
+export function planFor(snapshot: GroupSnapshot, defaultImage: string, nowMs: number): GroupPlan {
+  const { metadata, spec: given, status } = snapshot.resource;
   const { name, namespace } = metadata;
-  const unreadable = (outcome: Outcome): Plan => ({ ...outcome, facts: {}, isAvailable: false });
+  const unreadable = (decision: GroupDecision): GroupPlan => ({ ...decision, statusFields: {}, isAvailable: false });
   const parsed = specSchema.safeParse(given ?? {});
   if (!parsed.success) return unreadable(stalled('InvalidSpec', z.prettifyError(parsed.error)));
   const group = {
@@ -35,66 +37,72 @@ export function planFor(sight: Sight, defaultImage: string, nowMs: number): Plan
   };
 
   try {
-    const situation = new Situation(sight, group, nowMs);
-    const facts = { ...factsOf(situation), selector: `${GROUP_LABEL}=${name}` };
-    const held = hold(situation, facts.dataVersion);
-    const { verdict, writes } = held ?? advance(situation);
+    const observed = new ObservedGroup(snapshot, group, nowMs);
+    const statusFields = { ...observedStatusOf(observed), selector: `${GROUP_LABEL}=${name}` };
+    const blocked = blockingDecision(observed, statusFields.dataVersion);
+    const { readiness, writes } = blocked ?? applySpec(observed);
     return {
-      verdict,
-      writes: [...protect(situation), ...writes],
-      facts: held ? facts : { ...facts, image: group.spec.image, redisImage: redisImageOf(group) },
-      isAvailable: situation.primary?.inSync ?? false,
+      readiness,
+      writes: [...retentionWrites(observed), ...writes],
+      statusFields: blocked
+        ? statusFields
+        : { ...statusFields, image: group.spec.image, redisImage: redisImageOf(group) },
+      isAvailable: observed.primary?.inSync ?? false,
     };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    const objects = sight.objects.filter(({ kind }) => kind !== 'Lease');
-    const writes = protect(new Situation({ ...sight, objects }, group, nowMs));
+    const objects = snapshot.objects.filter(({ kind }) => kind !== 'Lease');
+    const writes = retentionWrites(new ObservedGroup({ ...snapshot, objects }, group, nowMs));
     return unreadable({ ...stalled('RecordUnreadable', describeError(error)), writes });
   }
 }
 
-/** What protects the data is followed even while all else is held. */
-function protect(situation: Situation): Write[] {
-  return [...guardResource(situation), ...followDeletionPolicy(situation)];
+/** The finalizer and the deletion policy protect the data, so they are written even while the spec is blocked. */
+function retentionWrites(observed: ObservedGroup): ObjectWrite[] {
+  return [...addOrphanFinalizer(observed), ...followDeletionPolicy(observed)];
 }
 
-/** Why none of the spec is to be applied for now, if so. */
-function hold(situation: Situation, dataVersion: string | undefined): Outcome | null {
-  const { group, record, statefulSet } = situation;
-  // The record is then another group's too.
-  if (statefulSet && !situation.isOurs(statefulSet)) return nameTakenBy(statefulSet);
-  // A pause that a person made with the command line is theirs to end.
+/** Null unless something keeps the whole spec from being applied for now. */
+function blockingDecision(observed: ObservedGroup, dataVersion: string | undefined): GroupDecision | null {
+  const { group, record, statefulSet } = observed;
+  // With somebody else's StatefulSet, the record of this name is theirs too, and must not be changed.
+  if (statefulSet && !observed.isOurs(statefulSet)) return nameTakenBy(statefulSet);
+  // The operator ends only a pause that it made. One from the command line is left to the person who made it.
   const pausedBySpec = record !== null && Reflect.get(record, 'pausedBySpec') === true;
   if (group.spec.paused) {
     const message = 'No failover happens, and the operator changes nothing, while spec.paused is true.';
     if (!record || record.paused) return waiting('Paused', message);
-    return step('Paused', message, situation.amend({ paused: true, pausedBySpec: true }));
+    return writeWithEvent('Paused', message, observed.patchRecord({ paused: true, pausedBySpec: true }));
   }
   if (pausedBySpec)
-    return step('Resumed', 'Failover is on again.', situation.amend({ paused: false, pausedBySpec: undefined }));
+    return writeWithEvent(
+      'Resumed',
+      'Failover is on again.',
+      observed.patchRecord({ paused: false, pausedBySpec: undefined }),
+    );
 
-  const objection = objectionToSpec(situation);
-  return objection
-    ? stalled('InvalidSpec', `${objection} Nothing has been changed.`)
-    : checkImage(situation, dataVersion);
+  const specError = specErrorOf(observed);
+  return specError
+    ? stalled('InvalidSpec', `${specError} Nothing has been changed.`)
+    : checkImage(observed, dataVersion);
 }
 
-function advance(situation: Situation): Outcome {
-  const applying = applyObjects(situation);
-  if (applying?.verdict.state === 'stalled') return applying;
-  const { verdict, writes } = applying ?? steer(situation);
-  // Growth goes last, since a storage class may refuse it, and that must hold up nothing else.
-  return { verdict, writes: [...generatePassword(situation), ...writes, ...growVolumes(situation)] };
+function applySpec(observed: ObservedGroup): GroupDecision {
+  const applying = applyObjects(observed);
+  if (applying?.readiness.state === 'stalled') return applying;
+  const { readiness, writes } = applying ?? manageMembers(observed);
+  // Volumes are grown last, since a storage class may refuse that, and the refusal must hold up no other write.
+  return { readiness, writes: [...generatePassword(observed), ...writes, ...growVolumes(observed)] };
 }
 
-function steer(situation: Situation): Outcome {
-  const { record, group, primary } = situation;
+function manageMembers(observed: ObservedGroup): GroupDecision {
+  const { record, group, primary } = observed;
   if (record?.paused) return waiting('Paused', 'Someone ran `redis-autopilot pause`. The operator waits for `resume`.');
-  const move = nextMove(situation, (replicas) => scaleTo(situation, replicas));
-  if (move && move.writes.length > 0) return move;
-  // A setting does not wait for a rollout, as it may be what a member needs to come back.
-  const setting = nextSetting(situation);
-  if (move) return { verdict: move.verdict, writes: setting?.writes ?? [] };
+  const rollout = nextRolloutStep(observed, (replicas) => scaleTo(observed, replicas));
+  if (rollout && rollout.writes.length > 0) return rollout;
+  // A setting does not wait for a rollout, since a member may need that setting in order to start.
+  const setting = nextSetting(observed);
+  if (rollout) return { readiness: rollout.readiness, writes: setting?.writes ?? [] };
   if (setting) return setting;
 
   const { replicas } = group.spec;
@@ -105,5 +113,5 @@ function steer(situation: Situation): Outcome {
           record?.standby ? 'Standby' : 'Ready',
           `${primary?.name} is the primary, and ${replicas} of ${replicas} members are in sync.`,
         ];
-  return { verdict: { state: 'ready', reason, message }, writes: [] };
+  return { readiness: { state: 'ready', reason, message }, writes: [] };
 }

@@ -2,9 +2,9 @@
 import { stringify } from 'yaml';
 import { isReadAtStart } from '../../config/group-setting-rules.ts';
 import { fields } from '../../config/schema.ts';
+import type { StringMap } from '../cluster/objects.ts';
 import { checksumOf } from '../cluster/writes.ts';
-import type { Texts } from '../cluster/objects.ts';
-import type { Spec } from '../resource/spec.ts';
+import type { RedisGroupSpec } from '../resource/spec.ts';
 
 export const TLS_DIR = '/etc/redis-autopilot/tls';
 export const BACKUP_DIR = '/backups';
@@ -12,13 +12,13 @@ export const RESTORE_DIR = '/restore';
 
 const RELOADED = new Set(Object.values(fields).flatMap(({ key, live }) => (live ? key : [])));
 
-/** A claim is mounted once, even if it serves both. */
-export function restoreClaimOf({ backup, restore }: Spec): string | undefined {
+/** The claim to mount for a restore. Undefined if it is the backup's claim, since a claim is mounted only once. */
+export function restoreClaimOf({ backup, restore }: RedisGroupSpec): string | undefined {
   return restore?.existingClaim === backup?.existingClaim ? undefined : restore?.existingClaim;
 }
 
-/** By the keys of the agent's file. */
-export function agentSettingsOf(spec: Spec): Record<string, unknown> {
+/** The agent's settings, under the keys of its config file. */
+export function agentSettingsOf(spec: RedisGroupSpec): Record<string, unknown> {
   const { backup, restore, standby, tls } = spec;
   const settings = {
     ...spec.settings,
@@ -45,25 +45,25 @@ export function agentSettingsOf(spec: Spec): Record<string, unknown> {
   return Object.fromEntries(given.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-/** Those that travel through the record. The others are in redis.conf. */
-export function liveRedisSettingsOf({ redis }: Spec): Texts {
+/** The Redis settings that are set through the record. Those that Redis reads only at its start are in redis.conf. */
+export function liveRedisSettingsOf({ redis }: RedisGroupSpec): StringMap {
   const live = Object.entries(redis.settings).filter(([name]) => !isReadAtStart(name));
   return Object.fromEntries(live.map(([name, value]) => [name, String(value).trim()]));
 }
 
-function redisConfOf({ persistence, redis }: Spec): string {
+function redisConfOf({ persistence, redis }: RedisGroupSpec): string {
   const atStart = Object.entries(redis.settings).filter(([name]) => isReadAtStart(name));
   const durability = persistence.enabled ? 'appendonly yes' : 'save ""';
   return [durability, redis.config ?? '', ...atStart.map((words) => words.join(' ')), ''].join('\n');
 }
 
-export function filesOf(spec: Spec): Texts {
-  // Quoted, so that no text can pass for YAML's own.
+export function filesOf(spec: RedisGroupSpec): StringMap {
+  // Every string is quoted, so that no user's text is read as YAML syntax.
   const yaml = stringify(agentSettingsOf(spec), { defaultStringType: 'QUOTE_DOUBLE', doubleQuotedAsJSON: true });
   return { 'autopilot.yaml': yaml, 'redis.conf': redisConfOf(spec) };
 }
 
-/** Changes when the members must restart to follow their files. */
-export function restartChecksumOf(spec: Spec): string {
+/** A checksum that changes only when the members must restart to pick up their files. */
+export function restartChecksumOf(spec: RedisGroupSpec): string {
   return checksumOf([Object.entries(agentSettingsOf(spec)).filter(([key]) => !RELOADED.has(key)), redisConfOf(spec)]);
 }

@@ -1,14 +1,15 @@
-/** A group's objects. A test holds them to the chart's. */
-import type { Manifest } from '../cluster/objects.ts';
-import type { Declared } from '../resource/spec.ts';
+/** A group's objects. test/operator/parity.test.ts checks that they match the chart's. */
+import type { V1PolicyRule } from '@kubernetes/client-node';
+import type { ObjectManifest } from '../cluster/objects.ts';
+import type { DesiredGroup } from '../resource/spec.ts';
 import { filesOf } from './files.ts';
 import { labelsOf, manifestOf, selectorOf, withMetadata } from './metadata.ts';
 import { podTemplateOf, PORTS, present, type PortName } from './pod.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
-/** All but the StatefulSet, which needs them. */
-export function surroundingsOf(group: Declared): Manifest[] {
+/** Every object but the StatefulSet, which is applied after these because its pods need them. */
+export function supportingObjectsOf(group: DesiredGroup): ObjectManifest[] {
   const { name, namespace, spec } = group;
   const selector = { matchLabels: selectorOf(group) };
   return present(
@@ -26,22 +27,22 @@ export function surroundingsOf(group: Declared): Manifest[] {
   );
 }
 
-export function accountOf(group: Declared): Manifest {
+export function accountOf(group: DesiredGroup): ObjectManifest {
   const annotations = nonEmpty(group.spec.serviceAccount?.annotations);
   return withMetadata(manifestOf(group, 'ServiceAccount'), { annotations });
 }
 
 /** `replicas` and `storage` may differ from the spec: members leave one by one, and a claim template cannot change. */
-export function statefulSetOf(group: Declared, replicas: number, storage: string): Manifest {
+export function statefulSetOf(group: DesiredGroup, replicas: number, storage: string): ObjectManifest {
   const { enabled, storageClass: storageClassName } = group.spec.persistence;
   const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage } }, storageClassName };
   return manifestOf(group, 'StatefulSet', {
     spec: {
       replicas,
       serviceName: `${group.name}-members`,
-      // No member is ready until the founders have met, so none may wait for another.
+      // Pods start together, since no member is ready until enough of them have founded the group.
       podManagementPolicy: 'Parallel',
-      // Kubernetes would go by the pods' numbers, and knows nothing of the primary.
+      // The operator restarts the pods itself. Kubernetes would go by their numbers, and does not know the primary.
       updateStrategy: { type: 'OnDelete' },
       selector: { matchLabels: selectorOf(group) },
       template: podTemplateOf(group),
@@ -50,19 +51,12 @@ export function statefulSetOf(group: Declared, replicas: number, storage: string
   });
 }
 
-export interface Rule {
-  readonly apiGroups: readonly string[];
-  readonly resources: readonly string[];
-  readonly resourceNames?: readonly string[] | undefined;
-  readonly verbs: readonly string[];
-}
-
-export function rule(apiGroup: string, resource: string, verbs: readonly string[], name?: string): Rule {
+export function rule(apiGroup: string, resource: string, verbs: string[], name?: string): V1PolicyRule {
   return { apiGroups: [apiGroup], resources: [resource], resourceNames: name ? [name] : undefined, verbs };
 }
 
 /** Kubernetes cannot confine `create` to a name. */
-export function agentRules(group: string): Rule[] {
+export function agentRules(group: string): V1PolicyRule[] {
   return [
     rule('coordination.k8s.io', 'leases', ['create']),
     rule('coordination.k8s.io', 'leases', ['get', 'list', 'watch', 'patch'], group),
@@ -74,9 +68,9 @@ export function agentRules(group: string): Rule[] {
   ];
 }
 
-function servicesOf(group: Declared): Manifest[] {
+function servicesOf(group: DesiredGroup): ObjectManifest[] {
   const selector = selectorOf(group);
-  const service = (suffix: string, names: PortName[], spec: object): Manifest =>
+  const service = (suffix: string, names: PortName[], spec: object): ObjectManifest =>
     manifestOf(
       group,
       'Service',
@@ -84,7 +78,7 @@ function servicesOf(group: Declared): Manifest[] {
       suffix,
     );
   return [
-    // No selector: the agents keep its one EndpointSlice, so it never leads to two pods.
+    // This Service has no selector. The agents write its one EndpointSlice, so it never leads to two pods.
     service('-primary', ['redis'], {}),
     service('-replicas', ['redis'], { selector: { ...selector, 'redis-autopilot/readable': 'true' } }),
     service('-sentinel', ['sentinel'], { selector }),
@@ -92,7 +86,7 @@ function servicesOf(group: Declared): Manifest[] {
   ];
 }
 
-function networkPolicyOf(group: Declared): Manifest | undefined {
+function networkPolicyOf(group: DesiredGroup): ObjectManifest | undefined {
   const { enabled, clients = [], monitors = [] } = group.spec.networkPolicy ?? {};
   if (!enabled) return undefined;
   // A rule with an empty `from` would admit everyone.

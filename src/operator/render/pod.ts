@@ -1,7 +1,7 @@
 /** A member's pod, as the chart makes it. */
 import { CONFIG_VARIABLE } from '../../config/flags.ts';
 import { hookSettings } from '../../config/sections/hooks.ts';
-import type { Declared, Spec } from '../resource/spec.ts';
+import type { DesiredGroup, RedisGroupSpec } from '../resource/spec.ts';
 import { BACKUP_DIR, restartChecksumOf, RESTORE_DIR, restoreClaimOf, TLS_DIR } from './files.ts';
 import { labelsOf, selectorOf } from './metadata.ts';
 
@@ -18,7 +18,7 @@ export function present<T>(...items: (T | false | '' | undefined)[]): T[] {
   return items.filter((item): item is T => Boolean(item));
 }
 
-export function podTemplateOf(group: Declared): object {
+export function podTemplateOf(group: DesiredGroup): object {
   const { name, spec } = group;
   return {
     metadata: {
@@ -32,7 +32,7 @@ export function podTemplateOf(group: Declared): object {
     spec: {
       ...podBasicsOf(group),
       terminationGracePeriodSeconds: spec.terminationGracePeriodSeconds,
-      affinity: spec.affinity ?? spreadOf(group),
+      affinity: spec.affinity ?? antiAffinityOf(group),
       topologySpreadConstraints: spec.topologySpreadConstraints,
       ...containersOf(group),
       volumes: volumesOf(name, spec),
@@ -41,11 +41,11 @@ export function podTemplateOf(group: Declared): object {
 }
 
 /** What any pod of the group needs in order to be admitted and to run. */
-export function podBasicsOf({ name, spec }: Declared): object {
+export function podBasicsOf({ name, spec }: DesiredGroup): object {
   const { imagePullSecrets, nodeSelector, tolerations, priorityClassName } = spec;
   return {
     serviceAccountName: name,
-    // The token is mounted by hand, to keep it out of Redis's container.
+    // The token is mounted by an explicit volume, to keep it out of Redis's container.
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     securityContext: spec.podSecurityContext,
@@ -53,7 +53,7 @@ export function podBasicsOf({ name, spec }: Declared): object {
   };
 }
 
-function spreadOf(group: Declared): object {
+function antiAffinityOf(group: DesiredGroup): object {
   const labelSelector = { matchLabels: selectorOf(group) };
   const preferredDuringSchedulingIgnoredDuringExecution = [
     { weight: 100, podAffinityTerm: { topologyKey: 'kubernetes.io/hostname', labelSelector } },
@@ -62,12 +62,12 @@ function spreadOf(group: Declared): object {
   return { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution } };
 }
 
-function containersOf(group: Declared): object {
+function containersOf(group: DesiredGroup): object {
   const { spec } = group;
   const portsOf = (...names: PortName[]): object[] => names.map((name) => ({ name, containerPort: PORTS[name] }));
   const autopilot = {
     name: 'autopilot',
-    ...agentOf(group),
+    ...agentContainerOf(group),
     livenessProbe: { httpGet: { path: '/livez', port: 'http' }, ...spec.livenessProbe },
     readinessProbe: { httpGet: { path: '/readyz', port: 'http' }, ...spec.readinessProbe },
   };
@@ -88,13 +88,13 @@ function containersOf(group: Declared): object {
     ports: portsOf('redis'),
   };
   return {
-    initContainers: [{ name: 'prestart', args: ['prestart', ...REDIS_COMMAND], ...agentOf(group) }],
+    initContainers: [{ name: 'prestart', args: ['prestart', ...REDIS_COMMAND], ...agentContainerOf(group) }],
     containers: [redis, { ...autopilot, args: ['run'], ports: portsOf('http', 'sentinel') }],
   };
 }
 
 /** What the containers that run the agent's image share. */
-function agentOf({ name, namespace, spec }: Declared): object {
+function agentContainerOf({ name, namespace, spec }: DesiredGroup): object {
   const credentials = spec.backup?.existingSecret ?? spec.restore?.existingSecret;
   return {
     image: spec.image,
@@ -127,7 +127,7 @@ function agentOf({ name, namespace, spec }: Declared): object {
   };
 }
 
-function standbyEnvOf({ standby }: Spec): object[] {
+function standbyEnvOf({ standby }: RedisGroupSpec): object[] {
   if (!standby?.existingSecret) return [];
   const from = (key: string): object => ({ secretKeyRef: { name: standby.existingSecret, key } });
   const { existingSecretKey, sentinelSecretKey } = standby;
@@ -137,8 +137,11 @@ function standbyEnvOf({ standby }: Spec): object[] {
   );
 }
 
-/** A bad hook must stop at the first member of a rollout. From the file, every member would reload it at once. */
-function hookEnvOf({ hooks = {} }: Spec): object[] {
+/**
+ * Hooks are passed as variables, so that a bad hook stops a rollout at its first member. From the config file, every
+ * member would reload the hook at once.
+ */
+function hookEnvOf({ hooks = {} }: RedisGroupSpec): object[] {
   return Object.entries(hookSettings).flatMap(([key, { variable }]) => {
     const hook = hooks[key];
     if (hook === undefined) return [];
@@ -148,7 +151,7 @@ function hookEnvOf({ hooks = {} }: Spec): object[] {
   });
 }
 
-function sharedMountsOf({ tls, extraVolumeMounts = [] }: Spec): object[] {
+function sharedMountsOf({ tls, extraVolumeMounts = [] }: RedisGroupSpec): object[] {
   return present<object>(
     { name: 'data', mountPath: '/data' },
     tls && { name: 'tls', mountPath: TLS_DIR, readOnly: true },
@@ -156,7 +159,7 @@ function sharedMountsOf({ tls, extraVolumeMounts = [] }: Spec): object[] {
   );
 }
 
-function volumesOf(name: string, spec: Spec): object[] {
+function volumesOf(name: string, spec: RedisGroupSpec): object[] {
   const { auth, tls, backup, persistence, extraVolumes = [] } = spec;
   const restoreClaim = restoreClaimOf(spec);
   const sources = [

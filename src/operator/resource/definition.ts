@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { API_GROUP, KINDS } from '../cluster/objects.ts';
-import { rules } from './rules.ts';
 import { specSchema } from './spec.ts';
 import { statusSchema } from './status.ts';
+import { validations } from './validations.ts';
 
 const resourceSchema = z
   .object({
@@ -12,7 +12,7 @@ const resourceSchema = z
   })
   .meta({
     description: 'A group of Redis servers that elects one primary, fails over by itself and keeps confirmed writes.',
-    ...rules(
+    ...validations(
       [
         "self.metadata.name.matches('^[a-z]([a-z0-9-]*[a-z0-9])?$')",
         'The name also names Services and pods. Start it with a letter, and use lower-case letters, digits and hyphens.',
@@ -24,7 +24,10 @@ const resourceSchema = z
     ),
   });
 
-/** Kubernetes takes only a subset of OpenAPI, and has words of its own for the rest. */
+/**
+ * Rewrites a schema as a structural one. Kubernetes takes only a subset of OpenAPI, and has `x-kubernetes-` extensions
+ * for the rest.
+ */
 function makeStructural(node: Record<string, unknown>): void {
   if (node.anyOf) node['x-kubernetes-int-or-string'] = true;
   const isOpen = JSON.stringify(node.additionalProperties) === '{}';
@@ -36,7 +39,7 @@ function makeStructural(node: Record<string, unknown>): void {
   for (const child of [node.items, node.additionalProperties, ...Object.values(node.properties ?? {})]) {
     if (child) makeStructural(child);
   }
-  // It holds a default to the rules before it fills in the defaults of its fields.
+  // Kubernetes validates an object's default before it fills in the defaults of its fields, so `{}` is spelled out.
   if (JSON.stringify(node.default) !== '{}') return;
   const fields = Object.entries<{ default?: unknown }>({ ...(node.properties as object) });
   node.default = Object.fromEntries(fields.map(([name, field]) => [name, field.default]));

@@ -1,9 +1,9 @@
-/** `spec.settings` and `spec.redis.settings`, from the same tables that the agent goes by. */
+/** `spec.settings` and `spec.redis.settings`, made from the agent's own tables of settings. */
 import * as z from 'zod';
 import { NAME, REFUSED, VALUE } from '../../config/group-setting-rules.ts';
 import { fields } from '../../config/schema.ts';
 import type { Setting } from '../../config/setting.ts';
-import { pattern, rules, type Rule } from './rules.ts';
+import { celPattern, validations, type ValidationRule } from './validations.ts';
 
 export const intOrString = z.union([z.int(), z.string()]);
 
@@ -40,15 +40,15 @@ const databasesIn = (map: string): string => `('databases' in ${map} ? int(${map
 
 export const redisSettings = z.record(z.string(), intOrString.meta({ maxLength: 512, pattern: VALUE.source })).meta({
   maxProperties: 64,
-  ...rules(
+  ...validations(
     [
-      `self.all(name, name.matches(${pattern(NAME)}) && !name.contains('slave'))`,
+      `self.all(name, name.matches(${celPattern(NAME)}) && !name.contains('slave'))`,
       'Names are in lower case, and say replica for slave.',
     ],
-    ...REFUSED.map(([names, because]): Rule => [
-      `self.all(name, !name.matches(${pattern(names)}))`,
+    ...REFUSED.map(([names, because]): ValidationRule => [
+      `self.all(name, !name.matches(${celPattern(names)}))`,
       `One of these cannot be set for a group: ${because}.`,
-      `self.filter(name, name.matches(${pattern(names)}))[0] + ${JSON.stringify(` cannot be set for a group: ${because}.`)}`,
+      `self.filter(name, name.matches(${celPattern(names)}))[0] + ${JSON.stringify(` cannot be set for a group: ${because}.`)}`,
     ]),
     [
       `${databasesIn('self')} >= ${databasesIn('oldSelf')}`,

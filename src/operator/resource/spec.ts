@@ -1,9 +1,9 @@
-/** The RedisGroup's spec. The definition that the API server enforces is made from this. Defaults are the chart's. */
+/** The RedisGroup's spec, from which the CustomResourceDefinition is made. The defaults are the chart's. */
 import * as z from 'zod';
 import { backupSettings as backup } from '../../config/sections/backup.ts';
 import { hookSettings } from '../../config/sections/hooks.ts';
-import { rules } from './rules.ts';
 import { agentSettings, fieldFor, intOrString, redisSettings } from './settings.ts';
+import { validations } from './validations.ts';
 
 const AS_IN_POD = "As in a pod's spec.";
 
@@ -13,13 +13,13 @@ const objectName = z
   .max(253)
   .regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/);
 const secretKey = z.string().regex(/^\.?[\w-][\w.-]*$/);
-const texts = z.record(z.string(), z.string());
+const stringMap = z.record(z.string(), z.string());
 const bucketUrl = z.string().regex(/^(s3:\/\/|file:\/\/\/).+$/);
 const endpoint = z.string().regex(/^https?:\/\/[^\s@?#]+$/);
 
-/** A part of a pod, which the API server judges when it gets the StatefulSet. */
-const part = z.record(z.string(), z.unknown());
-const parts = z.array(part);
+/** A part of a pod's spec. The API server validates it only when it gets the StatefulSet. */
+const podPart = z.record(z.string(), z.unknown());
+const podParts = z.array(podPart);
 
 const quantities = z.record(z.string(), intOrString.meta({ pattern: '^[0-9.]+([KMGTPE]i|[mkMGTPE]|e[0-9]+)?$' }));
 const resources = z.object({ requests: quantities.optional(), limits: quantities.optional() });
@@ -44,7 +44,7 @@ const redis = z.object({
     .string()
     .max(65_536)
     .meta(
-      rules([
+      validations([
         String.raw`!self.matches(r'(?im)^\s*(port|dir|bind|requirepass|replicaof|slaveof)\s')`,
         'It may not set port, dir, bind, requirepass or replicaof. The password goes in auth.',
       ]),
@@ -65,7 +65,7 @@ const persistence = z
     storageClass: objectName.optional(),
   })
   .meta(
-    rules(
+    validations(
       ['self.enabled == oldSelf.enabled', 'enabled cannot change. Restore a backup into a new group.'],
       [
         'has(self.storageClass) ? has(oldSelf.storageClass) && self.storageClass == oldSelf.storageClass : !has(oldSelf.storageClass)',
@@ -90,7 +90,7 @@ const backups = z
     continuous: fieldFor(backup.backupContinuous),
     window: fieldFor(backup.backupWindowMs),
   })
-  .meta(rules(['has(self.url) != has(self.existingClaim)', 'Give either url or existingClaim.']));
+  .meta(validations(['has(self.url) != has(self.existingClaim)', 'Give either url or existingClaim.']));
 
 const restore = z
   .object({
@@ -106,7 +106,7 @@ const restore = z
       .optional()
       .describe('Such as 2026-03-01T14:05:00Z. Default: the latest.'),
   })
-  .meta(rules(['!has(self.url) || !has(self.existingClaim)', 'Give url or existingClaim, not both.']));
+  .meta(validations(['!has(self.url) || !has(self.existingClaim)', 'Give url or existingClaim, not both.']));
 
 const standby = z.object({
   url: z
@@ -119,9 +119,9 @@ const standby = z.object({
   sentinelSecretKey: secretKey.optional().describe("The key of the Sentinels' password, if they have one."),
 });
 
-const podLabels = texts.meta({
+const podLabels = stringMap.meta({
   maxProperties: 64,
-  ...rules([
+  ...validations([
     "self.all(key, !key.matches('^(redis-autopilot/|app.kubernetes.io/(name|instance|managed-by)$)'))",
     'The operator and the agent set app.kubernetes.io/name, instance and managed-by, and redis-autopilot/*.',
   ]),
@@ -133,7 +133,7 @@ const hooks = z.object(
   ),
 );
 
-const across = rules(
+const crossFieldRules = validations(
   [
     "!has(self.backup) || !has(self.backup.continuous) || !self.backup.continuous || self.persistence.enabled || (has(self.redis.config) && self.redis.config.matches(r'(?im)^\\s*appendonly\\s+yes'))",
     'backup.continuous needs the AOF. Turn persistence on, or put `appendonly yes` in redis.config.',
@@ -195,22 +195,22 @@ export const specSchema = z
     settings: agentSettings.optional().describe("The agent's settings."),
     hooks: hooks.optional().describe("Commands that the agent runs at points in a member's life."),
     extraEnv: z
-      .array(z.object({ name: z.string(), value: z.string().optional(), valueFrom: part.optional() }))
+      .array(z.object({ name: z.string(), value: z.string().optional(), valueFrom: podPart.optional() }))
       .optional()
       .describe('Variables for the agent and its hooks.'),
-    extraVolumes: parts.optional().describe('More volumes for each pod.'),
-    extraVolumeMounts: parts.optional().describe('Mounts for every container.'),
+    extraVolumes: podParts.optional().describe('More volumes for each pod.'),
+    extraVolumeMounts: podParts.optional().describe('Mounts for every container.'),
     livenessProbe: probe(10, 5, 6).describe('Asks whether the agent runs.'),
     readinessProbe: probe(2, 2, 3).describe('Asks whether the member is the primary or an attached voter.'),
     terminationGracePeriodSeconds: z.int32().min(1).default(60).describe('The time to hand over, save and stop.'),
     podLabels: podLabels.optional().describe("Added to each member's pod."),
-    podAnnotations: texts.optional().describe("Added to each member's pod."),
-    nodeSelector: texts.optional().describe(AS_IN_POD),
-    tolerations: parts.optional().describe(AS_IN_POD),
-    affinity: part.optional().describe('Without it, members prefer different nodes and zones.'),
-    topologySpreadConstraints: parts.optional().describe(AS_IN_POD),
+    podAnnotations: stringMap.optional().describe("Added to each member's pod."),
+    nodeSelector: stringMap.optional().describe(AS_IN_POD),
+    tolerations: podParts.optional().describe(AS_IN_POD),
+    affinity: podPart.optional().describe('Without it, members prefer different nodes and zones.'),
+    topologySpreadConstraints: podParts.optional().describe(AS_IN_POD),
     priorityClassName: objectName.optional().describe(AS_IN_POD),
-    podSecurityContext: part
+    podSecurityContext: podPart
       .default({
         runAsNonRoot: true,
         runAsUser: 999,
@@ -220,7 +220,7 @@ export const specSchema = z
         seccompProfile: { type: 'RuntimeDefault' },
       })
       .describe('For each pod. It replaces the default as a whole.'),
-    securityContext: part
+    securityContext: podPart
       .default({
         allowPrivilegeEscalation: false,
         readOnlyRootFilesystem: true,
@@ -228,7 +228,7 @@ export const specSchema = z
       })
       .describe('For each container. It replaces the default as a whole.'),
     serviceAccount: z
-      .object({ annotations: texts.optional() })
+      .object({ annotations: stringMap.optional() })
       .optional()
       .describe("The members' account, as for a cloud's workload identity."),
     podDisruptionBudget: z
@@ -238,23 +238,23 @@ export const specSchema = z
     networkPolicy: z
       .object({
         enabled: z.boolean().default(false),
-        clients: parts.default([{ podSelector: {} }]).describe('Who may reach Redis and the Sentinel port.'),
-        monitors: parts.optional().describe('Who may reach the HTTP port.'),
+        clients: podParts.default([{ podSelector: {} }]).describe('Who may reach Redis and the Sentinel port.'),
+        monitors: podParts.optional().describe('Who may reach the HTTP port.'),
       })
       .optional()
       .describe('Confines who may reach the members.'),
   })
-  .meta(across);
+  .meta(crossFieldRules);
 
-export type Spec = z.infer<typeof specSchema>;
+export type RedisGroupSpec = z.infer<typeof specSchema>;
 
-/** A group as it is to be. */
-export interface Declared {
+/** A group's name and spec, with the agent's image filled in. */
+export interface DesiredGroup {
   readonly name: string;
   readonly namespace: string;
-  readonly spec: Spec & { readonly image: string };
+  readonly spec: RedisGroupSpec & { readonly image: string };
 }
 
-export function redisImageOf({ spec }: Declared): string {
+export function redisImageOf({ spec }: DesiredGroup): string {
   return spec.mode === 'sidecar' ? spec.redis.image : spec.image;
 }

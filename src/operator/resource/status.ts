@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Live } from '../cluster/objects.ts';
+import type { LiveObject } from '../cluster/objects.ts';
 
 const time = z.string().meta({ format: 'date-time' });
 
@@ -29,9 +29,9 @@ export const statusSchema = z
   })
   .partial();
 
-export type Status = z.infer<typeof statusSchema>;
+export type RedisGroupStatus = z.infer<typeof statusSchema>;
 
-export interface RedisGroup extends Live {
+export interface RedisGroup extends LiveObject {
   readonly spec?: unknown;
-  readonly status?: Status;
+  readonly status?: RedisGroupStatus;
 }

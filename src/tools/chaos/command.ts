@@ -3,7 +3,7 @@ import { describeError, UserError } from '../../base/errors.ts';
 import type { ChaosFlags } from './options.ts';
 
 export async function chaos(flags: ChaosFlags): Promise<void> {
-  // Better to fail now than after half an hour.
+  // The output files are checked first, so that a long run does not fail at its end.
   for (const file of [flags.html, flags.logs]) if (file) checkWritable(file);
   if (flags.group === undefined) await (await import('./local/run.ts')).runLocally(flags);
   else await (await import('./deployed/run.ts')).runOnDeployed(flags);

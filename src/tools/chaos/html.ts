@@ -1,6 +1,6 @@
 /** The report as one page that needs no script and no other file. */
 import { markup, Markup } from './markup.ts';
-import { lengthOf, type Report, type Round } from './report.ts';
+import { lengthOf, type ChaosReport, type ChaosRound } from './report.ts';
 import * as text from './text.ts';
 import { renderTimeline } from './timeline.ts';
 
@@ -22,9 +22,9 @@ rect, .key i { fill: var(--paint); background: var(--paint) }
 .no-answer { --paint: #4a4f59 } .fault { --paint: #f5b94299 } .outage { --paint: #ee7d30 } .broken { --paint: #e0353f }
 .round { --paint: #8882 }`);
 
-const KEY = ['primary', 'fenced', 'replica', 'parked', 'no-answer', 'fault', 'outage', 'broken'];
+const LEGEND = ['primary', 'fenced', 'replica', 'parked', 'no-answer', 'fault', 'outage', 'broken'];
 
-export function renderHtml(report: Report): string {
+export function renderHtml(report: ChaosReport): string {
   const figures = text.figuresOf(report).map(([label, value]) => markup`<tr><th>${label}<td>${value}`);
   const outcomes = text.outcomesOf(report).map(({ title, broken, outcome }) => {
     return markup`<tr><th>${title}<td class="${broken ? 'bad' : 'good'}">${outcome}`;
@@ -40,7 +40,7 @@ export function renderHtml(report: Report): string {
 <p class="dim">${text.describeSetup(report)} Started ${report.startedAt}.</p>
 <div class="pair"><table>${outcomes}</table><table>${figures}</table></div>
 <h2>Timeline</h2>
-<p>${KEY.map((style) => markup`<span class="key"><i class="${style}"></i> ${style.replace('-', ' ')}</span> `)}</p>
+<p>${LEGEND.map((style) => markup`<span class="key"><i class="${style}"></i> ${style.replace('-', ' ')}</span> `)}</p>
 ${renderTimeline(report)}
 <h2>Rounds</h2>
 <table><tr><th>#<th>At<th>Faults<th>New primary${columns}
@@ -48,7 +48,7 @@ ${report.rounds.map(renderRound)}</table>
 `.source;
 }
 
-function renderRound(round: Round): Markup {
+function renderRound(round: ChaosRound): Markup {
   const { number, fromMs, outage, writes, healedInMs, log } = round;
   const findings = round.findings.map((finding) => {
     return markup`<div class="${finding.broken ? 'bad' : 'dim'}">${text.describeFinding(finding)}</div>`;

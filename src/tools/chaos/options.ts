@@ -14,10 +14,10 @@ export const FAULT_KINDS = [
 
 export type FaultKind = (typeof FAULT_KINDS)[number];
 
-/** Those that can be done to a deployed group. Each is a way to delete a pod. */
+/** The faults that can be done to a deployed group. Each is a way to delete a pod. */
 export const POD_FAULT_KINDS = ['kill', 'restart'] as const satisfies readonly FaultKind[];
 
-/** As the command line gives them. Durations are in milliseconds. */
+/** The flags of `chaos`. Durations are in milliseconds. */
 export interface ChaosFlags {
   readonly store: StoreKind;
   readonly mode: Mode;
@@ -32,7 +32,7 @@ export interface ChaosFlags {
   readonly html?: string;
   readonly logs?: string;
   readonly json?: boolean;
-  /** Only ever from the flag. With it come those below. */
+  /** Set only by `--group`, never by a variable. The flags below it apply only to a deployed group. */
   readonly group?: string;
   readonly namespace?: string;
   readonly yes?: boolean;

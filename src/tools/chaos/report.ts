@@ -14,9 +14,9 @@ export const PROMISES = {
 
 export type PromiseName = keyof typeof PROMISES;
 
-export interface Finding {
+export interface PromiseFinding {
   readonly promise: PromiseName;
-  /** False for what falls under one of the promise's stated limits. */
+  /** False if the finding falls under one of the promise's stated limits. */
   readonly broken: boolean;
   readonly detail: string;
 }
@@ -27,24 +27,24 @@ export interface FaultSpan extends Span {
   readonly member: string | null;
 }
 
-export interface Writes {
+export interface WriteTotals {
   readonly acknowledged: number;
   readonly confirmed: number;
   readonly lost: number;
   readonly lostConfirmed: number;
 }
 
-export interface Round extends Span {
+export interface ChaosRound extends Span {
   readonly number: number;
   readonly faults: readonly FaultSpan[];
   readonly failovers: readonly Pick<RoleChange, 'epoch' | 'from' | 'to' | 'cause' | 'lossy'>[];
-  readonly writes: Writes;
+  readonly writes: WriteTotals;
   /** The longest gap between acknowledged writes that survive. */
   readonly outage: Span;
   readonly overlaps: readonly (Span & { readonly members: readonly string[] })[];
-  /** From the end of the faults until every member was ready. Null if that never came. */
+  /** From the end of the faults until every member was ready. Null if the group never healed. */
   readonly healedInMs: number | null;
-  readonly findings: readonly Finding[];
+  readonly findings: readonly PromiseFinding[];
   /** The members' logs, for a round that broke a promise. */
   readonly log: readonly string[];
 }
@@ -56,7 +56,7 @@ export interface RoleSpan extends Span {
   readonly role: SeenRole;
 }
 
-export interface Deployed {
+export interface DeployedTarget {
   /** The API server's origin. */
   readonly server: string;
   readonly context: string | null;
@@ -66,7 +66,7 @@ export interface Deployed {
   readonly intervalMs: number;
 }
 
-export interface Setup {
+export interface ChaosSetup {
   readonly seed: number;
   readonly store: string;
   readonly mode: string;
@@ -76,25 +76,25 @@ export interface Setup {
   readonly faults: readonly FaultKind[];
   readonly redis: string;
   readonly startedAt: string;
-  /** Only for a group that the monkey did not start. */
-  readonly deployed?: Deployed;
+  /** Only for a deployed group. */
+  readonly deployed?: DeployedTarget;
 }
 
-export interface Report extends Setup {
+export interface ChaosReport extends ChaosSetup {
   readonly format: 1;
   readonly ok: boolean;
   readonly durationMs: number;
-  readonly writes: Writes;
-  readonly rounds: readonly Round[];
+  readonly writes: WriteTotals;
+  readonly rounds: readonly ChaosRound[];
   readonly roles: readonly RoleSpan[];
 }
 
 export const lengthOf = (span: Span): number => span.toMs - span.fromMs;
 
-export const isBroken = (round: Round): boolean => round.findings.some((finding) => finding.broken);
+export const isBroken = (round: ChaosRound): boolean => round.findings.some((finding) => finding.broken);
 
-export function reportOf(setup: Setup, rounds: readonly Round[], roles: readonly RoleSpan[]): Report {
-  const sum = (key: keyof Writes): number => rounds.reduce((total, round) => total + round.writes[key], 0);
+export function reportOf(setup: ChaosSetup, rounds: readonly ChaosRound[], roles: readonly RoleSpan[]): ChaosReport {
+  const sum = (key: keyof WriteTotals): number => rounds.reduce((total, round) => total + round.writes[key], 0);
   const writes = {
     acknowledged: sum('acknowledged'),
     confirmed: sum('confirmed'),

@@ -2,13 +2,13 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ask } from '../lab/client.ts';
 import { serverNameIn } from '../../adapters/redis/client.ts';
-import type { Arena, AtRest } from './arena.ts';
+import { ask } from '../lab/client.ts';
+import type { GroupUnderTest, GroupAtRest } from './group-under-test.ts';
 import { renderHtml } from './html.ts';
-import { Monkey } from './monkey.ts';
 import type { ChaosFlags } from './options.ts';
-import { isBroken, reportOf, type Report, type Round, type Setup } from './report.ts';
+import { isBroken, reportOf, type ChaosReport, type ChaosRound, type ChaosSetup } from './report.ts';
+import { RoundRunner } from './round-runner.ts';
 import { describeRound, describeSetup, renderText } from './text.ts';
 
 const LOG_LINES_PER_ROUND = 500;
@@ -26,10 +26,10 @@ export function interruption(): AbortSignal {
 }
 
 export async function setupOf(
-  { primary, replicas, record }: AtRest,
+  { primary, replicas, record }: GroupAtRest,
   flags: ChaosFlags,
-  known: Pick<Setup, 'store' | 'mode' | 'faults' | 'deployed'>,
-): Promise<Setup> {
+  known: Pick<ChaosSetup, 'store' | 'mode' | 'faults' | 'deployed'>,
+): Promise<ChaosSetup> {
   const info = await ask(primary, 'INFO', 'server');
   return {
     seed: flags.seed,
@@ -43,27 +43,27 @@ export async function setupOf(
 }
 
 /** However the run ends, the rounds that were finished are reported. */
-export async function playRounds(
-  arena: Arena,
-  rest: AtRest,
-  setup: Setup,
+export async function runRounds(
+  underTest: GroupUnderTest,
+  rest: GroupAtRest,
+  setup: ChaosSetup,
   flags: ChaosFlags,
   signal: AbortSignal,
 ): Promise<void> {
   console.error(`${describeSetup(setup)}\n`);
   if (flags.logs) writeFileSync(flags.logs, '');
-  const monkey = new Monkey(arena, rest, setup, signal);
-  const rounds: Round[] = [];
+  const runner = new RoundRunner(underTest, rest, setup, signal);
+  const rounds: ChaosRound[] = [];
   let nextAtMs = 0;
   const share = (): number => (flags.rounds ? rounds.length / flags.rounds : nextAtMs / flags.duration);
   try {
-    // A group that has not healed cannot show anything more.
+    // The run ends after a round from which the group has not healed.
     while (share() < 1 && rounds.at(-1)?.healedInMs !== null) {
-      await sleep(Math.max(0, nextAtMs - monkey.clock()), undefined, { signal });
+      await sleep(Math.max(0, nextAtMs - runner.clock()), undefined, { signal });
       const number = rounds.length + 1;
       const sinceMs = Date.now();
-      const round: Round = { ...(await monkey.play(number)), log: [] };
-      const log = arena.log?.(sinceMs);
+      const round: ChaosRound = { ...(await runner.runRound(number)), log: [] };
+      const log = underTest.log?.(sinceMs);
       if (flags.logs) appendFileSync(flags.logs, `=== Round ${number}\n${log}\n`);
       rounds.push(log && isBroken(round) ? { ...round, log: log.split('\n').slice(0, LOG_LINES_PER_ROUND) } : round);
       nextAtMs = Math.max(round.toMs, (round.faults[0]?.fromMs ?? 0) + (setup.deployed?.intervalMs ?? 0));
@@ -72,12 +72,12 @@ export async function playRounds(
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
-    monkey.lookout.stop();
-    publish(reportOf(setup, rounds, monkey.lookout.roles), flags);
+    runner.poller.stop();
+    publish(reportOf(setup, rounds, runner.poller.roles), flags);
   }
 }
 
-function publish(report: Report, { json, html }: ChaosFlags): void {
+function publish(report: ChaosReport, { json, html }: ChaosFlags): void {
   console.log(json ? JSON.stringify(report) : `\n${renderText(report)}`);
   if (html) writeFileSync(html, renderHtml(report));
   if (!report.ok) process.exitCode = 1;

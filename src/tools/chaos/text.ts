@@ -1,6 +1,13 @@
 import { printable, table } from '../../base/table.ts';
 import { formatDuration } from '../../config/kinds.ts';
-import { lengthOf, PROMISES, type Finding, type Report, type Round, type Setup } from './report.ts';
+import {
+  lengthOf,
+  PROMISES,
+  type PromiseFinding,
+  type ChaosReport,
+  type ChaosRound,
+  type ChaosSetup,
+} from './report.ts';
 
 export const count = (number: number): string => number.toLocaleString('en-US');
 
@@ -11,7 +18,7 @@ export function clock(ms: number): string {
   return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
 }
 
-export function describeSetup({ seed, members, redis, mode, store, failureTimeoutMs, deployed }: Setup): string {
+export function describeSetup({ seed, members, redis, mode, store, failureTimeoutMs, deployed }: ChaosSetup): string {
   const timeout = formatDuration(failureTimeoutMs);
   const where = deployed
     ? `group ${deployed.namespace}/${deployed.group} on ${deployed.context ?? deployed.server}, `
@@ -20,33 +27,33 @@ export function describeSetup({ seed, members, redis, mode, store, failureTimeou
   return printable(`Seed ${seed}: ${where}${what}.`);
 }
 
-export const describeFaults = (round: Round): string => round.faults.map((fault) => fault.what).join(', and ');
+export const describeFaults = (round: ChaosRound): string => round.faults.map((fault) => fault.what).join(', and ');
 
-export const describeFailovers = (round: Round): string =>
+export const describeFailovers = (round: ChaosRound): string =>
   round.failovers.map(({ to, cause, lossy }) => `${to} (${cause}${lossy ? ', lossy' : ''})`).join(', then ');
 
-export const describeFinding = ({ promise, broken, detail }: Finding): string =>
+export const describeFinding = ({ promise, broken, detail }: PromiseFinding): string =>
   `${broken ? 'BROKEN' : 'Stated limit'}: ${PROMISES[promise]}. ${detail}`;
 
 /** A line of progress. `share` is how much of the run is done. */
-export function describeRound(round: Round, share: number): string {
+export function describeRound(round: ChaosRound, share: number): string {
   const outcome = [
     round.failovers.length > 0 ? `now ${describeFailovers(round)}` : 'same primary',
     `outage ${time(lengthOf(round.outage))}`,
     `${round.writes.lost} lost`,
   ];
-  const place = `${String(Math.min(100, Math.floor(share * 100))).padStart(3)}% ${`#${round.number}`.padStart(4)}`;
-  const lines = [`${place}  ${describeFaults(round)}: ${outcome.join(', ')}`, ...round.findings.map(describeFinding)];
-  return lines.join('\n').replaceAll('\n', `\n${' '.repeat(place.length + 2)}`);
+  const prefix = `${String(Math.min(100, Math.floor(share * 100))).padStart(3)}% ${`#${round.number}`.padStart(4)}`;
+  const lines = [`${prefix}  ${describeFaults(round)}: ${outcome.join(', ')}`, ...round.findings.map(describeFinding)];
+  return lines.join('\n').replaceAll('\n', `\n${' '.repeat(prefix.length + 2)}`);
 }
 
-export function headline({ ok, rounds, durationMs }: Report): string {
+export function headline({ ok, rounds, durationMs }: ChaosReport): string {
   if (rounds.length === 0) return 'No round was finished.';
   const extent = `${rounds.length} ${rounds.length === 1 ? 'round' : 'rounds'} in ${clock(durationMs)}`;
   return ok ? `Every promise was kept through ${extent}.` : `A promise was broken, in a run of ${extent}.`;
 }
 
-export function figuresOf({ rounds, writes }: Report): [label: string, value: string][] {
+export function figuresOf({ rounds, writes }: ChaosReport): [label: string, value: string][] {
   const failovers = rounds.flatMap((round) => round.failovers);
   const spread = (values: number[]): string => {
     values.sort((a, b) => a - b);
@@ -63,7 +70,7 @@ export function figuresOf({ rounds, writes }: Report): [label: string, value: st
   ];
 }
 
-export function outcomesOf({ rounds, faults }: Report): { title: string; broken: boolean; outcome: string }[] {
+export function outcomesOf({ rounds, faults }: ChaosReport): { title: string; broken: boolean; outcome: string }[] {
   return Object.entries(PROMISES).map(([promise, title]) => {
     const where = (broken: boolean): string =>
       rounds
@@ -76,13 +83,13 @@ export function outcomesOf({ rounds, faults }: Report): { title: string; broken:
   });
 }
 
-function nextStep({ seed, deployed }: Report): string {
+function nextStep({ seed, deployed }: ChaosReport): string {
   if (!deployed) return `For the same faults and the members' logs, add: --seed ${seed} --logs FILE`;
   const pods = `-n ${deployed.namespace} -l redis-autopilot/group=${deployed.group}`;
   return `For the members' logs: kubectl logs ${pods} --all-containers --prefix --tail=-1`;
 }
 
-export function renderText(report: Report): string {
+export function renderText(report: ChaosReport): string {
   if (report.rounds.length === 0) return headline(report);
   const outcomes = outcomesOf(report).map(({ title, outcome }) => [title, outcome]);
   return [

@@ -1,7 +1,7 @@
 /** Roles, faults and outages over time, as strips of SVG that follow each other like lines of text. */
 import type { Span } from '../lab/judge.ts';
 import { markup, type Markup } from './markup.ts';
-import { isBroken, lengthOf, type Report } from './report.ts';
+import { isBroken, lengthOf, type ChaosReport } from './report.ts';
 import { clock, describeFaults, time } from './text.ts';
 
 const LONGEST_STRIP_MS = 120_000;
@@ -15,7 +15,7 @@ interface Bar extends Span {
   readonly round?: number;
 }
 
-export function renderTimeline(report: Report): Markup[] {
+export function renderTimeline(report: ChaosReport): Markup[] {
   const lanes = ['round', 'faults', '', ...report.members, 'outage'];
   const bars = barsOf(report, lanes);
   const stripMs = Math.min(LONGEST_STRIP_MS, Math.ceil(report.durationMs / 12_000) * 12_000);
@@ -24,7 +24,7 @@ export function renderTimeline(report: Report): Markup[] {
   );
 }
 
-function barsOf({ roles, rounds, writeIntervalMs }: Report, lanes: readonly string[]): Bar[] {
+function barsOf({ roles, rounds, writeIntervalMs }: ChaosReport, lanes: readonly string[]): Bar[] {
   const bars: Bar[] = roles.map(({ member, role, ...span }) => {
     return { ...span, lane: lanes.indexOf(member), style: role, title: `${member}: ${role}` };
   });

@@ -1,26 +1,26 @@
 import { createInterface } from 'node:readline';
-import { printable, table } from '../../../base/table.ts';
 import { UserError } from '../../../base/errors.ts';
+import { printable, table } from '../../../base/table.ts';
 import { formatDuration } from '../../../config/kinds.ts';
 import type { ChaosFlags } from '../options.ts';
-import type { Deployed } from '../report.ts';
+import type { DeployedTarget } from '../report.ts';
 
 type Input = NodeJS.ReadableStream & { readonly isTTY?: boolean };
 
-export interface Intent extends Deployed {
+export interface DeletionPlan extends DeployedTarget {
   readonly pods: readonly string[];
-  /** Whether pods get too little time to stop in good order. */
+  /** Whether the faults include `kill`, which leaves a pod too little time for a clean stop. */
   readonly kills: boolean;
   readonly keys: string;
 }
 
-/** Says what is about to be hit, and throws unless `--yes` or a person at a terminal agrees. */
+/** Shows which pods are about to be deleted, and throws unless `--yes` or a person at a terminal agrees. */
 export async function obtainConsent(
-  intent: Intent,
+  plan: DeletionPlan,
   { yes, rounds, duration }: ChaosFlags,
   input: Input = process.stdin,
 ): Promise<void> {
-  const { server, context, namespace, group, pods, intervalMs, kills, keys } = intent;
+  const { server, context, namespace, group, pods, intervalMs, kills, keys } = plan;
   const extent = rounds ? `${rounds} in all` : `for ${formatDuration(duration)}`;
   const facts = [
     ['Cluster', context === null ? server : `${context} (${server})`],

@@ -2,21 +2,21 @@ import { randomBytes } from 'node:crypto';
 import pRetry from 'p-retry';
 import { describeError, UserError } from '../../../base/errors.ts';
 import { connectTo, infoField, type Target } from '../../lab/client.ts';
-import type { RoundKeys } from '../arena.ts';
+import type { RoundKeys } from '../group-under-test.ts';
 
-const FULLEST_SHARE = 0.9;
+const MAX_MEMORY_SHARE = 0.9;
 const REMOVAL_TIMEOUT_MS = 60_000;
 const WAIT_TIMEOUT_MS = 1_000;
 
-/** The only keys that the monkey touches in a deployed group: this round's set, and the last round's. */
-export class Keys {
+/** The only keys that chaos touches in a deployed group: this round's set, and the last round's. */
+export class ChaosKeys {
   readonly prefix = `redis-autopilot:chaos:${randomBytes(6).toString('hex')}:`;
   private made: string[] = [];
 
-  /** `expiryMs` removes the keys of a monkey that is killed. It must outlast a pause and the round after it. */
+  /** The keys expire after `expiryMs`, in case chaos is killed. That must outlast a pause and the round after it. */
   constructor(private readonly expiryMs: number) {}
 
-  /** Tries all that a round will ask of Redis, so that a refusal is not taken for a broken promise. */
+  /** Tries every command that a round will send, so that a refusal is not taken for a broken promise. */
   async begin(round: number, primary: Target): Promise<RoundKeys> {
     const key = `${this.prefix}${round}`;
     const redis = await connectTo(primary);
@@ -39,7 +39,7 @@ export class Keys {
     }
   }
 
-  /** Asks every member until one obeys, as the primary may be on the move. */
+  /** Sends the removal to every member until one accepts it, since the primary may be changing. */
   async remove(members: readonly Target[]): Promise<void> {
     if (this.made.length === 0) return;
     const removeOn = async (member: Target): Promise<void> => {
@@ -64,13 +64,16 @@ export class Keys {
   }
 }
 
-/** At its limit Redis would evict the user's keys for the monkey's, or the monkey's, which would look like a loss. */
+/**
+ * Refuses a Redis near its `maxmemory`. It would evict the user's keys, or those of chaos, which would look like lost
+ * writes.
+ */
 function checkRoom(info: string): void {
   const [used, limit] = [Number(infoField(info, 'used_memory')), Number(infoField(info, 'maxmemory'))];
-  if (limit > 0 && used > FULLEST_SHARE * limit) {
+  if (limit > 0 && used > MAX_MEMORY_SHARE * limit) {
     throw new UserError(
       `The primary uses ${Math.round((100 * used) / limit)}% of its maxmemory, so the monkey's writes could evict keys or be refused.`,
-      `Raise maxmemory until less than ${100 * FULLEST_SHARE}% of it is used.`,
+      `Raise maxmemory until less than ${100 * MAX_MEMORY_SHARE}% of it is used.`,
     );
   }
 }

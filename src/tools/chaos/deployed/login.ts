@@ -1,35 +1,38 @@
-/** How the monkey's writer gets into Redis: as the user says, and otherwise as the pods' own settings tell. */
+/**
+ * Finds the password and the certificates for Redis: those that the user gives, or else those in the pods' own
+ * settings.
+ */
 import { posix } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import type { V1Container } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import { UserError } from '../../../base/errors.ts';
-import type { Target } from '../../lab/client.ts';
-import { readTls, tlsFilesOf } from '../../../config/credentials/tls.ts';
 import { isMapping } from '../../../config/config-file.ts';
+import { readTls, tlsFilesOf } from '../../../config/credentials/tls.ts';
 import { CONFIG_VARIABLE } from '../../../config/flags.ts';
 import { fold } from '../../../config/nearest.ts';
 import { fields, type Settings } from '../../../config/schema.ts';
 import type { Setting } from '../../../config/setting.ts';
+import type { Target } from '../../lab/client.ts';
 import type { GroupApi } from './group-api.ts';
 import { agentContainerOf, type StoredPod } from './objects.ts';
 
-export type Login = Pick<Target, 'username' | 'password' | 'tls'>;
+export type ChaosLogin = Pick<Target, 'username' | 'password' | 'tls'>;
 
 export const GIVE_PASSWORD = 'Give the password in AUTOPILOT_REDIS_PASSWORD or with --redis-password-file';
 export const GIVE_TLS = 'Give a folder with tls.crt, tls.key and ca.crt with --tls-dir';
 
-export async function findLogin(api: GroupApi, pod: StoredPod, own: Settings, username?: string): Promise<Login> {
+export async function findLogin(api: GroupApi, pod: StoredPod, own: Settings, username?: string): Promise<ChaosLogin> {
   const theirs = new PodSettings(api, pod);
   const files = tlsFilesOf(own);
   return {
     username,
-    password: own.redisPassword ?? (await orElse(GIVE_PASSWORD, passwordIn(theirs))),
-    tls: files ? readTls(files, own).toMember : await orElse(GIVE_TLS, tlsIn(theirs)),
+    password: own.redisPassword ?? (await withRemedy(GIVE_PASSWORD, passwordIn(theirs))),
+    tls: files ? readTls(files, own).toMember : await withRemedy(GIVE_TLS, tlsIn(theirs)),
   };
 }
 
-function orElse<T>(way: string, search: Promise<T>): Promise<T> {
+function withRemedy<T>(way: string, search: Promise<T>): Promise<T> {
   return search.catch((error: unknown) => {
     throw error instanceof UserError ? new UserError(error.message, `${way}. ${error.remedy}`.trim()) : error;
   });
@@ -49,11 +52,12 @@ async function tlsIn(settings: PodSettings): Promise<ConnectionOptions | undefin
   const ca = await read(fields.tlsCaFile, 'ca.crt');
   if (!ca) return undefined;
   const [cert, key] = [await read(fields.tlsCertFile, 'tls.crt'), await read(fields.tlsKeyFile, 'tls.key')];
-  // As between members, the authority counts and the name does not. The API server vouches for which pod answers.
+  // The certificate's authority is checked and its name is not, as between members. The API server decides which pod
+  // answers.
   return { ca, cert, key, checkServerIdentity: () => undefined };
 }
 
-/** What an agent is given by variables and by its config file, so far as Secrets and ConfigMaps hold it. */
+/** An agent's settings from its variables and its config file, so far as the pod, Secrets and ConfigMaps hold them. */
 class PodSettings {
   private readonly agent: V1Container | undefined;
   private config: Promise<unknown> | undefined;
@@ -94,7 +98,10 @@ class PodSettings {
     return configMap ? this.api.readEntry('ConfigMap', configMap.name, configMap.key) : value;
   }
 
-  /** A file that cannot be had is taken to set nothing. If it does, Redis's refusal says what to give. */
+  /**
+   * A config file that cannot be read counts as empty. If it did set the password, Redis refuses the login, and that
+   * error tells the user what to give.
+   */
   private async readConfig(): Promise<unknown> {
     try {
       const path = await this.variable(CONFIG_VARIABLE);

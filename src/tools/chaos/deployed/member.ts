@@ -1,28 +1,28 @@
 import { Agent } from 'node:http';
+import { getStatus } from '../../../adapters/http/get.ts';
 import { describeError, UserError } from '../../../base/errors.ts';
 import type { MemberEntry } from '../../../core/model/record.ts';
 import type { MemberStatus } from '../../../core/model/status.ts';
-import { getStatus } from '../../../adapters/http/get.ts';
 import { connectTo } from '../../lab/client.ts';
-import type { Member } from '../arena.ts';
-import type { GroupApi } from './group-api.ts';
-import { GIVE_PASSWORD, GIVE_TLS, type Login } from './login.ts';
+import type { MemberUnderTest } from '../group-under-test.ts';
 import { ForwardedPort } from './forwarded-port.ts';
+import type { GroupApi } from './group-api.ts';
+import { GIVE_PASSWORD, GIVE_TLS, type ChaosLogin } from './login.ts';
 
 /** A member's Redis and agent, reached through the API server. */
-export class PodMember implements Member {
+export class DeployedMember implements MemberUnderTest {
   readonly host = '127.0.0.1';
   readonly redisPort: number;
-  readonly username: Login['username'];
-  readonly password: Login['password'];
-  readonly tls: Login['tls'];
-  /** A new connection costs the API server far more than a request does. */
+  readonly username: ChaosLogin['username'];
+  readonly password: ChaosLogin['password'];
+  readonly tls: ChaosLogin['tls'];
+  /** Status requests share a connection, since a new one costs the API server far more than a request does. */
   private readonly pool = new Agent({ keepAlive: true });
   private readonly httpPort: number;
 
   private constructor(
     readonly name: string,
-    login: Login,
+    login: ChaosLogin,
     private readonly toRedis: ForwardedPort,
     private readonly toAgent: ForwardedPort,
   ) {
@@ -30,27 +30,31 @@ export class PodMember implements Member {
     [this.redisPort, this.httpPort] = [toRedis.port, toAgent.port];
   }
 
-  static async open(api: GroupApi, { name, redisPort, httpPort }: MemberEntry, login: Login): Promise<PodMember> {
+  static async open(
+    api: GroupApi,
+    { name, redisPort, httpPort }: MemberEntry,
+    login: ChaosLogin,
+  ): Promise<DeployedMember> {
     const [toRedis, toAgent] = [
       await ForwardedPort.open(api, name, redisPort),
       await ForwardedPort.open(api, name, httpPort),
     ];
-    return new PodMember(name, login, toRedis, toAgent);
+    return new DeployedMember(name, login, toRedis, toAgent);
   }
 
   status(): Promise<MemberStatus | null> {
     return getStatus({ host: this.host, port: this.httpPort }, this.pool);
   }
 
-  /** Why its agent may not be answering. */
-  get silence(): UserError | null {
+  /** Why the last connection to the agent's port failed, if it did. */
+  get agentPortFailure(): UserError | null {
     return this.toAgent.failure;
   }
 
-  /** Throws the cause, and what to do about it, unless its Redis lets the monkey in. */
+  /** Throws a `UserError` with the cause and its remedy unless the member's Redis accepts the login. */
   async checkLogin(): Promise<void> {
     try {
-      // The client library would not pass on why a login of its own failed.
+      // AUTH is sent as a command, since ioredis would not pass on why its own login failed.
       const redis = await connectTo({ ...this, username: undefined, password: undefined });
       try {
         if (this.password) await redis.call('AUTH', ...(this.username ? [this.username] : []), this.password);
@@ -66,7 +70,7 @@ export class PodMember implements Member {
           `${GIVE_PASSWORD}, and any ACL user with --user.`,
         );
       }
-      // A Redis that is spoken to in the wrong way hangs up, which the tunnel may report as a failure of its own.
+      // Redis hangs up on a client that is wrong about TLS, and the forwarded port may report that as its own failure.
       const { failure } = this.toRedis;
       if (failure && !/connection reset|broken pipe/.test(failure.message)) throw failure;
       throw new UserError(

@@ -1,19 +1,19 @@
-/** The monkey on a group that is deployed on Kubernetes. */
+/** Runs chaos on a group that is deployed on Kubernetes. */
 import { hostname } from 'node:os';
 import { UserError } from '../../../base/errors.ts';
 import { loadSettings } from '../../../config/load.ts';
 import type { Settings } from '../../../config/schema.ts';
 import { storeKindOf } from '../../../config/store-kind.ts';
 import { POD_FAULT_KINDS, type ChaosFlags, type FaultKind } from '../options.ts';
-import { interruption, playRounds, setupOf } from '../rounds.ts';
-import { DeployedArena } from './arena.ts';
-import { GroupApi, type GroupObjects } from './group-api.ts';
+import { interruption, runRounds, setupOf } from '../rounds.ts';
 import { obtainConsent } from './consent.ts';
-import { checkSuitable, unrestOf } from './fitness.ts';
-import { Keys } from './keys.ts';
+import { DeployedGroup } from './deployed-group.ts';
+import { GroupApi, type GroupObjects } from './group-api.ts';
+import { ChaosKeys } from './keys.ts';
 import { findLogin } from './login.ts';
-import { PodMember } from './member.ts';
+import { DeployedMember } from './member.ts';
 import { agentContainerOf, type StoredPod } from './objects.ts';
+import { checkSuitable, notAtRestReasonOf } from './preconditions.ts';
 
 /** A round waits for the group up to five times. */
 const WAITS_PER_ROUND = 5;
@@ -23,7 +23,7 @@ export async function runOnDeployed(flags: ChaosFlags): Promise<void> {
   const faults = faultsOf(flags);
   const settings = settingsFor(flags);
   const api = new GroupApi(process.env, settings.group, settings.namespace);
-  const members: PodMember[] = [];
+  const members: DeployedMember[] = [];
   try {
     const { record, pods } = checked(api.group, await api.readObjects());
     const { config, namespace, group } = api;
@@ -34,18 +34,18 @@ export async function runOnDeployed(flags: ChaosFlags): Promise<void> {
       group,
       intervalMs: flags.interval,
     };
-    const keys = new Keys(flags.interval + WAITS_PER_ROUND * flags.healTimeout + EXPIRY_MARGIN_MS);
+    const keys = new ChaosKeys(flags.interval + WAITS_PER_ROUND * flags.healTimeout + EXPIRY_MARGIN_MS);
     const names = pods.map(({ metadata }) => metadata.name);
     await obtainConsent({ ...deployed, pods: names, kills: faults.includes('kill'), keys: `${keys.prefix}*` }, flags);
 
     for (const pod of pods) {
       const entry = record.members.find(({ name }) => name === pod.metadata.name);
-      if (entry) members.push(await PodMember.open(api, entry, await findLogin(api, pod, settings, flags.user)));
+      if (entry) members.push(await DeployedMember.open(api, entry, await findLogin(api, pod, settings, flags.user)));
     }
     await Promise.all(members.map((member) => member.checkLogin()));
 
     const signal = interruption();
-    const arena = new DeployedArena(api, members, keys, {
+    const underTest = new DeployedGroup(api, members, keys, {
       seed: flags.seed,
       faults,
       timeoutMs: flags.healTimeout,
@@ -53,9 +53,9 @@ export async function runOnDeployed(flags: ChaosFlags): Promise<void> {
     });
     const mode = pods.every(hasSidecar) ? 'sidecar' : 'entrypoint';
     try {
-      const rest = await arena.calm();
-      await playRounds(
-        arena,
+      const rest = await underTest.requireAtRest();
+      await runRounds(
+        underTest,
         rest,
         await setupOf(rest, flags, { store: 'kubernetes', mode, faults, deployed }),
         flags,
@@ -103,7 +103,7 @@ function checked(group: string, objects: GroupObjects): GroupObjects {
   if (process.env.KUBERNETES_SERVICE_HOST && objects.pods.some(({ metadata }) => metadata.name === hostname())) {
     throw new UserError(`This is the pod ${hostname()}, which the monkey would delete.`, 'Run it outside the group.');
   }
-  const unrest = unrestOf(objects);
-  if (unrest === null) return objects;
-  throw new UserError(`The group ${group} is not at rest, so nothing was done. ${unrest}`, 'Try again once it is.');
+  const reason = notAtRestReasonOf(objects);
+  if (reason === null) return objects;
+  throw new UserError(`The group ${group} is not at rest, so nothing was done. ${reason}`, 'Try again once it is.');
 }

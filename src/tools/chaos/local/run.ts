@@ -1,4 +1,4 @@
-/** The monkey on a group and a store that are started on this machine for the run. */
+/** Runs chaos on a group and a store that it starts on this machine. */
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -11,8 +11,8 @@ import { Network } from '../../lab/network.ts';
 import { findProgram } from '../../lab/programs.ts';
 import { startStoreServer } from '../../lab/servers/start.ts';
 import { FAULT_KINDS, type ChaosFlags, type FaultKind } from '../options.ts';
-import { interruption, playRounds, setupOf } from '../rounds.ts';
-import { LocalArena } from './arena.ts';
+import { interruption, runRounds, setupOf } from '../rounds.ts';
+import { LocalGroup } from './local-group.ts';
 
 export async function runLocally(flags: ChaosFlags): Promise<void> {
   const faults = await possibleFaults(flags);
@@ -27,11 +27,13 @@ export async function runLocally(flags: ChaosFlags): Promise<void> {
   console.error(`Starting ${flags.members} members on a ${flags.store} store of their own...`);
   await withGroup({ ...flags, faults, redisServer }, signal, async (group, settled) => {
     const setup = await setupOf(settled, flags, { store: flags.store, mode: flags.mode, faults });
-    await playRounds(new LocalArena(group, setup, signal), settled, setup, flags, signal);
+    await runRounds(new LocalGroup(group, setup, signal), settled, setup, flags, signal);
   });
 }
 
-/** A kind that was asked for and cannot be done is an error. Otherwise it is left out, and that is said. */
+/**
+ * A kind of fault that cannot be done here is an error if `--faults` names it. Otherwise it is left out, with a notice.
+ */
 async function possibleFaults({ faults, store }: ChaosFlags): Promise<FaultKind[]> {
   const wanted = new Set(faults?.length ? FAULT_KINDS.filter((kind) => faults.includes(kind)) : FAULT_KINDS);
   const leaveOut = (kind: FaultKind, error: unknown): void => {
@@ -58,7 +60,7 @@ async function withGroup(
   use: (group: Group, settled: Settled) => Promise<void>,
 ): Promise<void> {
   const dir = mkdtempSync(join(tmpdir(), 'autopilot-store-'));
-  // The store's files go when this process ends, however it does.
+  // The store's files are removed when this process ends, even if it is killed.
   leaveChore(`rm -rf ${shellWord(dir)}`);
   const store = await startStoreServer(flags.store, { dir });
   const group = new Group({

@@ -1,11 +1,11 @@
-/** Whether a deployed group can be expected to take the loss of a pod. */
+/** Checks whether a deployed group can be expected to survive the loss of a pod. */
+import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
 import { UserError } from '../../../base/errors.ts';
 import { entryOf } from '../../../core/model/record.ts';
-import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
 import type { GroupObjects } from './group-api.ts';
 import { statefulSetNameOf, type StoredPod } from './objects.ts';
 
-/** Throws for a group that no amount of waiting would make fit. */
+/** Throws if the group is unsuitable for a reason that waiting would not mend. */
 export function checkSuitable(group: string, { record, pods }: GroupObjects): void {
   if (pods.length === 0) {
     throw new UserError(
@@ -31,8 +31,10 @@ export function checkSuitable(group: string, { record, pods }: GroupObjects): vo
   }
 }
 
-/** Why the group is not at rest, or null. Anyone else's change counts too, so that no fault lands on top of it. */
-export function unrestOf({ record, pods, statefulSets }: GroupObjects): string | null {
+/**
+ * Why the group is not at rest, or null. A change by anyone else counts too, so that no fault is injected during it.
+ */
+export function notAtRestReasonOf({ record, pods, statefulSets }: GroupObjects): string | null {
   if (record.state !== 'serving') return 'It is electing a primary.';
   if (record.paused) return 'It is paused.';
   if (record.request) return `A ${record.request.kind} is under way.`;

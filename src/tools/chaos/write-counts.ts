@@ -1,9 +1,9 @@
 import { connectTo, type Target } from '../lab/client.ts';
 
 /** How many writes of each round a member holds. Every round writes to a set of its own, and no write is removed. */
-export type Census = ReadonlyMap<string, number>;
+export type WriteCounts = ReadonlyMap<string, number>;
 
-export async function takeCensus(target: Target, keys: readonly string[]): Promise<Census> {
+export async function countWrites(target: Target, keys: readonly string[]): Promise<WriteCounts> {
   const redis = await connectTo(target);
   try {
     return new Map(await Promise.all(keys.map(async (key) => [key, await redis.scard(key)] as const)));
@@ -13,6 +13,6 @@ export async function takeCensus(target: Target, keys: readonly string[]): Promi
 }
 
 /** How many of the writes counted in `earlier` are not in `later`. */
-export function missing(earlier: Census, later: Census): number {
+export function missingWrites(earlier: WriteCounts, later: WriteCounts): number {
   return [...earlier].reduce((sum, [key, count]) => sum + Math.max(0, count - (later.get(key) ?? 0)), 0);
 }

@@ -1,30 +1,31 @@
 /**
- * One pass over one group. The mirrors only tell whether there is anything to do, which costs no request. What is
- * written is planned again from objects that were read just now, and holds only if they have not changed since.
+ * One pass over one group. The informers' caches only tell whether there is anything to do, which costs no request. If
+ * there is, the writes are planned again from objects that were read just now, and succeed only if those objects have
+ * not changed since.
  */
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../base/errors.ts';
 import type { Logger } from '../base/log.ts';
-import { ApiError, type Api } from './cluster/api.ts';
+import { OperatorApiError, type OperatorApi } from './cluster/api.ts';
 import type { GroupKey } from './cluster/informer.ts';
-import { belongingOf, MANAGER, ownerOf, type Kind, type Live } from './cluster/objects.ts';
-import { applyStatus, create, type News, type Write } from './cluster/writes.ts';
-import type { Verdict } from './plan/outcome.ts';
-import { planFor, type Plan } from './plan/plan.ts';
-import type { Sight } from './plan/situation.ts';
-import { isLeftToNewer, newsBetween, statusOf, timeOf } from './plan/status.ts';
+import { groupLabelsOf, MANAGER, ownerReferenceTo, type ObjectKind, type LiveObject } from './cluster/objects.ts';
+import { applyStatus, create, type GroupEvent, type ObjectWrite } from './cluster/writes.ts';
+import type { GroupReadiness } from './plan/decision.ts';
+import type { GroupSnapshot } from './plan/observed-group.ts';
+import { planFor, type GroupPlan } from './plan/plan.ts';
+import { isManagedByNewerRelease, eventsBetween, statusOf, timeOf } from './plan/status.ts';
 import type { RedisGroup } from './resource/status.ts';
 
-/** Some of a plan depends on the time, and on objects of others, which are not watched. */
+/** A plan also depends on the time, and on objects that are not watched, so each group is checked again this often. */
 const RECHECK_MS = { ready: 300_000, waiting: 5000, stalled: 10_000 };
 const LOST_RACE_MS = 100;
-const LISTED_KINDS: readonly Kind[] = ['Pod', 'PersistentVolumeClaim'];
+const LISTED_KINDS: readonly ObjectKind[] = ['Pod', 'PersistentVolumeClaim'];
 
 export interface GroupControllerOptions {
-  readonly api: Api;
-  /** All that the mirrors have of a group, its RedisGroup included. */
-  readonly cached: (key: GroupKey) => Live[];
+  readonly api: OperatorApi;
+  /** The informers' cached objects of a group, its RedisGroup included. */
+  readonly cached: (key: GroupKey) => LiveObject[];
   readonly defaultImage: string;
   readonly log: Logger;
 }
@@ -37,29 +38,36 @@ export class GroupController {
     const { cached, defaultImage } = this.options;
     const objects = cached(key);
     const resource: RedisGroup | undefined = objects.find(({ kind }) => kind === 'RedisGroup');
-    if (!isOurs(resource)) return null;
+    if (!shouldManage(resource)) return null;
     const draft = planFor({ resource, objects, isFresh: false }, defaultImage, Date.now());
     const isSettled =
       draft.writes.length === 0 && isDeepStrictEqual(statusOf(resource, draft, Date.now()), resource.status);
-    if (isSettled) return RECHECK_MS[draft.verdict.state];
+    if (isSettled) return RECHECK_MS[draft.readiness.state];
 
-    const sight = await this.look(resource, objects, draft.writes);
-    if (!sight) return null;
-    const plan = planFor(sight, defaultImage, Date.now());
+    const snapshot = await this.readFresh(resource, objects, draft.writes);
+    if (!snapshot) return null;
+    const plan = planFor(snapshot, defaultImage, Date.now());
     try {
-      await this.carryOut(sight.resource, plan);
-      return RECHECK_MS[plan.verdict.state];
+      await this.execute(snapshot.resource, plan);
+      return RECHECK_MS[plan.readiness.state];
     } catch (error) {
       if (isLostRace(error)) return LOST_RACE_MS;
       throw error;
     }
   }
 
-  /** The RedisGroup is read last. An object that another copy wrote from a later spec then fails the precondition. */
-  private async look(known: RedisGroup, cached: readonly Live[], writes: readonly Write[]): Promise<Sight | null> {
+  /**
+   * The RedisGroup is read last, so no object here was written from a later spec than the one read. If another copy of
+   * the operator writes one afterwards, this copy's write fails its precondition.
+   */
+  private async readFresh(
+    known: RedisGroup,
+    cached: readonly LiveObject[],
+    writes: readonly ObjectWrite[],
+  ): Promise<GroupSnapshot | null> {
     const { api } = this.options;
     const { name: group, namespace } = known.metadata;
-    const idOf = (kind: Kind, name: string): string => `${kind}/${name}`;
+    const idOf = (kind: ObjectKind, name: string): string => `${kind}/${name}`;
     const always = (['StatefulSet', 'Lease', 'Secret'] as const).map((kind) => ({ kind, name: group }));
     const named = [...always, ...writes].filter(({ kind }) => kind !== 'RedisGroup' && !LISTED_KINDS.includes(kind));
     const wanted = new Map(named.map((each) => [idOf(each.kind, each.name), each]));
@@ -68,7 +76,7 @@ export class GroupController {
       ({ kind, metadata }) => !LISTED_KINDS.includes(kind) && !wanted.has(idOf(kind, metadata.name)),
     );
     for (const kind of LISTED_KINDS) {
-      const { selector, label } = belongingOf(kind);
+      const { selector, label } = groupLabelsOf(kind);
       objects.push(...(await api.list({ kind, namespace, selector: `${selector},${label}=${group}` })).items);
     }
     for (const { kind, name } of wanted.values()) {
@@ -76,36 +84,37 @@ export class GroupController {
       if (object) objects.push(object);
     }
     const resource = await api.get('RedisGroup', namespace, group);
-    return isOurs(resource) ? { resource, objects, isFresh: true } : null;
+    return shouldManage(resource) ? { resource, objects, isFresh: true } : null;
   }
 
-  private async carryOut(seen: RedisGroup, plan: Plan): Promise<void> {
+  private async execute(seen: RedisGroup, plan: GroupPlan): Promise<void> {
     let resource = seen;
     let failure: unknown;
     for (const write of plan.writes) {
       try {
         const written = await this.options.api.write(write);
         if (write.kind === 'RedisGroup') resource = written;
-        if (write.news) await this.tell(resource, write.news);
+        if (write.event) await this.recordEvent(resource, write.event);
       } catch (error) {
         if (isLostRace(error)) throw error;
         failure ??= error;
-        // Members are safe without a Service, for which a cluster may have no address left. Not so without the rest.
+        // A refused Service holds up no other write: members are safe without it, and the cluster may have run out of
+        // addresses. Any other failure ends the pass.
         if (write.kind !== 'Service') break;
       }
     }
-    await this.report(resource, failure ? { ...plan, verdict: verdictOn(failure) } : plan);
+    await this.writeStatus(resource, failure ? { ...plan, readiness: readinessAfter(failure) } : plan);
     if (failure) throw failure;
   }
 
-  private async report(resource: RedisGroup, plan: Plan): Promise<void> {
+  private async writeStatus(resource: RedisGroup, plan: GroupPlan): Promise<void> {
     const status = statusOf(resource, plan, Date.now());
     if (isDeepStrictEqual(status, resource.status)) return;
     await this.options.api.write(applyStatus(resource, status));
-    for (const news of newsBetween(resource.status, status)) await this.tell(resource, news);
+    for (const event of eventsBetween(resource.status, status)) await this.recordEvent(resource, event);
   }
 
-  private async tell(resource: RedisGroup, { reason, message, isWarning }: News): Promise<void> {
+  private async recordEvent(resource: RedisGroup, { reason, message, isWarning }: GroupEvent): Promise<void> {
     const { api, log } = this.options;
     const { name, namespace } = resource.metadata;
     const fields = { group: `${namespace}/${name}`, reason };
@@ -114,9 +123,9 @@ export class GroupController {
     const event = {
       apiVersion: 'v1',
       kind: 'Event',
-      // Times have whole seconds, so the name keeps the order.
+      // An Event's times have only whole seconds, so the milliseconds in its name keep the order.
       metadata: { name: `${name}.${nowMs.toString(16)}${randomBytes(3).toString('hex')}`, namespace },
-      involvedObject: { ...ownerOf(resource), namespace },
+      involvedObject: { ...ownerReferenceTo(resource), namespace },
       type: isWarning ? 'Warning' : 'Normal',
       reason,
       message,
@@ -129,16 +138,16 @@ export class GroupController {
   }
 }
 
-function verdictOn(error: unknown): Verdict {
-  const isRefusal = error instanceof ApiError && error.status >= 400 && error.status !== 429;
+function readinessAfter(error: unknown): GroupReadiness {
+  const isRefusal = error instanceof OperatorApiError && error.status >= 400 && error.status !== 429;
   return { state: isRefusal ? 'stalled' : 'waiting', reason: 'WriteFailed', message: describeError(error) };
 }
 
-function isOurs(resource: RedisGroup | undefined): resource is RedisGroup {
-  return resource !== undefined && !resource.metadata.deletionTimestamp && !isLeftToNewer(resource);
+function shouldManage(resource: RedisGroup | undefined): resource is RedisGroup {
+  return resource !== undefined && !resource.metadata.deletionTimestamp && !isManagedByNewerRelease(resource);
 }
 
 /** The object has changed, appeared or gone since it was read. */
 function isLostRace(error: unknown): boolean {
-  return error instanceof ApiError && (error.status === 409 || error.status === 404);
+  return error instanceof OperatorApiError && (error.status === 409 || error.status === 404);
 }

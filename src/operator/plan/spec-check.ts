@@ -1,21 +1,21 @@
-/** The mistakes that the API server cannot see. They are found before anything is written. */
+/** Finds the mistakes in a spec that the API server cannot see, before anything is written. */
 import { Cron } from 'croner';
 import { describeError } from '../../base/errors.ts';
 import { objectionTo } from '../../config/group-setting-rules.ts';
 import { loadSettings } from '../../config/load.ts';
 import { allSettings } from '../../config/schema.ts';
-import type { Secret } from '../cluster/objects.ts';
+import type { LiveSecret } from '../cluster/objects.ts';
 import { agentSettingsOf } from '../render/files.ts';
-import type { Spec } from '../resource/spec.ts';
-import { bytesOf } from './kept.ts';
-import type { Situation } from './situation.ts';
+import type { RedisGroupSpec } from '../resource/spec.ts';
+import type { ObservedGroup } from './observed-group.ts';
+import { bytesOf } from './volumes.ts';
 
-export function objectionToSpec(situation: Situation): string | undefined {
-  const { group, record, statefulSet } = situation;
+export function specErrorOf(observed: ObservedGroup): string | undefined {
+  const { group, record, statefulSet } = observed;
   const { spec, name } = group;
   for (const [setting, value] of Object.entries(spec.redis.settings)) {
-    const objection = objectionTo(setting, String(value));
-    if (objection) return `redis.settings cannot have ${setting}: ${objection}.`;
+    const reason = objectionTo(setting, String(value));
+    if (reason) return `redis.settings cannot have ${setting}: ${reason}.`;
   }
   const storage = statefulSet?.spec.volumeClaimTemplates?.[0]?.spec.resources.requests.storage;
   if (storage && bytesOf(spec.persistence.size) < bytesOf(storage)) {
@@ -24,20 +24,20 @@ export function objectionToSpec(situation: Situation): string | undefined {
   if (record?.standby && !spec.standby) {
     return `The group is still a standby. Put standby back, or run \`kubectl exec ${name}-0 -- redis-autopilot promote\`.`;
   }
-  const secret = spec.auth ? undefined : situation.find<Secret>('Secret', name);
+  const secret = spec.auth ? undefined : observed.find<LiveSecret>('Secret', name);
   if (secret && !secret.data?.password) {
     return `The Secret ${name} has no key "password". Add one, or name another Secret in auth.existingSecret.`;
   }
-  return objectionToSettings(spec);
+  return settingsErrorOf(spec);
 }
 
-/** Puts the agent's settings to the agent's own loader. */
-function objectionToSettings(spec: Spec): string | undefined {
+/** Checks the agent's settings with the agent's own loader. */
+function settingsErrorOf(spec: RedisGroupSpec): string | undefined {
   const given = agentSettingsOf(spec);
   const env: Record<string, string> = {};
   for (const { key, variable, kind } of allSettings) {
     const value = key.startsWith('hooks.') ? spec.hooks?.[key.slice('hooks.'.length)] : given[key];
-    // Files, and the values of variables, are in the members' pods.
+    // Paths and `${…}` references are not checked, since the files and variables exist only in the members' pods.
     const isElsewhere = kind.name === 'path' || (!kind.name.startsWith('command') && String(value).includes('${'));
     if (value !== undefined && !isElsewhere) env[variable] = typeof value === 'string' ? value : JSON.stringify(value);
   }
