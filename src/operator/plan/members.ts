@@ -10,7 +10,7 @@ const CRASH_LOOP_WINDOW_MS = 60_000;
 /** How long a pod may wait for its volume, or outlast its grace period, before that is reported. */
 const OVERDUE_MS = 60_000;
 
-export interface MemberPod {
+export interface ObservedMember {
   readonly name: string;
   readonly number: number;
   readonly pod: LivePod | undefined;
@@ -35,7 +35,7 @@ export function membersOf(
   statefulSet: LiveStatefulSet | undefined,
   record: GroupRecord | null,
   nowMs: number,
-): MemberPod[] {
+): ObservedMember[] {
   const scale = statefulSet?.spec.replicas ?? 0;
   const numberOf = new RegExp(`^${group}-(\\d+)$`);
   const found = pods.flatMap(({ metadata }) => numberOf.exec(metadata.name)?.slice(1).map(Number) ?? []);

@@ -12,7 +12,7 @@ import {
 import { patch, type ObjectWrite } from '../cluster/writes.ts';
 import type { DesiredGroup } from '../resource/spec.ts';
 import type { RedisGroup } from '../resource/status.ts';
-import { membersOf, type MemberPod } from './members.ts';
+import { membersOf, type ObservedMember } from './members.ts';
 
 export interface GroupSnapshot {
   readonly resource: RedisGroup;
@@ -30,9 +30,9 @@ export class ObservedGroup {
   readonly record: GroupRecord | null;
   readonly claims: readonly LiveVolumeClaim[];
   /** Sorted by their pods' numbers. */
-  readonly members: readonly MemberPod[];
+  readonly members: readonly ObservedMember[];
   /** Undefined unless the record's state is `serving`. */
-  readonly primary: MemberPod | undefined;
+  readonly primary: ObservedMember | undefined;
 
   /** Throws a `UserError` if the Lease holds no record that this release can read. */
   constructor(

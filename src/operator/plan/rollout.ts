@@ -6,7 +6,7 @@
 import type { LiveObject } from '../cluster/objects.ts';
 import { remove, type ObjectWrite } from '../cluster/writes.ts';
 import { stalled, writeWithEvent, waiting, type GroupDecision } from './decision.ts';
-import type { MemberPod } from './members.ts';
+import type { ObservedMember } from './members.ts';
 import type { ObservedGroup } from './observed-group.ts';
 
 /** A member that is unready for this long counts as stuck. An election and the attachments after it take less. */
@@ -59,7 +59,7 @@ function withoutPrimary(observed: ObservedGroup): GroupDecision {
 /** A StatefulSet removes its highest-numbered pod, so a primary that is to be removed switches over first. */
 function scaleDown(
   observed: ObservedGroup,
-  primary: MemberPod,
+  primary: ObservedMember,
   scaleTo: (replicas: number) => ObjectWrite,
 ): GroupDecision | null {
   const { replicas: size, preferredPrimary } = observed.group.spec;
@@ -73,7 +73,7 @@ function scaleDown(
   return switchOver(observed, preferredPrimary ?? staying[0]?.name, `${primary.name} is to be removed`);
 }
 
-function restartOutdated(observed: ObservedGroup, primary: MemberPod): GroupDecision | null {
+function restartOutdated(observed: ObservedGroup, primary: ObservedMember): GroupDecision | null {
   const { members, group } = observed;
   const replicas = members.filter((member) => member !== primary);
   // No other pod gets the new template while a member that has it is not in sync.
@@ -81,7 +81,7 @@ function restartOutdated(observed: ObservedGroup, primary: MemberPod): GroupDeci
   if (awaited) return waitFor(observed, awaited);
 
   const behind = replicas.filter(({ inSync }) => !inSync);
-  const isStuck = (member: MemberPod): boolean =>
+  const isStuck = (member: ObservedMember): boolean =>
     isPending(member) || member.stuckReason !== undefined || member.unreadyForMs > STUCK_MS;
   // Several replicas that are behind at once are usually attaching to a new primary, so only a stuck one is replaced.
   const first =
@@ -99,7 +99,7 @@ function restartOutdated(observed: ObservedGroup, primary: MemberPod): GroupDeci
   );
 }
 
-function moveToPreferred(observed: ObservedGroup, primary: MemberPod): GroupDecision | null {
+function moveToPreferred(observed: ObservedGroup, primary: ObservedMember): GroupDecision | null {
   const preferred = observed.members.find(({ name }) => name === observed.group.spec.preferredPrimary);
   if (!preferred || preferred === primary) return null;
   if (preferred.readyForMs < PREFERRED_READY_MS) {
@@ -108,11 +108,11 @@ function moveToPreferred(observed: ObservedGroup, primary: MemberPod): GroupDeci
   return switchOver(observed, preferred.name, `${preferred.name} is the preferred primary`);
 }
 
-function isPending({ pod }: MemberPod): boolean {
+function isPending({ pod }: ObservedMember): boolean {
   return pod?.status.phase === 'Pending';
 }
 
-function replace({ name, pod }: MemberPod, because: string): GroupDecision {
+function replace({ name, pod }: ObservedMember, because: string): GroupDecision {
   // Only a member with a pod can be outdated.
   return writeWithEvent('RestartingMember', `Restarting ${name}: ${because}.`, remove(pod as LiveObject));
 }
@@ -140,7 +140,7 @@ function switchOver(observed: ObservedGroup, wanted: string | undefined, because
 
 function waitFor(
   { members, group }: ObservedGroup,
-  { name, pod, stuckReason: stuckReason }: MemberPod,
+  { name, pod, stuckReason: stuckReason }: ObservedMember,
   what = 'to be in sync',
 ): GroupDecision {
   const isRolling = members.some(({ isCurrent }) => !isCurrent);
