@@ -21,7 +21,9 @@ export function narrowSbom(sbom, packages) {
     ...sbom,
     // npm names the program after the folder that it is built in.
     metadata: { ...sbom.metadata, component: { ...program, name: program['bom-ref'].split('@')[0] } },
-    components: sbom.components.filter((component) => kept.has(component['bom-ref'])),
+    components: sbom.components
+      .filter((component) => kept.has(component['bom-ref']))
+      .map((component) => ({ ...component, scope: 'required' })),
     dependencies: sbom.dependencies
       .filter(({ ref }) => kept.has(ref))
       .map(({ ref, dependsOn }) => ({ ref, dependsOn: dependsOn.filter((other) => kept.has(other)) })),
