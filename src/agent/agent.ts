@@ -5,7 +5,7 @@ import { HttpServer } from '../adapters/http/server.ts';
 import { PeerLinks } from '../adapters/peers/peers.ts';
 import type { RedisPlan } from '../adapters/redis-conf/plan.ts';
 import type { Store } from '../adapters/store/store.ts';
-import { DnsCache } from '../base/dns-cache.ts';
+import { dnsCache } from '../base/dns-cache.ts';
 import type { Logger } from '../base/log.ts';
 import type { LocalStatus } from '../client/local-status.ts';
 import { keyringOf } from '../config/credentials/keyring.ts';
@@ -76,7 +76,7 @@ export class Agent {
     const features = (this.features = new RunningFeatures(log));
     const store = (this.store = new StoreCalls({ store: options.store, log, observe, onCall: events.storeCall.emit }));
     const stateWriter = (this.stateWriter = new StateWriter(settings.dataDir, log));
-    const resolver = new DnsCache();
+    const resolver = dnsCache;
     this.decisionLog = new DecisionLog(log);
     this.localCommands = new LocalCommands({
       plan,

@@ -1,14 +1,14 @@
 /**
  * The only file of the agent that imports from a feature's folder. features/feature.ts explains how a feature plugs in.
  */
-import { startBackup } from '../features/backup/service.ts';
-import { startDiscovery } from '../features/discovery/service.ts';
+import { startBackup } from '../features/backup/feature.ts';
+import { startDiscovery } from '../features/discovery/feature.ts';
 import type { StartFeature } from '../features/feature.ts';
 import { startGroupSettings } from '../features/group-settings/feature.ts';
 import { startMetrics } from '../features/metrics/feature.ts';
 import { startRotation } from '../features/rotation/feature.ts';
-import { startSentinel } from '../features/sentinel/service.ts';
-import { startStandby } from '../features/standby/service.ts';
+import { startSentinel } from '../features/sentinel/feature.ts';
+import { startStandby } from '../features/standby/feature.ts';
 import { startUserCommands } from '../features/user-commands/feature.ts';
 
 /**

@@ -6,8 +6,8 @@ import { tlsFilesOf } from '../config/credentials/tls.ts';
 import type { Settings } from '../config/schema.ts';
 import { quoteWord } from '../adapters/redis-conf/conf-syntax.ts';
 import { DATA_DIRECTIVES } from '../adapters/supervisor/data-files.ts';
-import { writeHandoverScript } from '../adapters/supervisor/handover.ts';
-import { planCommand, SHARED, type RedisPlan } from '../adapters/redis-conf/plan.ts';
+import { writePreStopScript } from '../adapters/supervisor/sidecar-pre-stop.ts';
+import { planCommand, SETTING_OF_DIRECTIVE, type RedisPlan } from '../adapters/redis-conf/plan.ts';
 import { confText, prepareRedis, redisArguments } from '../adapters/supervisor/prepare.ts';
 import { lastOf } from '../adapters/redis-conf/user-conf.ts';
 import { runPreStartHook } from './features.ts';
@@ -18,7 +18,7 @@ import { runPreStartHook } from './features.ts';
  */
 function writeInherited({ settings, directives }: RedisPlan): Promise<void> {
   const names = [
-    ...Object.keys(SHARED).filter((name) => name !== 'dir'),
+    ...Object.keys(SETTING_OF_DIRECTIVE).filter((name) => name !== 'dir'),
     'bind',
     'tls-port',
     'aclfile',
@@ -46,7 +46,7 @@ export async function prestart(given: Settings, command: readonly string[], log:
   const saved = readState(dataDir);
   await runPreStartHook({ ...settings, name: settings.name ?? saved?.name }, log);
   await prepareRedis(plan, log);
-  await Promise.all([writeInherited(plan), writeHandoverScript(settings)]).catch((error: unknown) => {
+  await Promise.all([writeInherited(plan), writePreStopScript(settings)]).catch((error: unknown) => {
     throw unwritable(dataDir, error);
   });
   if (dataDir !== given.dataDir) log.warn(`Redis's dir is ${dataDir}. Give the agent the same with --data-dir.`);

@@ -21,16 +21,11 @@ async function systemLookup(host: string): Promise<string[]> {
   return (await lookup(host, { all: true })).map(({ address }) => address);
 }
 
-/** Shared, so that a name that the peers have looked up is known when Redis must follow it. */
-const systemEntries = new Map<string, CacheEntry>();
-
 /** Remembers what names resolved to, so that slow or failing DNS delays nothing that has worked before. */
 export class DnsCache {
-  private readonly entries: Map<string, CacheEntry>;
+  private readonly entries = new Map<string, CacheEntry>();
 
-  constructor(private readonly lookUp: (host: string) => Promise<string[]> = systemLookup) {
-    this.entries = lookUp === systemLookup ? systemEntries : new Map();
-  }
+  constructor(private readonly lookUp: (host: string) => Promise<string[]> = systemLookup) {}
 
   /** Gives the last known addresses, which may be none, and refreshes them in the background. */
   known(host: string): Addresses {

@@ -1,8 +1,11 @@
-import { keepTrying, type RetryOptions } from './retry.ts';
+import { keepTrying, type Backoff } from './retry.ts';
 
-export interface ReconcilerOptions extends Omit<RetryOptions, 'signal'> {
+export interface ReconcilerOptions {
   /** Compares what is with what should be, and mends the difference. Gives the time until the next pass, or null. */
   readonly pass: () => Promise<number | null>;
+  readonly backoff: Backoff;
+  /** Called after each failed pass, until the reconciler is stopped. */
+  readonly onError: (error: unknown) => void;
 }
 
 /** Runs one pass at a time: when woken, when the last pass asked for it, and with backoff after a failure. */
@@ -38,8 +41,17 @@ export class Reconciler {
     this.retries.abort();
     const { signal } = (this.retries = new AbortController());
     this.running = this.running.then(async () => {
-      const restMs = await keepTrying(this.options.pass, { ...this.options, signal });
+      const restMs = await keepTrying(() => this.runPass(), { backoff: this.options.backoff, signal });
       if (typeof restMs === 'number') this.wake(restMs);
     });
+  }
+
+  private async runPass(): Promise<number | null> {
+    try {
+      return await this.options.pass();
+    } catch (error) {
+      if (!this.isStopped) this.options.onError(error);
+      throw error;
+    }
   }
 }

@@ -12,7 +12,7 @@ export interface RetryOptions {
   readonly backoff: Backoff;
   readonly signal: AbortSignal;
   /** Called after each failure, unless the signal has aborted. */
-  readonly onError: (error: unknown) => void;
+  readonly onError?: (error: unknown) => void;
 }
 
 /** Repeats `attempt` until it succeeds. Gives undefined once the signal aborts. The waits keep no process alive. */
@@ -24,7 +24,7 @@ export async function keepTrying<T>(
     try {
       return await attempt();
     } catch (error) {
-      if (!signal.aborted) onError(error);
+      if (!signal.aborted) onError?.(error);
       // A plain Error, since p-retry gives up on a TypeError.
       throw new Error('The attempt failed.', { cause: error });
     }

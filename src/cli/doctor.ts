@@ -7,9 +7,9 @@ export function registerDoctor(program: Command): void {
     .description('Check the store, the members, Redis and the data directory, and say how to mend them')
     .option('--json', 'print JSON')
     .action(async (flags: Flags) => {
-      const { examine, render } = await import('../tools/doctor/doctor.ts');
-      const report = await examine(() => settingsOf(flags));
-      console.log(flags.json ? JSON.stringify(report, null, 2) : render(report));
+      const { runChecks, formatReport } = await import('../tools/doctor/doctor.ts');
+      const report = await runChecks(() => settingsOf(flags));
+      console.log(flags.json ? JSON.stringify(report, null, 2) : formatReport(report));
       if (!report.ok) process.exitCode = 1;
     });
 }

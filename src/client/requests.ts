@@ -9,8 +9,6 @@ import { describeError, UserError } from '../base/errors.ts';
 import { memberOf, type GroupRecord, type Request } from '../core/model/record.ts';
 import { awaitRecord, updateRecord } from './record.ts';
 
-export { awaitRecord, requireRecord, updateRecord as update } from './record.ts';
-
 export interface MoveResult {
   readonly reason: string;
   /** The record in which the outcome was seen. */

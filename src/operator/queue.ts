@@ -29,18 +29,15 @@ export class GroupQueue {
     this.woken.add(key);
     if (!this.isStarted) return;
     const pass = (): Promise<number | null> => this.limit(() => this.pass(key));
-    const reconciler = this.reconcilers.get(key) ?? new Reconciler({ pass, backoff: BACKOFF, onError: () => {} });
+    const onError = (error: unknown): void => this.onError(key, error);
+    const reconciler = this.reconcilers.get(key) ?? new Reconciler({ pass, backoff: BACKOFF, onError });
     this.reconcilers.set(key, reconciler);
     reconciler.wake(delayMs);
   }
 
   private async pass(key: GroupKey): Promise<number | null> {
     this.woken.delete(key);
-    const restMs = await this.reconcile(key).catch((error: unknown) => {
-      // A Reconciler reports no failure of a pass during which it was woken, and a pass's own writes wake it.
-      this.onError(key, error);
-      throw error;
-    });
+    const restMs = await this.reconcile(key);
     if (restMs === null && !this.woken.has(key)) {
       void this.reconcilers.get(key)?.stop();
       this.reconcilers.delete(key);

@@ -1,7 +1,7 @@
 /** The operator's process. It keeps no state of its own, so it may end at any moment. */
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { ApiServerConfig } from '../adapters/kubernetes/client-node.ts';
+import { ApiServerConfig } from '../adapters/kubernetes/client-node/config.ts';
 import { describeError, UserError } from '../base/errors.ts';
 import { createLogger, flushLog } from '../base/log.ts';
 import { Repeats } from '../base/repeats.ts';
@@ -24,7 +24,7 @@ export async function runOperator({
   healthPort,
 }: OperatorFlags): Promise<void> {
   const log = createLogger({ level: 'info', format: 'auto' });
-  const config = ApiServerConfig.load(process.env, MANAGER);
+  const config = await ApiServerConfig.load(process.env, MANAGER);
   const namespace = allNamespaces ? undefined : (given ?? config.namespace ?? 'default');
   const api = new OperatorApi(config);
   const repeats = new Repeats();

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { signalProcess } from '../../src/tools/lab/child.ts';
-import { leaveChore } from '../../src/tools/lab/janitor.ts';
+import { cleanUpOnExit } from '../../src/tools/lab/cleanup.ts';
 
 const RESTART_DELAY_MS = 1000;
 
@@ -42,7 +42,7 @@ export class SupervisedProcess {
   #start() {
     const [program, ...args] = this.command;
     const child = (this.#child = spawn(program, args, { ...this.options, detached: true }));
-    this.dropChore = leaveChore(`kill -KILL -${child.pid}`);
+    this.dropChore = cleanUpOnExit(`kill -KILL -${child.pid}`);
     child.stdin.on('error', () => {});
     createInterface(child.stdout).on('line', (line) => this.#child === child && this.onLine(line));
     createInterface(child.stderr).on('line', this.log);

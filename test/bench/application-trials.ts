@@ -43,7 +43,7 @@ export async function applicationTrial(event, [rig], { root }) {
     await anyMoment();
     await event.run(rig, old, clients);
     await sleep(AFTERMATH_MS);
-    const { outageMs } = await writer.verdict(clients.target);
+    const { outageMs } = await writer.audit(clients.target);
     const results = Object.entries(await suite.end(clients.target));
     const figures = results.flatMap(([name, { errors, stuck, ...counts }]) =>
       Object.entries({ ...counts, errors: errors.length, stuck: Number(stuck) }).map(([figure, value]) => [

@@ -37,7 +37,7 @@ async function underLoad(rig, { intervalMs, withClient }, fault) {
     const primary = await rig.successor(old);
     await Promise.all([writer.progress(), client?.progress(primary)]);
     client?.stop();
-    const { outageMs, lost, lostConfirmed, overlaps } = await writer.verdict(primary);
+    const { outageMs, lost, lostConfirmed, overlaps } = await writer.audit(primary);
     const seen = await client?.verdict(primary);
     return {
       outageMs,

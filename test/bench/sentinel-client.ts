@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { ask } from '../../src/tools/lab/client.ts';
-import { judge } from '../../src/tools/lab/judge.ts';
+import { auditWrites } from '../../src/tools/lab/write-audit.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 
 /** An application: ioredis in Sentinel mode. Its default delays would outweigh a failover, so they are short. */
@@ -33,7 +33,7 @@ export class SentinelClient {
     this.stop();
     const writes = this.#writes;
     const history = { writes, refusals: [], fromMs: writes[0].ackedAtMs, toMs: writes.at(-1).ackedAtMs };
-    return judge(history, new Set(await ask(primary, 'SMEMBERS', this.#key)));
+    return auditWrites(history, new Set(await ask(primary, 'SMEMBERS', this.#key)));
   }
 
   stop() {

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Child } from '../../src/tools/lab/child.ts';
 import { ask } from '../../src/tools/lab/client.ts';
-import { Journal } from '../../src/tools/lab/journal.ts';
+import { GroupLog } from '../../src/tools/lab/group-log.ts';
 import { Network } from '../../src/tools/lab/network.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
@@ -24,7 +24,7 @@ const FAILOVER_TIMEOUT_MS = 3_000;
 export class SentinelRig {
   name = 'bench';
   members = [];
-  journal = new Journal();
+  journal = new GroupLog();
   #spoilt = true;
 
   constructor({ dir, server, args = [], failoverArgs = [] }, { network, timeoutMs, redisArgs = [] }) {

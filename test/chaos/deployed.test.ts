@@ -162,7 +162,7 @@ describe('the password', () => {
       metadata: { name },
       data: { 'a.yaml': 'redis_password_file: /auth/line' },
     });
-    const api = new GroupApi(env, group);
+    const api = await GroupApi.open(env, group);
     return (await findLogin(api, (await api.readObjects()).pods[0], loadSettings({}, own))).password;
   }
 

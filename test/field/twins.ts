@@ -38,7 +38,7 @@ export async function watchForHarm(group, { mayTouchRecord = false } = {}) {
     expect(members).toMatchObject(record.members);
     if (!mayTouchRecord) expect(revision).toBe(record.revision);
     expect(await syncs()).toEqual(syncsBefore);
-    expect((await writer.verdict(primary)).lost).toEqual([]);
+    expect((await writer.audit(primary)).lost).toEqual([]);
   };
 }
 

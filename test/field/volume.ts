@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { leaveChore, shellWord } from '../../src/tools/lab/janitor.ts';
+import { cleanUpOnExit, shellWord } from '../../src/tools/lab/cleanup.ts';
 
 const run = (program, ...args) =>
   promisify(execFile)(program, args, { env: { PATH: `${process.env.PATH}:/usr/sbin:/sbin` } });
@@ -14,7 +14,7 @@ export async function mountVolume(host, atEnd) {
   truncateSync(image, 64 << 20);
   await run('mkfs.ext4', '-q', image);
   await run('mount', '-o', 'loop', image, folder);
-  const done = leaveChore(`fsfreeze -u ${shellWord(folder)}; umount -l ${shellWord(folder)}`);
+  const done = cleanUpOnExit(`fsfreeze -u ${shellWord(folder)}; umount -l ${shellWord(folder)}`);
   const thaw = () => run('fsfreeze', '-u', folder);
   atEnd(async () => {
     await thaw().catch(() => {});

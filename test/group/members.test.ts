@@ -37,7 +37,7 @@ describe.concurrent('groups of each size', () => {
     before.primary.thaw();
     expect((await group.settled()).primary.name).toBe(after.primary.name);
     // A Redis that wakes may acknowledge a few queued writes, so only the confirmed ones are judged.
-    const verdict = await writer.verdict(after.primary);
+    const verdict = await writer.audit(after.primary);
     expect(verdict.confirmed).toBeGreaterThan(0);
     expect(verdict.lostConfirmed).toEqual([]);
   });
@@ -87,7 +87,7 @@ describe.concurrent('members', () => {
     await Promise.all(group.hosts.map((host) => host.kill()));
     const { primary, record } = await group.start();
     await writer.progress();
-    expect((await writer.verdict(primary)).overlaps).toEqual([]);
+    expect((await writer.audit(primary)).overlaps).toEqual([]);
     // An AOF holds no offset, so nothing proves that the winner's is the longest.
     expect(record.history.at(-1).lossy).toBe(true);
   });

@@ -120,7 +120,7 @@ export function describePromises(store) {
 
       const after = await group.start();
       expect(after.record.groupId).toBe(before.record.groupId);
-      for (const host of group.hosts) expect((await writer.verdict(host)).lost).toEqual([]);
+      for (const host of group.hosts) expect((await writer.audit(host)).lost).toEqual([]);
     });
   });
 }

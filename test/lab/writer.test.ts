@@ -53,14 +53,14 @@ test('the writer sees a second primary, refused writes and lost confirmed writes
   for (const target of [a, b]) await ask(target, 'CONFIG', 'SET', 'min-replicas-to-write', 1);
   await waitFor('a refusal', () => writer.history.refusals.length);
 
-  const verdict = await writer.verdict(b);
+  const verdict = await writer.audit(b);
   expect(verdict.overlaps).toMatchObject([{ members: ['a', 'b'] }]);
   expect(verdict.refused[0].error).toContain('NOREPLICAS');
   expect(new Set(verdict.lost.map((write) => write.member))).toEqual(new Set(['a']));
   expect(verdict.lostConfirmed).toEqual([]);
   await ask(b, 'CONFIG', 'SET', 'min-replicas-to-write', 0);
   await ask(b, 'FLUSHALL');
-  expect((await writer.verdict(b)).lostConfirmed).toHaveLength(verdict.confirmed);
+  expect((await writer.audit(b)).lostConfirmed).toHaveLength(verdict.confirmed);
 });
 
 test.runIf(hasNamespaces)('a cut stops replication but not clients, until it is healed', async () => {
@@ -71,10 +71,10 @@ test.runIf(hasNamespaces)('a cut stops replication but not clients, until it is 
 
   await network.cut([[a.host, b.host]]);
   await writer.progress();
-  const verdict = await writer.verdict(b);
+  const verdict = await writer.audit(b);
   expect(verdict.lost.length).toBeGreaterThanOrEqual(20);
   expect(verdict.lostConfirmed).toEqual([]);
 
   await network.heal();
-  await waitFor('the replica to catch up', async () => (await writer.verdict(b)).lost.length === 0);
+  await waitFor('the replica to catch up', async () => (await writer.audit(b)).lost.length === 0);
 });

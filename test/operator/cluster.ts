@@ -13,7 +13,7 @@ import { neutralEnv } from '../../src/tools/lab/group-options.ts';
 import { adminOf } from '../../src/tools/lab/servers/admin.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { KINDS } from '../../src/operator/cluster/objects.ts';
-import { ApiServerConfig } from '../../src/adapters/kubernetes/client-node.ts';
+import { ApiServerConfig } from '../../src/adapters/kubernetes/client-node/config.ts';
 import { bundle } from '../support/shared.ts';
 
 const APPLY = 'application/apply-patch+yaml';
@@ -29,7 +29,7 @@ export function conditionOf(resource, type) {
 
 /** An administrator's view of one namespace. */
 export async function openCluster(store, namespace) {
-  const access = ApiServerConfig.load(await store.adminEnv(), 'test');
+  const access = await ApiServerConfig.load(await store.adminEnv(), 'test');
   const credentials = {};
   await access.applyToHTTPSOptions(credentials);
   const { headers, ...tls } = credentials;

@@ -4,7 +4,8 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { ApiServerConfig, ObjectClient } from '../../src/adapters/kubernetes/client-node.ts';
+import { ObjectClient } from '../../src/adapters/kubernetes/client-node/object-client.ts';
+import { ApiServerConfig } from '../../src/adapters/kubernetes/client-node/config.ts';
 import { KINDS } from '../../src/operator/cluster/objects.ts';
 import { neutralEnv } from '../../src/tools/lab/group-options.ts';
 import { startKubernetes } from '../../src/tools/lab/servers/kubernetes.ts';
@@ -22,14 +23,14 @@ beforeAll(async () => {
 
 const kubeconfigWith = (user) => JSON.stringify({ ...lab, users: [{ name: 'lab', user }] });
 const load = (text) => ApiServerConfig.load({ KUBECONFIG: scratchFile('kubeconfig', text) }, 'test');
-const listRoles = (config, timeoutMs = 30_000) =>
-  new ObjectClient(config, { timeoutMs, kinds: KINDS }).list(KINDS.Role.apiVersion, 'Role', 'redis');
+const listRoles = async (config, timeoutMs = 30_000) =>
+  new ObjectClient(await config, { timeoutMs, kinds: KINDS }).list(KINDS.Role.apiVersion, 'Role', 'redis');
 const plugin = (output) => ({ exec: { command: process.execPath, args: ['-p', JSON.stringify(output)] } });
 
 test('a renewed token is used at once, from a kubeconfig or from its token file', async () => {
   const tokenFile = scratchFile('token', `${token}\n`);
   const KUBECONFIG = scratchFile('kubeconfig', kubeconfigWith({ token: 'expired' }));
-  const config = ApiServerConfig.load({ KUBECONFIG }, 'test');
+  const config = await ApiServerConfig.load({ KUBECONFIG }, 'test');
   await expect(listRoles(config)).rejects.toMatchObject({ status: 401 });
   writeFileSync(KUBECONFIG, kubeconfigWith({ tokenFile }));
   await listRoles(config);
@@ -57,7 +58,7 @@ test("the first of several files wins, and a plugin or a pod's account may give 
   const ca = readFileSync(lab.clusters[0].cluster['certificate-authority']);
   for (const [name, text] of Object.entries({ token, 'ca.crt': ca, namespace: 'own\n' }))
     writeFileSync(join(dir, name), text);
-  expect(inPod().namespace).toBe('own');
+  expect((await inPod()).namespace).toBe('own');
   await listRoles(inPod());
 });
 

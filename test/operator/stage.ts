@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { claimed, electionFor, founded, opened, answered } from '../../src/core/model/transitions.ts';
 import { sharedSettingsOf, withValue } from '../../src/adapters/formats/group-settings.ts';
 import { checksumOf } from '../../src/operator/cluster/writes.ts';
-import { leaseOf, snapshotOf } from '../../src/adapters/store/kubernetes/lease.ts';
+import { leaseOf, storedRecordOf } from '../../src/adapters/store/kubernetes/lease.ts';
 import { conditionOf } from './cluster.ts';
 
 const BEAT_MS = 80;
@@ -58,7 +58,7 @@ export class Stage {
 
   async record() {
     this.lease = await this.cluster.get('Lease', this.name);
-    return snapshotOf(this.lease ?? undefined, 'the Lease').record;
+    return storedRecordOf(this.lease ?? undefined, 'the Lease').record;
   }
 
   /** A compare-and-set on the record that was last read. */

@@ -2,7 +2,7 @@ import { chmodSync, chownSync, cpSync, mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join, relative } from 'node:path';
 import { describe, expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
-import { shellWord } from '../../src/tools/lab/janitor.ts';
+import { shellWord } from '../../src/tools/lab/cleanup.ts';
 import { expectPromisesKept, failedOver, hasNamespaces, MODES, scenario } from '../support/scenario.ts';
 import { attempt } from './support.ts';
 

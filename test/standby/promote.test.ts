@@ -48,7 +48,7 @@ move('a promotion that fails resumes the source, and changes nothing', async (la
 
   await succeed(group, 'promote');
   await expect(ask(source, 'SET', 'a', '1')).rejects.toThrow(/NOREPLICAS/);
-  expect((await writer.verdict(primary)).lost).toEqual([]);
+  expect((await writer.audit(primary)).lost).toEqual([]);
   expect((await group.cli(['promote'])).stderr).toContain('is not a standby');
 });
 
@@ -71,7 +71,7 @@ move('a source that forbids pausing is promoted once its writes have stopped', a
 
   await writer.stop();
   expect(await succeed(group, 'promote')).toContain('would still take writes');
-  expect((await writer.verdict(primary)).lost).toEqual([]);
+  expect((await writer.audit(primary)).lost).toEqual([]);
 });
 
 move('a Redis 6.2 source that runs scripts stays paused, as they would pass a fence', async (lab, expect) => {

@@ -41,7 +41,7 @@ move(
     expect(said).toContain('The source refuses writes.');
     expect(await writer.progress()).toMatch(/^redis-/);
     const { primary, replicas, record } = await group.settled();
-    const verdict = await writer.verdict(primary);
+    const verdict = await writer.audit(primary);
     expect(verdict.lost).toEqual([]);
     expect(verdict.overlaps).toEqual([]);
     expect(verdict.terms[0].member).toBe(old.replica.name);
@@ -91,6 +91,6 @@ move(
     await succeed(standby, 'promote');
     expect(await writer.progress()).toBe('second');
     await expect(primary.redis('SET', 'a', '1')).rejects.toThrow(/NOREPLICAS/);
-    expect(await writer.verdict(second)).toMatchObject({ lost: [], overlaps: [] });
+    expect(await writer.audit(second)).toMatchObject({ lost: [], overlaps: [] });
   },
 );

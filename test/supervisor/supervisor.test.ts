@@ -14,7 +14,7 @@ import { signalGroup } from '../../src/base/child-process.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
 import { findProgram } from '../../src/tools/lab/programs.ts';
 import { loadSettings } from '../../src/config/load.ts';
-import { markHandedOver, markHandoverPending } from '../../src/adapters/supervisor/handover.ts';
+import { allowRedisStop, holdRedisStop } from '../../src/adapters/supervisor/sidecar-pre-stop.ts';
 import { planRedis } from '../../src/adapters/redis-conf/plan.ts';
 import { prestart } from '../../src/agent/prestart.ts';
 import { Supervisor } from '../../src/adapters/supervisor/supervisor.ts';
@@ -228,10 +228,10 @@ describe('sidecar mode', () => {
   test('the script waits for the handover', async () => {
     const dataDir = scratchDir();
     await prestart(loadSettings({ dataDir }, {}), [], recordingLog().log);
-    await markHandoverPending(dataDir);
+    await holdRedisStop(dataDir);
     const waiting = awaitHandover(dataDir);
     expect(await Promise.race([waiting, sleep(300, 'still waiting')])).toBe('still waiting');
-    await markHandedOver(dataDir);
+    await allowRedisStop(dataDir);
     expect((await waiting).stderr).toBe('');
   });
 
@@ -242,7 +242,7 @@ describe('sidecar mode', () => {
       [],
       recordingLog().log,
     );
-    await markHandoverPending(dataDir);
+    await holdRedisStop(dataDir);
     expect((await awaitHandover(dataDir)).stderr).toContain('not handed over in time');
   });
 });

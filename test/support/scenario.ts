@@ -71,7 +71,7 @@ export async function expectPromisesKept(group, writer, hosts = group.hosts) {
   await group.settled(hosts);
   await writer.progress();
   const { primary, replicas, record } = await group.settled(hosts);
-  const verdict = await writer.verdict(primary);
+  const verdict = await writer.audit(primary);
   expect(verdict.overlaps).toEqual([]);
   expect(verdict.lostConfirmed).toEqual([]);
   if (replicas.length > 0) expect(verdict.confirmed).toBeGreaterThan(0);

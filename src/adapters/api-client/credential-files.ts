@@ -8,11 +8,15 @@ export function readCredentialFile(file: string, source: string): string {
   try {
     return readFileSync(file, 'utf8').trim();
   } catch (error) {
-    throw new UserError(
-      `Cannot read ${file} (${errorCode(error) ?? describeError(error)}).`,
-      `Check ${source}, and that this user may read the file.`,
-    );
+    throw unreadable(file, source, error);
   }
+}
+
+export function unreadable(file: string, source: string, error: unknown): UserError {
+  return new UserError(
+    `Cannot read ${file} (${errorCode(error) ?? describeError(error)}).`,
+    `Check ${source}, and that this user may read the file.`,
+  );
 }
 
 /** Refuses a token that cannot go into a header, since the HTTP client's own error might quote the token. */

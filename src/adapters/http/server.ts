@@ -5,7 +5,7 @@ import { formatAddress } from '../../base/address.ts';
 import { descriptorsFor } from '../../base/descriptors.ts';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
 import type { Keyring } from '../../config/credentials/keyring.ts';
-import { securing } from './tls-listener.ts';
+import { withTls } from './tls-listener.ts';
 import { ThrottledHttpSocket } from './throttled-socket.ts';
 
 export interface HttpAnswer {
@@ -63,7 +63,7 @@ export class HttpServer {
   async listen(port: number, bind: string | undefined, keyring?: Pick<Keyring, 'current'>): Promise<void> {
     const serve = (socket: Socket): void =>
       void this.http.emit('connection', new ThrottledHttpSocket(socket, IDLE_TIMEOUT_MS));
-    this.server.on('connection', keyring?.current.tls ? byFirstByte(securing(keyring, serve), serve) : serve);
+    this.server.on('connection', keyring?.current.tls ? byFirstByte(withTls(keyring, serve), serve) : serve);
     try {
       await once(this.server.listen({ port, host: bind }), 'listening');
     } catch (error) {

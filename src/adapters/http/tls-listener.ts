@@ -9,7 +9,7 @@ const HANDSHAKE_TIMEOUT_MS = 5000;
  * Gives a connection handler for a TCP server. With TLS off it passes each socket straight to `accept`. With TLS on it
  * first does the handshake with the current certificate, and closes a socket that fails it.
  */
-export function securing(keyring: Pick<Keyring, 'current'>, accept: (socket: Socket) => void): (raw: Socket) => void {
+export function withTls(keyring: Pick<Keyring, 'current'>, accept: (socket: Socket) => void): (raw: Socket) => void {
   let loaded: Tls | null = keyring.current.tls;
   if (!loaded) return accept;
   const server = createServer({ ...loaded.server, handshakeTimeout: HANDSHAKE_TIMEOUT_MS }, accept);

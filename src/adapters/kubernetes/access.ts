@@ -11,6 +11,8 @@ const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 export interface KubernetesAccess {
   readonly url: URL;
   readonly namespace: string | undefined;
+  /** The kubeconfig's context. A pod's service account has none. */
+  readonly contextName?: string;
   /** Reads the present headers and TLS options. They include an HTTP agent only if the kubeconfig names a proxy. */
   credentials(): Promise<RequestOptions>;
 }

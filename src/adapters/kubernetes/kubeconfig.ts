@@ -8,7 +8,7 @@ import { parse, YAMLError } from 'yaml';
 import * as z from 'zod';
 import { describeError, UserError } from '../../base/errors.ts';
 import { excerpt } from '../api-client/connections.ts';
-import { checkToken, readCredentialFile, readTokenFile } from '../api-client/credential-files.ts';
+import { checkToken, readCredentialFile, readTokenFile, unreadable } from '../api-client/credential-files.ts';
 import type { KubernetesAccess } from './access.ts';
 
 const REMEDY = 'Mend it until "kubectl get leases" works with it.';
@@ -67,7 +67,7 @@ export async function kubeconfigAccess(files: readonly string[]): Promise<Kubern
     return options;
   }
 
-  return { url: new URL(server), namespace, credentials };
+  return { url: new URL(server), namespace, contextName: name, credentials };
 }
 
 function tlsOptions({ cluster, user }: SelectedContext): RequestOptions {
@@ -102,10 +102,14 @@ async function kubeConfigOptions(selection: SelectedContext, where: string): Pro
   try {
     await (await selection.config).applyToHTTPSOptions(options);
   } catch (error) {
+    const { syscall, path } = error as NodeJS.ErrnoException;
+    if (syscall === 'open' && path) throw unreadable(path, 'the kubeconfig', error);
     // A parser's message would quote the plugin's output.
     const cause = error instanceof SyntaxError ? 'its plugin did not print JSON' : excerpt(describeError(error));
     throw new UserError(`${where} gives no credentials: ${cause}.`, REMEDY);
   }
+  const { Authorization } = (options.headers ?? {}) as Record<string, string | undefined>;
+  if (Authorization) checkToken(Authorization.replace(/^Bearer /, ''), 'the plugin');
   // KubeConfig's HTTP agent keeps no connection alive, so it is used only where a proxy needs it.
   if (!cluster.proxyUrl) delete options.agent;
   return options;

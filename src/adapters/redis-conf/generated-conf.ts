@@ -8,7 +8,7 @@ import { keyringOf } from '../../config/credentials/keyring.ts';
 import { tlsFilesOf } from '../../config/credentials/tls.ts';
 import { storeKindOf } from '../../config/store-kind.ts';
 import { quoteWord } from './conf-syntax.ts';
-import { isLoopback, SHARED, type RedisPlan } from './plan.ts';
+import { isLoopback, SETTING_OF_DIRECTIVE, type RedisPlan } from './plan.ts';
 import { lastOf, valueOf } from './user-conf.ts';
 
 export interface ConfLine {
@@ -25,7 +25,14 @@ const REPLICATION_DEFAULTS = [
   'client-output-buffer-limit replica 512mb 128mb 60',
 ];
 
-const OWNED = [...Object.keys(SHARED), 'daemonize', 'supervised', 'masteruser', 'masterauth', 'replicaof'];
+const OWNED = [
+  ...Object.keys(SETTING_OF_DIRECTIVE),
+  'daemonize',
+  'supervised',
+  'masteruser',
+  'masterauth',
+  'replicaof',
+];
 
 function isReachedOnlyFromThisHost({ settings, binds }: RedisPlan): boolean {
   if (binds.length > 0 && binds.every(isLoopback)) return true;

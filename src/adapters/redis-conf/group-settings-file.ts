@@ -26,7 +26,7 @@ const entrySchema = z.looseObject({
 });
 const fileSchema = z.looseObject({ format: z.int(), settings: z.record(z.string(), entrySchema) });
 
-export type Accepted = Map<string, z.infer<typeof entrySchema>>;
+export type AcceptedSettings = Map<string, z.infer<typeof entrySchema>>;
 
 function readAcceptedFile(dataDir: string): z.infer<typeof fileSchema> {
   const file = agentPath(dataDir, 'groupSettings');
@@ -46,13 +46,13 @@ function readAcceptedFile(dataDir: string): z.infer<typeof fileSchema> {
   throw new UserError(`${file} is damaged.`, "Remove it. The agent takes the group's settings from the record again.");
 }
 
-export function readAccepted(dataDir: string): Accepted {
+export function readAccepted(dataDir: string): AcceptedSettings {
   const entries = Object.entries(readAcceptedFile(dataDir).settings);
   return new Map(entries.filter(([name, { value }]) => objectionTo(name, value) === null));
 }
 
 /** Also updates the generated redis.conf, since a sidecar's Redis is restarted with no `prestart`. */
-export async function writeAccepted(dataDir: string, accepted: Accepted): Promise<void> {
+export async function writeAccepted(dataDir: string, accepted: AcceptedSettings): Promise<void> {
   const content = { ...readAcceptedFile(dataDir), settings: Object.fromEntries(accepted) };
   await writeIfChanged(agentPath(dataDir, 'groupSettings'), `${JSON.stringify(content, null, 2)}\n`, 0o640);
   await amendConf(dataDir, (conf) => withGroupSettings(conf, dataDir));

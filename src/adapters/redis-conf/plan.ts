@@ -27,7 +27,7 @@ export interface RedisPlan {
 }
 
 /** The directives that duplicate a setting of the agent's, each with that setting. */
-export const SHARED = {
+export const SETTING_OF_DIRECTIVE = {
   port: 'redisPort',
   dir: 'dataDir',
   requirepass: 'redisPassword',
@@ -38,7 +38,11 @@ export function isLoopback(host: string): boolean {
   return /^(localhost|::1|127\.\d+\.\d+\.\d+)$/.test(host);
 }
 
-function inherit(settings: Settings, field: (typeof SHARED)[keyof typeof SHARED], directive: Directive): Settings {
+function inherit(
+  settings: Settings,
+  field: (typeof SETTING_OF_DIRECTIVE)[keyof typeof SETTING_OF_DIRECTIVE],
+  directive: Directive,
+): Settings {
   const { key, kind } = fields[field];
   const { name, args, where } = directive;
   let value: unknown;
@@ -74,7 +78,7 @@ function planFrom(given: Settings, program: readonly string[], directives: reado
   const hasTls = tlsFilesOf(given) !== null;
   rejectUnsupported(directives, hasTls);
   let settings = given;
-  for (const [name, field] of Object.entries(SHARED)) {
+  for (const [name, field] of Object.entries(SETTING_OF_DIRECTIVE)) {
     const directive = name === 'port' && hasTls ? tlsPortOf(directives) : lastOf(directives, name);
     if (directive) settings = inherit(settings, field, directive);
   }

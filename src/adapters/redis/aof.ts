@@ -34,7 +34,7 @@ export function isWritingAof(info: string): boolean {
 }
 
 /** Returns once Redis would obey a SIGTERM, or after `timeoutMs`. */
-export async function outwaitAof(connection: RedisConnection, timeoutMs: number): Promise<void> {
+export async function waitForAofRewrite(connection: RedisConnection, timeoutMs: number): Promise<void> {
   for (const deadlineMs = performance.now() + timeoutMs; performance.now() < deadlineMs; await sleep(POLL_MS)) {
     const asked = connection.ask([['INFO']]).catch(() => []);
     const [info] = await Promise.race([asked, sleep(REPLY_TIMEOUT_MS, [], { ref: false })]);

@@ -27,7 +27,7 @@ export interface BacklogOptions {
   /** The memory limit of Redis's container, or 0. */
   readonly containerBytes: number;
   /** Whether the user's configuration or the group's settings name a size. */
-  readonly isUsersOwn: () => boolean;
+  readonly isSetByUser: () => boolean;
 }
 
 /** Keeps the backlog in proportion to the memory limit. A size that the agent did not set is left alone. */
@@ -65,9 +65,9 @@ export class Backlog {
   }
 
   private async resize(from: number, to: number): Promise<void> {
-    const { connection, log, isUsersOwn } = this.options;
+    const { connection, log, isSetByUser } = this.options;
     try {
-      if (from === to || isUsersOwn()) return;
+      if (from === to || isSetByUser()) return;
       throwIfRefused(await connection.ask([['CONFIG', 'SET', 'repl-backlog-size', to]]));
       log.info(`Set repl-backlog-size ${to / MIB}mb, in proportion to the memory that Redis may use.`);
     } catch (error) {

@@ -7,7 +7,7 @@ import {
   type Endpoint,
   type DesiredRedisState,
 } from '../../core/model/redis.ts';
-import type { StandbySourceCommands } from './source-link.ts';
+import type { StandbySourceCommands } from './standby-source.ts';
 import { configSet, type RedisCommand } from './client.ts';
 import { HOLD_SCRIPTS, type ScriptPauseAction } from './script-fence.ts';
 import { createUser, passwordOf } from './users.ts';
@@ -30,7 +30,7 @@ export interface SteeringContext {
   /** Disconnect the clients in the same instant as the upstream changes. */
   readonly disconnects: boolean;
   /** Set where this member may be the primary of a standby. */
-  readonly sourceLink?: StandbySourceCommands | undefined;
+  readonly standbySource?: StandbySourceCommands | undefined;
 }
 
 export const UNPAUSE: RedisCommand = ['CLIENT', 'UNPAUSE'];
@@ -66,7 +66,7 @@ function stepsTo(desired: DesiredRedisState, context: SteeringContext): RedisCom
   const release = context.scripts === 'release' ? [UNPAUSE] : [];
   const unpause = context.paused && context.scripts !== 'hold' ? [UNPAUSE] : release;
   const disconnect = context.disconnects ? DISCONNECT : [];
-  const { attach = [], detach = [] } = context.sourceLink ?? {};
+  const { attach = [], detach = [] } = context.standbySource ?? {};
   const source = desired.kind === 'primary' ? desired.source : undefined;
 
   switch (desired.kind) {

@@ -19,7 +19,7 @@ export interface RedisLogin extends Endpoint {
 }
 
 /** The login to a member's Redis, with the credentials that the agent uses for its own. */
-export function accessTo(settings: Settings, { host, port }: Endpoint, route: 'toOwnRedis' | 'toMember'): RedisLogin {
+export function loginFor(settings: Settings, { host, port }: Endpoint, route: 'toOwnRedis' | 'toMember'): RedisLogin {
   const credentials: RedisLogin['credentials'] = () => {
     const keyring = keyringOf(settings);
     // The logger is silent, because the agent already logs problems with the credential files.
@@ -43,7 +43,7 @@ export async function logIn(logins: readonly string[][], auth: (words: string[])
 }
 
 /** Gives one field of a reply to INFO. */
-export type Info = (field: string) => string;
+export type InfoReader = (field: string) => string;
 
 export function unreachable({ host, port }: Endpoint, error: unknown): UserError {
   return new UserError(
@@ -62,7 +62,7 @@ export class RedisSession {
     return this.use((client) => client.call(name, args));
   }
 
-  async info(): Promise<Info> {
+  async info(): Promise<InfoReader> {
     const text = String(await this.ask('INFO'));
     return (field) => infoField(text, field);
   }

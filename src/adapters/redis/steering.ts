@@ -2,9 +2,9 @@ import { isIP } from 'node:net';
 import type { UserError } from '../../base/errors.ts';
 import type { Observation } from '../../core/io.ts';
 import type { Endpoint, FilesAtStart, DesiredRedisState, RedisView } from '../../core/model/redis.ts';
-import { DnsCache } from '../../base/dns-cache.ts';
+import { dnsCache, type DnsCache } from '../../base/dns-cache.ts';
 import type { Keyring } from '../../config/credentials/keyring.ts';
-import type { StandbySourceCommands } from './source-link.ts';
+import type { StandbySourceCommands } from './standby-source.ts';
 import { ApplicationConnections } from './application-connections.ts';
 import { describeReply, type RedisCommand } from './client.ts';
 import { RedisConnection, type BatchResult } from './connection.ts';
@@ -27,7 +27,7 @@ export interface SteeringOptions {
   /** Where other members reach it. */
   readonly announce: Endpoint;
   readonly keyring: Pick<Keyring, 'current' | 'onChange'>;
-  readonly sourceLink?: StandbySourceCommands | undefined;
+  readonly standbySource?: StandbySourceCommands | undefined;
   readonly resolver?: DnsCache;
   /** Missing where Redis cannot be made to listen on loopback only. */
   readonly detour?: DetourOptions | undefined;
@@ -88,7 +88,7 @@ export class Steering {
     this.detour = options.detour && new Detour(this.connection, options.detour);
     const refusedWriters = new RefusedWriters(this.connection, (count) => options.onWritersClosed?.(count));
     this.applications = new ApplicationConnections(refusedWriters, this.detour);
-    const resolver = (this.resolver = options.resolver ?? new DnsCache());
+    const resolver = (this.resolver = options.resolver ?? dnsCache);
     this.names = new UpstreamNames(resolver);
     this.replication = new ReplicationSecret(this.connection, options.keyring, resolver.resolve);
   }
@@ -116,7 +116,7 @@ export class Steering {
       writable: this.isWritable,
       scripts: scripts.action,
       disconnects: this.applications.mustDisconnectFor(desired),
-      sourceLink: this.options.sourceLink,
+      standbySource: this.options.standbySource,
     });
     this.applications.beforeSteering(desired);
     if (desired.kind === 'primary') {
@@ -141,7 +141,7 @@ export class Steering {
   }
 
   /** Tells the detour where to forward. A host name is resolved once here, and not for each connection. */
-  leadDetourTo(primary: Endpoint | null): void {
+  forwardDetourTo(primary: Endpoint | null): void {
     const [address] = primary && !isIP(primary.host) ? this.resolver.known(primary.host) : [];
     this.detour?.forwardTo(primary && { ...primary, host: address ?? primary.host });
   }

@@ -48,7 +48,7 @@ export async function noteCleanStop(
  * Compares the files that a newly started Redis found with the note. Without a note they count as unchanged, since
  * agents of the first release wrote none.
  */
-export function checkFiles(plan: RedisPlan, appendOnly: boolean): FilesAtStart {
+export function compareWithCleanStop(plan: RedisPlan, appendOnly: boolean): FilesAtStart {
   const files = dataFilesOf(plan);
   const hadSnapshot = existsSync(files.rdb);
   const noteFile = agentPath(plan.settings.dataDir, 'cleanStop');

@@ -44,7 +44,7 @@ export interface SupervisorOptions {
   /** Whether a damaged data file may be set aside. */
   readonly othersHoldData: () => Promise<boolean>;
   /** Resolves when a restart is in no failover's way. */
-  readonly giveWay?: () => Promise<void>;
+  readonly beforeRestart?: () => Promise<void>;
   /** Sends SHUTDOWN NOSAVE. */
   readonly shutdownNoSave?: () => Promise<unknown>;
   /** Gets Redis's output. By default it goes to standard output. */
@@ -258,8 +258,8 @@ export class Supervisor {
 
   /** Starts Redis again, and resolves when that run has ended. Null if supervision ended first. */
   private async restart(): Promise<EndedRun | null> {
-    const { plan, log, giveWay } = this.options;
-    await giveWay?.();
+    const { plan, log, beforeRestart } = this.options;
+    await beforeRestart?.();
     if (this.isEnding()) return null;
     // Writing redis.conf again undoes a CONFIG REWRITE. If the write fails, the arguments still park Redis.
     await writeConf(plan).catch((error: unknown) => log.warn(`Cannot write redis.conf: ${describeError(error)}.`));

@@ -1,6 +1,6 @@
 import type { RedisPlan } from '../../adapters/redis-conf/plan.ts';
 import type { RedisCommand } from '../../adapters/redis/client.ts';
-import { END_WITHOUT_SAVE, rescue, STOP_SCRIPT } from '../../adapters/redis/rescue.ts';
+import { END_WITHOUT_SAVE, sendToBusyRedis, STOP_SCRIPT } from '../../adapters/redis/busy-redis.ts';
 import { describeError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
 import { Repeats } from '../../base/repeats.ts';
@@ -25,8 +25,10 @@ export class BusyRedis {
 
   private send(commands: readonly RedisCommand[]): void {
     const { localHost: host, settings } = this.plan;
-    rescue({ host, port: settings.redisPort }, keyringOf(settings).current, commands).catch((error: unknown) => {
-      if (this.repeats.isNews('rescue')) this.log.warn(`Cannot reach the busy Redis: ${describeError(error)}`);
-    });
+    sendToBusyRedis({ host, port: settings.redisPort }, keyringOf(settings).current, commands).catch(
+      (error: unknown) => {
+        if (this.repeats.isNews('rescue')) this.log.warn(`Cannot reach the busy Redis: ${describeError(error)}`);
+      },
+    );
   }
 }

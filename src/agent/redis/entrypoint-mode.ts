@@ -23,7 +23,7 @@ export class EntrypointMode implements RedisMode {
       onExit: (reason) => connection.exited(reason),
       onFatal: (error) => void this.onCannotStart(error),
       othersHoldData: async () => options.othersHoldData(),
-      giveWay: () => this.beforeRestart(),
+      beforeRestart: () => this.beforeRestart(),
       shutdownNoSave: () => connection.ask([['SHUTDOWN', 'NOSAVE']]),
     });
   }

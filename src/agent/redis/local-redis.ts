@@ -4,10 +4,10 @@ import type { RedisPlan } from '../../adapters/redis-conf/plan.ts';
 import { lastOf } from '../../adapters/redis-conf/user-conf.ts';
 import { Backlog } from '../../adapters/redis/backlog.ts';
 import type { RedisServerInfo } from '../../adapters/redis/handshake.ts';
-import { sourceLinkOf } from '../../adapters/redis/source-link.ts';
+import { standbySourceCommands } from '../../adapters/redis/standby-source.ts';
 import { Steering } from '../../adapters/redis/steering.ts';
-import { tuneUnprepared } from '../../adapters/redis/unprepared.ts';
-import { checkFiles } from '../../adapters/supervisor/clean-stop.ts';
+import { applyReplicationDefaults } from '../../adapters/redis/replication-defaults.ts';
+import { compareWithCleanStop } from '../../adapters/supervisor/clean-stop.ts';
 import { describeError, type UserError } from '../../base/errors.ts';
 import { Repeats } from '../../base/repeats.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
@@ -52,7 +52,7 @@ export class LocalRedis {
       endpoint: this.endpoint,
       announce,
       keyring: keyringOf(plan.settings),
-      sourceLink: sourceLinkOf(plan.settings),
+      standbySource: standbySourceCommands(plan.settings),
       detour: detourOptions(plan, announce, log),
       observe,
       onServer: (server) => this.onNewProcess(server),
@@ -65,7 +65,7 @@ export class LocalRedis {
       connection: steering.connection,
       log,
       containerBytes: this.isSupervised ? (process.constrainedMemory() ?? 0) : 0,
-      isUsersOwn: () =>
+      isSetByUser: () =>
         lastOf(plan.directives, 'repl-backlog-size') !== undefined ||
         readAccepted(plan.settings.dataDir).has('repl-backlog-size'),
     });
@@ -83,7 +83,7 @@ export class LocalRedis {
   /** Tells the detour where to forward clients. */
   onStatus({ name, primary }: MemberStatus): void {
     const isAnother = primary !== null && primary.name !== name;
-    this.steering.leadDetourTo(isAnother ? { host: primary.host, port: primary.redisPort } : null);
+    this.steering.forwardDetourTo(isAnother ? { host: primary.host, port: primary.redisPort } : null);
   }
 
   kill(): void {
@@ -123,7 +123,7 @@ export class LocalRedis {
     const mayNeedProtectedMode = server.version.startsWith('6.') && this.plan.settings.redisPassword === undefined;
     this.steering.detour?.onServer(isPrepared && !mayNeedProtectedMode);
     if (isPrepared) return;
-    tuneUnprepared(this.steering.connection, log).catch((error: unknown) => {
+    applyReplicationDefaults(this.steering.connection, log).catch((error: unknown) => {
       log.warn(`Cannot apply the replication defaults: ${describeError(error)}.`);
     });
   }
@@ -139,7 +139,7 @@ export class LocalRedis {
   /** Null unless Redis runs on the generated configuration, since only that tells which files it has loaded. */
   private filesOf(server: RedisServerInfo): FilesAtStart | null {
     try {
-      if (this.isPrepared(server)) return checkFiles(this.plan, server.appendOnly);
+      if (this.isPrepared(server)) return compareWithCleanStop(this.plan, server.appendOnly);
     } catch (error) {
       this.options.log.warn(`Cannot compare Redis's files with those of its last stop: ${describeError(error)}.`);
     }

@@ -1,7 +1,7 @@
-import { outwaitAof } from '../../adapters/redis/aof.ts';
+import { waitForAofRewrite } from '../../adapters/redis/aof.ts';
 import type { Steering } from '../../adapters/redis/steering.ts';
-import { markHandedOver, markHandoverPending } from '../../adapters/supervisor/handover.ts';
-import { Salvage } from '../../adapters/supervisor/salvage.ts';
+import { allowRedisStop, holdRedisStop } from '../../adapters/supervisor/sidecar-pre-stop.ts';
+import { SidecarDataCheck } from '../../adapters/supervisor/sidecar-data-check.ts';
 import type { BusyRedis } from './busy-redis.ts';
 import { endDetour } from './detour.ts';
 import type { RedisMode, RedisModeOptions } from './mode.ts';
@@ -9,7 +9,7 @@ import type { RedisMode, RedisModeOptions } from './mode.ts';
 /** Someone else starts and stops Redis. The agent has only a connection to it, and the data directory. */
 export class SidecarMode implements RedisMode {
   readonly isAdopted = false;
-  private salvage: Salvage | null = null;
+  private salvage: SidecarDataCheck | null = null;
 
   constructor(
     private readonly options: RedisModeOptions,
@@ -20,9 +20,9 @@ export class SidecarMode implements RedisMode {
   async start(): Promise<void> {
     const { plan, log, othersHoldData } = this.options;
     const { connection } = this.steering;
-    await markHandoverPending(plan.settings.dataDir);
+    await holdRedisStop(plan.settings.dataDir);
     connection.open();
-    this.salvage = new Salvage({ plan, log, othersHoldData, isDown: () => connection.isDown });
+    this.salvage = new SidecarDataCheck({ plan, log, othersHoldData, isDown: () => connection.isDown });
   }
 
   kill(): void {
@@ -35,9 +35,9 @@ export class SidecarMode implements RedisMode {
     this.release();
     await endDetour(this.steering, plan);
     // Redis ignores a SIGTERM while it writes its first append-only file, and whoever stops it sends only one.
-    await outwaitAof(this.steering.connection, plan.settings.stopTimeoutMs);
+    await waitForAofRewrite(this.steering.connection, plan.settings.stopTimeoutMs);
     await whenFilesAreFinal();
-    await markHandedOver(plan.settings.dataDir);
+    await allowRedisStop(plan.settings.dataDir);
   }
 
   release(): void {

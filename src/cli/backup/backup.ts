@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { requireRecord } from '../../client/requests.ts';
+import { requireRecord } from '../../client/record.ts';
 import { withStore } from '../../client/store.ts';
 import { gatherStatus } from '../../client/group-status.ts';
 import { table } from '../../base/table.ts';
@@ -16,7 +16,7 @@ import { timeOf } from '../../features/backup/format/layout.ts';
 import { formatBytes } from '../../features/backup/progress.ts';
 import { describeState } from '../../features/backup/restore/choose.ts';
 import { inScratchRedis } from '../../features/backup/restore/scratch.ts';
-import { accessTo } from '../../adapters/redis/session.ts';
+import { loginFor } from '../../adapters/redis/session.ts';
 import { prune } from '../../features/backup/take/prune.ts';
 import { takeSnapshot } from '../../features/backup/take/snapshot.ts';
 import { chooseSource } from '../../features/backup/take/source.ts';
@@ -38,7 +38,7 @@ export async function backupNow(settings: Settings): Promise<void> {
     return chooseSource(settings.group, record, attached);
   });
   // On a member, the password may be in Redis's own configuration.
-  const access = accessTo(planRedis(settings, []).settings, source.endpoint, 'toMember');
+  const access = loginFor(planRedis(settings, []).settings, source.endpoint, 'toMember');
   console.log((await takeSnapshot(bucket, source, access, logInfo)).id);
   // Only retention settings that were given are applied. This command may lack the members' settings, and the defaults
   // could delete backups that the members keep.

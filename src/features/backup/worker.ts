@@ -6,7 +6,7 @@ import { openBucket, type Bucket } from './bucket/bucket.ts';
 import { readCatalog } from './format/catalog.ts';
 import { folderOf } from './format/layout.ts';
 import { load, undoLoad } from './restore/load.ts';
-import { accessTo, RedisSession } from '../../adapters/redis/session.ts';
+import { loginFor, RedisSession } from '../../adapters/redis/session.ts';
 import { prune } from './take/prune.ts';
 import { takeSnapshot } from './take/snapshot.ts';
 import { shipWrites } from './take/stream.ts';
@@ -41,7 +41,7 @@ async function runTask(
   finish: AbortSignal,
 ): Promise<'loaded' | 'none' | void> {
   const { task, settings, redis } = message;
-  const session = new RedisSession(accessTo(settings, redis, 'toOwnRedis'));
+  const session = new RedisSession(loginFor(settings, redis, 'toOwnRedis'));
   if (task.kind === 'undo') return undoLoad({ settings, session, logInfo, warn });
   if (task.kind === 'load') return load({ settings, session, logInfo, warn }, task.backup, task.ownId);
   const bucket = await openBucket(settings);
@@ -70,7 +70,7 @@ async function snapshotIfDue(
   } catch {
     // The priority is lower already, and only root may raise it.
   }
-  const backup = await takeSnapshot(bucket, source, accessTo(settings, source.endpoint, 'toMember'), logInfo);
+  const backup = await takeSnapshot(bucket, source, loginFor(settings, source.endpoint, 'toMember'), logInfo);
   onBackedUp(backup.atMs);
   await prune(bucket, source, settings).catch((error: unknown) => warn(describeError(error)));
 }

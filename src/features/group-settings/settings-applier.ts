@@ -1,5 +1,5 @@
 import { describeReply } from '../../adapters/redis/client.ts';
-import { readAccepted, writeAccepted, type Accepted } from '../../adapters/redis-conf/group-settings-file.ts';
+import { readAccepted, writeAccepted, type AcceptedSettings } from '../../adapters/redis-conf/group-settings-file.ts';
 import { isReadAtStart, objectionTo } from '../../config/group-setting-rules.ts';
 import type { SettingProposal, SettingsProgress, SharedSettings } from '../../adapters/formats/group-settings.ts';
 import type { FeatureContext } from '../feature.ts';
@@ -68,7 +68,7 @@ export class SettingsApplier {
     return { revision, pending, refused };
   }
 
-  private async applyOne(accepted: Accepted, name: string, value: string): Promise<SetResult> {
+  private async applyOne(accepted: AcceptedSettings, name: string, value: string): Promise<SetResult> {
     const objection = objectionTo(name, value);
     const result = objection === null ? await this.noteAndSet(accepted, name, value) : refusal(objection);
     const entry = accepted.get(name);
@@ -80,7 +80,7 @@ export class SettingsApplier {
     return result;
   }
 
-  private async undo(accepted: Accepted, name: string, runId: string): Promise<SetResult> {
+  private async undo(accepted: AcceptedSettings, name: string, runId: string): Promise<SetResult> {
     const entry = accepted.get(name);
     // A Redis that has restarted since `staleIn` is left alone. It has the user's present value, which may differ from
     // `before`.
@@ -99,7 +99,7 @@ export class SettingsApplier {
   /**
    * Redis's old value goes to disk before the new one is set, so that the change can be undone even if this agent dies.
    */
-  private async noteAndSet(accepted: Accepted, name: string, value: string): Promise<SetResult> {
+  private async noteAndSet(accepted: AcceptedSettings, name: string, value: string): Promise<SetResult> {
     const running = await this.get(name);
     if (running === null) return refusal('Redis has no such setting');
     const entry = accepted.get(name);

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
-import { securing } from '../../adapters/http/tls-listener.ts';
+import { withTls } from '../../adapters/http/tls-listener.ts';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
 import { keepTrying } from '../../base/retry.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
@@ -26,7 +26,7 @@ export class SentinelListener {
     maxConnections: number,
     accept: (socket: Socket) => void,
   ) {
-    this.server = createServer(SOCKET_OPTIONS, securing(keyringOf(settings), accept));
+    this.server = createServer(SOCKET_OPTIONS, withTls(keyringOf(settings), accept));
     this.server.maxConnections = maxConnections;
     // A failed accept, as when file descriptors run out, is ignored: it concerns that one connection only.
     this.server.on('error', () => {});

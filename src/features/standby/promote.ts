@@ -1,6 +1,7 @@
 /** The cut-over from the source to its standby. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { awaitRecord, awaitWritable, requestMove, requireRecord, update } from '../../client/requests.ts';
+import { awaitWritable, requestMove } from '../../client/requests.ts';
+import { awaitRecord, requireRecord, updateRecord } from '../../client/record.ts';
 import { describeError, UserError } from '../../base/errors.ts';
 import type { GroupRecord, Request } from '../../core/model/record.ts';
 import type { Settings } from '../../config/schema.ts';
@@ -162,7 +163,7 @@ async function takeOver(
     failure = error;
   }
   // The record is written even if it holds no request, so that no earlier write of this command can land later.
-  const record = await update(store, ({ request }) => ({
+  const record = await updateRecord(store, ({ request }) => ({
     request: request?.kind === 'promote' ? null : request,
   })).catch((error: unknown) => {
     throw new PromotionInDoubtError(

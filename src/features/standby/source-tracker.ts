@@ -5,7 +5,7 @@ import { describeError } from '../../base/errors.ts';
 import { Repeats } from '../../base/repeats.ts';
 import { sameEndpoint, type Endpoint } from '../../core/model/redis.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
-import { DnsCache } from '../../base/dns-cache.ts';
+import { dnsCache } from '../../base/dns-cache.ts';
 import { compareWithSource } from './compare.ts';
 import { SourceLocator } from './locator.ts';
 import type { RemoteServer } from './remote-server.ts';
@@ -26,7 +26,7 @@ export async function trackSource(
   const { log, observeSource, askRedis } = context;
   const locator = new SourceLocator(source);
   const repeats = new Repeats();
-  const resolver = new DnsCache();
+  const resolver = dnsCache;
   let known: Endpoint | null = null;
   let primary: RemoteServer | undefined;
   let isComparing = false;

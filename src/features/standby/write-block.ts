@@ -3,7 +3,7 @@ import { describeError } from '../../base/errors.ts';
 import { FENCED, NO_USER } from '../../core/model/redis.ts';
 import { configValue, infoField, type RedisCommand } from '../../adapters/redis/client.ts';
 import { CONNECTION_NAME } from '../../adapters/redis/handshake.ts';
-import { UNLISTED_PORT } from '../../adapters/redis/source-link.ts';
+import { UNLISTED_PORT } from '../../adapters/redis/standby-source.ts';
 import type { RemoteServer } from './remote-server.ts';
 import type { SourceConnector } from './source.ts';
 

@@ -1,6 +1,7 @@
 import { PatchStrategy, type KubernetesObject, type RequestContext } from '@kubernetes/client-node';
 import { ObjectSerializer } from '@kubernetes/client-node/dist/serializer.js';
-import { ApiCallError, ObjectClient, type ApiServerConfig } from '../../adapters/kubernetes/client-node.ts';
+import { ApiCallError, ObjectClient } from '../../adapters/kubernetes/client-node/object-client.ts';
+import type { ApiServerConfig } from '../../adapters/kubernetes/client-node/config.ts';
 import { KINDS, MANAGER, type ObjectKind, type LiveObject } from './objects.ts';
 import type { ObjectWrite } from './writes.ts';
 

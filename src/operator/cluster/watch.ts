@@ -1,5 +1,6 @@
 import { Watch } from '@kubernetes/client-node';
-import { ApiCallError, type ApiServerConfig } from '../../adapters/kubernetes/client-node.ts';
+import { ApiCallError } from '../../adapters/kubernetes/client-node/object-client.ts';
+import type { ApiServerConfig } from '../../adapters/kubernetes/client-node/config.ts';
 import { withDeadline } from '../../base/deadline.ts';
 import { CALL_TIMEOUT_MS } from './api.ts';
 

@@ -1,5 +1,5 @@
 /** One group's objects, sorted by kind, with its record and its members. */
-import { leaseOf, snapshotOf } from '../../adapters/store/kubernetes/lease.ts';
+import { leaseOf, storedRecordOf } from '../../adapters/store/kubernetes/lease.ts';
 import type { GroupRecord } from '../../core/model/record.ts';
 import {
   isManaged,
@@ -43,7 +43,7 @@ export class ObservedGroup {
     const { name, namespace } = group;
     this.statefulSet = this.find('StatefulSet', name);
     this.lease = this.find('Lease', name);
-    const record = (this.record = snapshotOf(this.lease, `the Lease ${namespace}/${name}`).record);
+    const record = (this.record = storedRecordOf(this.lease, `the Lease ${namespace}/${name}`).record);
     const isData = new RegExp(`^data-${name}-\\d+$`);
     this.claims = this.all<LiveVolumeClaim>('PersistentVolumeClaim').filter(({ metadata }) =>
       isData.test(metadata.name),

@@ -2,14 +2,14 @@
  * Checks one round against the promises and their stated limits. The only word of the agents that it trusts is whether
  * a failover was lossy.
  */
-import type { Overlap, Verdict } from '../lab/judge.ts';
+import type { Overlap, WriteAudit } from '../lab/write-audit.ts';
 import type { InjectedFault } from './group-under-test.ts';
 import type { PromiseFinding, PromiseName, ChaosRound } from './report.ts';
 
 export interface RoundEvidence {
   readonly injected: readonly InjectedFault[];
   readonly failovers: ChaosRound['failovers'];
-  readonly writeCheck: Pick<Verdict, 'lost' | 'lostConfirmed' | 'overlaps' | 'refused'>;
+  readonly writeCheck: Pick<WriteAudit, 'lost' | 'lostConfirmed' | 'overlaps' | 'refused'>;
   /** Writes of earlier rounds that every member held, and that are gone. */
   readonly vanished: number;
   /** Why the group has not come to rest with the same data on every member, if it has not. */

@@ -1,12 +1,12 @@
 /** What chaos needs of a group, whether it runs on this machine or is deployed. */
 import type { ServingRecord } from '../../core/model/record.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
-import type { Target } from '../lab/client.ts';
-import type { Span } from '../lab/judge.ts';
+import type { RedisTarget } from '../lab/client.ts';
+import type { Span } from '../lab/write-audit.ts';
 import type { WaitOptions } from '../lab/wait.ts';
 import type { FaultKind } from './options.ts';
 
-export interface MemberUnderTest extends Target {
+export interface MemberUnderTest extends RedisTarget {
   /** Null if its agent does not answer. */
   status(): Promise<MemberStatus | null>;
 }

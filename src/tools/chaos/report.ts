@@ -1,6 +1,6 @@
 /** What `chaos --json` prints. Times are milliseconds since the first round. Fields may be added; none changes. */
 import type { RoleChange } from '../../core/model/record.ts';
-import type { Span } from '../lab/judge.ts';
+import type { Span } from '../lab/write-audit.ts';
 import type { FaultKind } from './options.ts';
 
 export const PROMISES = {

@@ -1,5 +1,5 @@
 import { describeError, UserError } from '../../base/errors.ts';
-import { gapsOf, judge, type Span } from '../lab/judge.ts';
+import { gapsOf, auditWrites, type Span } from '../lab/write-audit.ts';
 import { waitFor } from '../lab/wait.ts';
 import { Writer } from '../lab/writer.ts';
 import { findingsOf } from './findings.ts';
@@ -59,7 +59,7 @@ export class RoundRunner {
       await writer.stop();
     }
 
-    const writeCheck = judge(writer.history, survivors);
+    const writeCheck = auditWrites(writer.history, survivors);
     const { acknowledged, confirmed, lost, lostConfirmed } = writeCheck;
     const failovers = this.poller.failoversAfter(before.record.epoch);
     const vanished = missingWrites(earlier, this.counts);

@@ -1,9 +1,9 @@
-import { connectTo, type Target } from '../lab/client.ts';
+import { connectTo, type RedisTarget } from '../lab/client.ts';
 
 /** How many writes of each round a member holds. Every round writes to a set of its own, and no write is removed. */
 export type WriteCounts = ReadonlyMap<string, number>;
 
-export async function countWrites(target: Target, keys: readonly string[]): Promise<WriteCounts> {
+export async function countWrites(target: RedisTarget, keys: readonly string[]): Promise<WriteCounts> {
   const redis = await connectTo(target);
   try {
     return new Map(await Promise.all(keys.map(async (key) => [key, await redis.scard(key)] as const)));

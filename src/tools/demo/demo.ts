@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { styleText } from 'node:util';
 import { describeError, UserError } from '../../base/errors.ts';
 import { Group, type Settled } from '../lab/group.ts';
-import { shellWord } from '../lab/janitor.ts';
-import type { Verdict } from '../lab/judge.ts';
+import { shellWord } from '../lab/cleanup.ts';
+import type { WriteAudit } from '../lab/write-audit.ts';
 import { findProgram } from '../lab/programs.ts';
 import { waitFor } from '../lab/wait.ts';
 
@@ -50,44 +50,44 @@ export async function runDemo({ keep }: { readonly keep: boolean }): Promise<voi
     await group.close();
   }
   console.log('\nCleaned up: nothing is left running or on disk.');
-  // The show may be in the middle of a wait.
+  // An interrupted step may still be waiting, which would keep the process alive.
   if (interrupted) process.exit();
 }
 
 async function crash(group: Group): Promise<void> {
   const { primary, record } = await group.settled();
   heading(`2. Write to the group, and kill -9 the Redis of the primary, ${primary.name}`);
-  const verdict = await underLoad(group, async () => {
+  const audit = await underLoad(group, async () => {
     primary.killRedis();
     await waitFor('a failover', async () => (await group.settled()).record.epoch > record.epoch);
   });
-  report(verdict, `${primary.name} was restarted by its agent, and is back in the group.`);
+  report(audit, `${primary.name} was restarted by its agent, and is back in the group.`);
   await showStatus(group);
 }
 
 async function switchOver(group: Group): Promise<void> {
   const target = (await group.settled()).replicas[0]?.name ?? '';
   heading(`3. Keep writing, and move the primary on purpose: redis-autopilot switchover --to ${target}`);
-  const verdict = await underLoad(group, async () => {
+  const audit = await underLoad(group, async () => {
     const { code, stderr } = await group.cli(['switchover', '--to', target]);
     if (code !== 0) throw new Error(stderr);
   });
-  report(verdict, 'Writes were held until the successor had all of them.');
-  if (verdict.lost.length > 0) throw new Error('the switchover lost writes.');
+  report(audit, 'Writes were held until the successor had all of them.');
+  if (audit.lost.length > 0) throw new Error('the switchover lost writes.');
   await showStatus(group);
 }
 
-async function underLoad(group: Group, event: () => Promise<void>): Promise<Verdict> {
+async function underLoad(group: Group, event: () => Promise<void>): Promise<WriteAudit> {
   const writer = await group.write();
   await sleep(WRITE_MS);
   await event();
   const { primary } = await group.settled();
   await writer.progress();
-  return writer.verdict(primary);
+  return writer.audit(primary);
 }
 
-function report(verdict: Verdict, aside: string): void {
-  const { acknowledged, confirmed, lost, lostConfirmed, overlaps, outageMs, terms } = verdict;
+function report(audit: WriteAudit, aside: string): void {
+  const { acknowledged, confirmed, lost, lostConfirmed, overlaps, outageMs, terms } = audit;
   const row = (label: string, value: string, good: boolean, detail = ''): void =>
     say(`${label.padEnd(16)}${paint(['bold', good ? 'green' : 'yellow'], value)} ${paint('dim', detail)}`);
   row('Primary', `${terms[0]?.member} -> ${terms.at(-1)?.member}`, true);

@@ -21,7 +21,7 @@ export interface DoctorReport {
   readonly findings: readonly DoctorFinding[];
 }
 
-export async function examine(load: () => Settings): Promise<DoctorReport> {
+export async function runChecks(load: () => Settings): Promise<DoctorReport> {
   const findings = await collectFindings(load).catch((error: unknown) => [failure('settings', error)]);
   return { format: 1, ok: findings.every(({ level }) => level !== 'fail'), findings };
 }
@@ -60,7 +60,7 @@ function checkSettings(settings: Settings): DoctorFinding[] {
   return [...findings, (leftMs > 0 ? warn : fail)('certificate', message, 'Replace its files. That needs no restart.')];
 }
 
-export function render({ findings }: DoctorReport): string {
+export function formatReport({ findings }: DoctorReport): string {
   const width = Math.max(...findings.map(({ check }) => check.length));
   const lines = findings.flatMap(({ check, level, message, remedy }) => [
     `${(level === 'ok' ? level : level.toUpperCase()).padEnd(4)}  ${check.padEnd(width)}  ${printable(message)}`,

@@ -1,11 +1,11 @@
 import { execFile, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { errorCode } from '../../base/errors.ts';
-import { leaveChore } from './janitor.ts';
+import { cleanUpOnExit } from './cleanup.ts';
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
-export interface Outcome {
+export interface CommandOutput {
   /** Null after a signal. */
   readonly code: number | null;
   readonly stdout: string;
@@ -24,7 +24,7 @@ export class Child {
     const [program = '', ...args] = command;
     const child = spawn(program, args, { env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
     const pid = (this.pid = child.pid);
-    const done = pid ? leaveChore(`kill -STOP ${pid}; kill -KILL $(pgrep -P ${pid}) ${pid}`) : undefined;
+    const done = pid ? cleanUpOnExit(`kill -STOP ${pid}; kill -KILL $(pgrep -P ${pid}) ${pid}`) : undefined;
     for (const stream of ['stdout', 'stderr'] as const) {
       createInterface(child[stream]).on('line', (line) => onLine(line, stream));
     }
@@ -43,7 +43,7 @@ export class Child {
   }
 
   /** Runs a command to its end, or kills it after a minute. */
-  static async run(command: readonly string[], env: Env): Promise<Outcome> {
+  static async run(command: readonly string[], env: Env): Promise<CommandOutput> {
     const output = { stdout: '', stderr: '' };
     const child = new Child(command, env, (line, stream) => (output[stream] += `${line}\n`));
     const timer = setTimeout(() => void child.killWithChildren(), 60_000);

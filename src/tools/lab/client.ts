@@ -1,7 +1,7 @@
 import type { ConnectionOptions } from 'node:tls';
 import { Redis } from 'ioredis';
 
-export interface Target {
+export interface RedisTarget {
   readonly name: string;
   readonly host: string;
   readonly redisPort: number;
@@ -11,7 +11,7 @@ export interface Target {
 }
 
 /** One connection that never reconnects or replays, so that every reply is known to come from where it was asked. */
-export async function connectTo(target: Target, commandTimeoutMs = 10_000): Promise<Redis> {
+export async function connectTo(target: RedisTarget, commandTimeoutMs = 10_000): Promise<Redis> {
   const redis = new Redis({
     host: target.host,
     port: target.redisPort,
@@ -36,7 +36,7 @@ export async function connectTo(target: Target, commandTimeoutMs = 10_000): Prom
 }
 
 /** Sends one command on a connection of its own. */
-export async function ask(target: Target, command: string, ...args: (string | number)[]): Promise<unknown> {
+export async function ask(target: RedisTarget, command: string, ...args: (string | number)[]): Promise<unknown> {
   const redis = await connectTo(target);
   try {
     return await redis.call(command, ...args);

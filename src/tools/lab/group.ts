@@ -5,11 +5,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { votersOf, type ServingRecord } from '../../core/model/record.ts';
-import { Child, type Env, type Outcome } from './child.ts';
+import { Child, type Env, type CommandOutput } from './child.ts';
 import { neutralEnv, type GroupOptions, type HostOptions } from './group-options.ts';
 import { Host } from './host.ts';
-import { leaveChore, shellWord } from './janitor.ts';
-import { Journal } from './journal.ts';
+import { cleanUpOnExit, shellWord } from './cleanup.ts';
+import { GroupLog } from './group-log.ts';
 import { Network } from './network.ts';
 import { freePort } from './ports.ts';
 import { findProgram } from './programs.ts';
@@ -30,7 +30,7 @@ export interface Settled {
 export class Group {
   readonly name: string;
   readonly dir = mkdtempSync(join(tmpdir(), 'autopilot-'));
-  readonly journal = new Journal();
+  readonly journal = new GroupLog();
   /** The members, running or not, that have not left. */
   hosts: readonly Host[] = [];
   /** What points the command line at this group. */
@@ -39,7 +39,7 @@ export class Group {
   private proxy: StoreProxy | null = null;
   private readonly writers: Writer[] = [];
   private readonly closing = new AbortController();
-  private readonly dropChore = leaveChore(`rm -rf ${shellWord(this.dir)}`);
+  private readonly cancelCleanup = cleanUpOnExit(`rm -rf ${shellWord(this.dir)}`);
   private hostsMade = 0;
 
   constructor(private readonly options: GroupOptions) {
@@ -102,7 +102,7 @@ export class Group {
   }
 
   /** Runs the command line as an operator would, from outside the members' hosts. */
-  cli(args: readonly string[], env: Env = {}): Promise<Outcome> {
+  cli(args: readonly string[], env: Env = {}): Promise<CommandOutput> {
     this.note(args.join(' '));
     return Child.run([this.options.node ?? process.execPath, this.options.main, ...args], { ...this.env, ...env });
   }
@@ -156,7 +156,7 @@ export class Group {
     this.proxy?.close();
     await this.network?.close();
     await rm(this.dir, { recursive: true, force: true, maxRetries: 3 });
-    this.dropChore();
+    this.cancelCleanup();
   }
 
   private async openStore(): Promise<Env> {

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { MemberEntry } from '../../core/model/record.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
-import { Child, signalProcess, type Env, type Outcome } from './child.ts';
-import { ask, infoField, type Target } from './client.ts';
-import { leaveChore, shellWord } from './janitor.ts';
-import type { Journal } from './journal.ts';
+import { Child, signalProcess, type Env, type CommandOutput } from './child.ts';
+import { ask, infoField, type RedisTarget } from './client.ts';
+import { cleanUpOnExit, shellWord } from './cleanup.ts';
+import type { GroupLog } from './group-log.ts';
 
 export type Mode = 'entrypoint' | 'sidecar';
 
@@ -29,8 +29,8 @@ export interface HostPlan extends MemberEntry {
   readonly config: object | undefined;
 }
 
-/** One member's agent, Redis and disk, and what can befall them. In sidecar mode it also plays the kubelet. */
-export class Host implements Target {
+/** One member's agent, Redis and disk, and the faults that can be done to them. In sidecar mode it also restarts Redis, as a kubelet would. */
+export class Host implements RedisTarget {
   readonly name: string;
   readonly host: string;
   readonly redisPort: number;
@@ -44,17 +44,17 @@ export class Host implements Target {
   private powered = false;
   private readonly pidFile: string;
   private readonly flags: string[] = [];
-  private readonly dropChore: () => void;
+  private readonly cancelCleanup: () => void;
 
   constructor(
     readonly plan: HostPlan,
-    private readonly journal: Journal,
+    private readonly journal: GroupLog,
   ) {
     ({ name: this.name, host: this.host, redisPort: this.redisPort, password: this.password } = plan);
     this.dataDir = join(plan.dir, 'data');
     this.pidFile = join(plan.dir, 'redis.pid');
     mkdirSync(this.dataDir, { recursive: true });
-    this.dropChore = leaveChore(`kill -KILL $(cat ${shellWord(this.pidFile)})`);
+    this.cancelCleanup = cleanUpOnExit(`kill -KILL $(cat ${shellWord(this.pidFile)})`);
     if (plan.config) {
       writeFileSync(join(plan.dir, 'config.json'), JSON.stringify(plan.config));
       this.flags.push('--config', join(plan.dir, 'config.json'));
@@ -145,11 +145,11 @@ export class Host implements Target {
 
   async close(): Promise<void> {
     await this.kill();
-    this.dropChore();
+    this.cancelCleanup();
   }
 
   /** Runs the command line on this host, with this member's settings. */
-  cli(args: readonly string[], env: Env = {}): Promise<Outcome> {
+  cli(args: readonly string[], env: Env = {}): Promise<CommandOutput> {
     return Child.run([...this.plan.launcher, ...this.plan.autopilot, ...args], { ...this.env, ...env });
   }
 

@@ -2,12 +2,12 @@ import { execFile } from 'node:child_process';
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { mkdir, readdir, realpath, rm, symlink, writeFile } from 'node:fs/promises';
 import { delimiter, join, resolve } from 'node:path';
-import { shellWord } from './janitor.ts';
+import { shellWord } from './cleanup.ts';
 
 export const FETCH_TIMEOUT_MS = 10 * 60_000;
 
 /** What each source calls a package. */
-export interface Package {
+export interface ProgramPackage {
   /** The name of its folder in the cache. */
   readonly name: string;
   readonly conda?: string;
@@ -24,7 +24,7 @@ export interface Installer {
 }
 
 /** The ways that this machine has to fetch a package, best first. None of them needs root. */
-export function installersFor({ conda, debian, standalone = false, homebrew }: Package): Installer[] {
+export function installersFor({ conda, debian, standalone = false, homebrew }: ProgramPackage): Installer[] {
   const installers: Installer[] = [];
   const tool = ['micromamba', 'mamba', 'conda'].find((name) => onPath(name));
   if (conda && tool) installers.push({ name: tool, install: (prefix) => fromConda(tool, conda, prefix) });

@@ -7,7 +7,7 @@ import { randomInt } from 'node:crypto';
 import { promisify } from 'node:util';
 import pRetry from 'p-retry';
 import { describeError, UserError } from '../../base/errors.ts';
-import { leaveChore, shellWord } from './janitor.ts';
+import { cleanUpOnExit, shellWord } from './cleanup.ts';
 import { findProgram } from './programs.ts';
 
 const FILTER = `
@@ -135,7 +135,7 @@ export class Network {
 
   private async make(command: string, undo: string): Promise<void> {
     await ip([], command);
-    this.made.push({ undo, done: leaveChore(`${shellWord(await findProgram('ip'))} ${undo}`) });
+    this.made.push({ undo, done: cleanUpOnExit(`${shellWord(await findProgram('ip'))} ${undo}`) });
   }
 
   private async nft(script: string): Promise<void> {

@@ -3,10 +3,10 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
-import { FETCH_TIMEOUT_MS, installersFor, isExecutable, onPath, type Package } from './installers.ts';
+import { FETCH_TIMEOUT_MS, installersFor, isExecutable, onPath, type ProgramPackage } from './installers.ts';
 
-const conda = (name: string): Package => ({ name, conda: name });
-const debian = (name: string): Package => ({ name, debian: [name] });
+const conda = (name: string): ProgramPackage => ({ name, conda: name });
+const debian = (name: string): ProgramPackage => ({ name, debian: [name] });
 
 const REDIS = { ...conda('redis-server'), debian: ['redis-server', 'redis-tools'], homebrew: 'redis' };
 // conda-forge's package of this name has no promtool.
@@ -33,7 +33,7 @@ const PACKAGES = {
   nft: debian('nftables'),
   arping: debian('iputils-arping'),
   ps: debian('procps'),
-} satisfies Record<string, Package>;
+} satisfies Record<string, ProgramPackage>;
 
 export type ProgramName = keyof typeof PACKAGES;
 
@@ -45,13 +45,13 @@ export async function findProgram(name: ProgramName, version?: string): Promise<
   if (version !== undefined && !/^\d+(\.\d+){0,2}$/.test(version)) {
     throw new UserError(`${JSON.stringify(version)} is not a version of ${name}.`, 'Write it like 8, 7.2 or 7.2.5.');
   }
-  const wanted: Package = PACKAGES[name];
+  const wanted: ProgramPackage = PACKAGES[name];
   if (version === undefined) return onPath(name) ?? fetchProgram(wanted, name);
   return fetchProgram({ name: `${wanted.name}-${version}`, conda: `${wanted.name}=${version}` }, name);
 }
 
 /** The path of one of a package's programs in the user's cache folder, whatever the PATH has. */
-export async function fetchProgram(wanted: Package, name: string): Promise<string> {
+export async function fetchProgram(wanted: ProgramPackage, name: string): Promise<string> {
   const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'redis-autopilot', 'programs');
   const home = join(cache, wanted.name);
   const program = join(home, 'bin', name);
@@ -59,7 +59,7 @@ export async function fetchProgram(wanted: Package, name: string): Promise<strin
 
   try {
     await mkdir(cache, { recursive: true });
-    await inTurn(`${home}.lock`, name, async () => {
+    await withLock(`${home}.lock`, name, async () => {
       if (!isExecutable(program)) await fetchPackage(wanted, name, home);
     });
   } catch (error) {
@@ -73,7 +73,7 @@ export async function fetchProgram(wanted: Package, name: string): Promise<strin
 }
 
 /** Installs beside `home` and then links to it, so that nobody ever sees half of a package. */
-async function fetchPackage(wanted: Package, name: string, home: string): Promise<void> {
+async function fetchPackage(wanted: ProgramPackage, name: string, home: string): Promise<void> {
   const failures: string[] = [];
   for (const installer of installersFor(wanted)) {
     process.stderr.write(`Fetching ${wanted.name} with ${installer.name} into ${home} (only this once)...\n`);
@@ -107,7 +107,7 @@ async function fetchPackage(wanted: Package, name: string, home: string): Promis
 }
 
 /** Spares processes that ask at once from fetching the same thing. The lock is a link that names its holder. */
-async function inTurn(lock: string, name: string, work: () => Promise<void>): Promise<void> {
+async function withLock(lock: string, name: string, work: () => Promise<void>): Promise<void> {
   const deadlineMs = performance.now() + FETCH_TIMEOUT_MS;
   for (let attempt = 0; ; attempt++) {
     try {

@@ -2,7 +2,7 @@
 // acknowledgement.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectTo, infoField } from '../../../src/tools/lab/client.ts';
-import { judge } from '../../../src/tools/lab/judge.ts';
+import { auditWrites } from '../../../src/tools/lab/write-audit.ts';
 import { answerRequests } from './requests.ts';
 
 const KEY = 'writes';
@@ -73,7 +73,7 @@ answerRequests({
     const redis = await connectTo(target);
     const survivors = new Set(await redis.smembers(KEY).finally(() => redis.disconnect()));
     const span = (list) => ({ writes: list, refusals: [], fromMs: list[0].ackedAtMs, toMs: list.at(-1).ackedAtMs });
-    const [whole, recent] = [all, all.slice(judged)].map((list) => judge(span(list), survivors));
+    const [whole, recent] = [all, all.slice(judged)].map((list) => auditWrites(span(list), survivors));
     // A loss is reported once.
     const lost = new Set(whole.lost);
     writes = writes.filter((entry) => !lost.has(entry));

@@ -26,7 +26,7 @@ export function preconditionsOf(version: string): { resourceVersion: string; uid
   return resourceVersion && uid ? { resourceVersion, uid } : null;
 }
 
-export function snapshotOf(lease: KubernetesLease | undefined, where: string): StoredRecord {
+export function storedRecordOf(lease: KubernetesLease | undefined, where: string): StoredRecord {
   if (lease === undefined) return { record: null, version: null };
   const text = lease.metadata.annotations?.[RECORD_ANNOTATION];
   if (text === undefined) {

@@ -5,7 +5,7 @@ import type { ApiReply } from '../../api-client/connections.ts';
 import type { Store } from '../store.ts';
 import { Watches } from '../../../base/watches.ts';
 import { isNotFound, statusOf, type KubernetesClient, type WatchEvent } from '../../kubernetes/client.ts';
-import { leaseOf, leaseSchema, preconditionsOf, snapshotOf, versionOf, type KubernetesLease } from './lease.ts';
+import { leaseOf, leaseSchema, preconditionsOf, storedRecordOf, versionOf, type KubernetesLease } from './lease.ts';
 
 const listSchema = z.object({
   kind: z.literal('LeaseList'),
@@ -37,7 +37,7 @@ export class KubernetesStore implements Store {
 
   async read(): Promise<StoredRecord> {
     const reply = await this.client.call({ method: 'GET', path: `${this.leases}/${this.group}` });
-    if (!isNotFound(reply, 'leases')) return snapshotOf(this.leaseIn(reply, 'read'), this.description);
+    if (!isNotFound(reply, 'leases')) return storedRecordOf(this.leaseIn(reply, 'read'), this.description);
     await this.checkNamespace();
     return { record: null, version: null };
   }
@@ -82,10 +82,10 @@ export class KubernetesStore implements Store {
     const list = listSchema.safeParse(listed.body).data;
     if (!list) throw this.refusal(listed, 'watch');
     if (list.items.length === 0) await this.checkNamespace();
-    report(snapshotOf(list.items[0], this.description));
+    report(storedRecordOf(list.items[0], this.description));
 
     const onEvent = ({ type, object }: WatchEvent<KubernetesLease>): void =>
-      report(snapshotOf(type === 'DELETED' ? undefined : object, this.description));
+      report(storedRecordOf(type === 'DELETED' ? undefined : object, this.description));
     const failure = await this.client.watch(
       this.leases,
       { fieldSelector, ...list.metadata },

@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../../../base/errors.ts';
 import { NO_USER, PARKING } from '../../../core/model/redis.ts';
 import type { LogLine } from '../progress.ts';
-import type { Info, RedisSession } from '../../../adapters/redis/session.ts';
+import type { InfoReader, RedisSession } from '../../../adapters/redis/session.ts';
 import type { StateFiles } from './fetch.ts';
 import { ReplicaLink, notLoadedError, type ReplicationOffset } from './replica-link.ts';
 
@@ -62,7 +62,7 @@ async function park(session: RedisSession, tls: string): Promise<void> {
 }
 
 /** Waits until Redis has rewritten its append-only file. Before that, a restart would bring the old data back. */
-async function awaitAof(session: RedisSession): Promise<Info> {
+async function awaitAof(session: RedisSession): Promise<InfoReader> {
   for (const deadlineMs = performance.now() + AOF_TIMEOUT_MS; ; await sleep(20)) {
     const info = await session.info();
     if (info('aof_rewrite_in_progress') === '0' || performance.now() > deadlineMs) return info;

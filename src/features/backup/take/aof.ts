@@ -7,7 +7,7 @@ import { open, readFile, type FileHandle } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { describeError, UserError } from '../../../base/errors.ts';
 import { splitWords } from '../../../adapters/redis-conf/conf-syntax.ts';
-import type { Info, RedisSession } from '../../../adapters/redis/session.ts';
+import type { InfoReader, RedisSession } from '../../../adapters/redis/session.ts';
 
 export interface AofManifest {
   readonly base: string;
@@ -93,6 +93,6 @@ export class Aof {
   }
 }
 
-function isRewriting(info: Info): boolean {
+function isRewriting(info: InfoReader): boolean {
   return info('aof_rewrite_in_progress') === '1' || info('aof_rewrite_scheduled') === '1';
 }

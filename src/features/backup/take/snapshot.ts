@@ -3,7 +3,7 @@ import type { Bucket } from '../bucket/bucket.ts';
 import { nameBackup, newTag, type Backup } from '../format/layout.ts';
 import { putManifest, putRdb } from '../format/objects.ts';
 import { counted, progressCounter, formatBytes, type LogLine } from '../progress.ts';
-import { RedisSession, type RedisLogin, type Info } from '../../../adapters/redis/session.ts';
+import { RedisSession, type RedisLogin, type InfoReader } from '../../../adapters/redis/session.ts';
 import { pullRdb } from './pull.ts';
 import type { BackupSource } from './source.ts';
 
@@ -32,7 +32,7 @@ export async function takeSnapshot(
   }
 }
 
-async function checkIdentity({ runId, member }: BackupSource, access: RedisLogin): Promise<Info> {
+async function checkIdentity({ runId, member }: BackupSource, access: RedisLogin): Promise<InfoReader> {
   const session = new RedisSession(access);
   const info = await session.info().finally(() => session.close());
   if (info('run_id') !== runId) throw new UserError(`The Redis of ${member} has restarted.`, 'Try again.');

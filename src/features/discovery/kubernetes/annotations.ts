@@ -1,5 +1,5 @@
 import type { FeatureContext } from '../../feature.ts';
-import { accessTo, RedisSession } from '../../../adapters/redis/session.ts';
+import { loginFor, RedisSession } from '../../../adapters/redis/session.ts';
 import type { MemberStatus } from '../../../core/model/status.ts';
 import { LAST_BACKUP_METRIC, published } from '../../../base/metrics.ts';
 import { serverNameIn } from '../../../adapters/redis/client.ts';
@@ -28,7 +28,7 @@ export class PodAnnotations {
 
   private async askRedis(runId: string): Promise<void> {
     this.askedRunId = runId;
-    const session = new RedisSession(accessTo(this.context.settings, this.context.redis, 'toOwnRedis'));
+    const session = new RedisSession(loginFor(this.context.settings, this.context.redis, 'toOwnRedis'));
     try {
       this.server = serverNameIn(String(await session.ask('INFO', 'server')));
     } catch {

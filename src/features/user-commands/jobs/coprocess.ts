@@ -8,7 +8,7 @@ import type { Job } from './job.ts';
 import { turnToLaunch } from './launch-queue.ts';
 import type { Coprocess } from '../../../config/sections/jobs.ts';
 
-const BACKOFF = { firstMs: 100, longestMs: 10_000 };
+const BACKOFF = { firstMs: 250, longestMs: 10_000 };
 
 /** After a run this long, the backoff starts afresh. */
 const STEADY_MS = 10_000;

@@ -4,7 +4,8 @@ import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { PortForward } from '@kubernetes/client-node';
-import { ApiCallError, oneLine } from '../../../adapters/kubernetes/client-node.ts';
+import { ApiCallError } from '../../../adapters/kubernetes/client-node/object-client.ts';
+import { excerpt } from '../../../adapters/api-client/connections.ts';
 import { describeError, UserError } from '../../../base/errors.ts';
 import type { GroupApi } from './group-api.ts';
 
@@ -89,7 +90,7 @@ export class ForwardedPort {
     this.failure =
       cause instanceof UserError
         ? cause
-        : new UserError(`Cannot ${this.action}: ${oneLine(describeError(cause))}.`, remedy);
+        : new UserError(`Cannot ${this.action}: ${excerpt(describeError(cause))}.`, remedy);
     this.failedAtMs = performance.now();
     socket.destroySoon();
   }

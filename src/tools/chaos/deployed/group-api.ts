@@ -1,7 +1,9 @@
 import type { KubernetesObject, V1ConfigMap, V1Secret } from '@kubernetes/client-node';
-import { ApiCallError, ApiServerConfig, ObjectClient, oneLine } from '../../../adapters/kubernetes/client-node.ts';
+import { ApiCallError, ObjectClient } from '../../../adapters/kubernetes/client-node/object-client.ts';
+import { excerpt } from '../../../adapters/api-client/connections.ts';
+import { ApiServerConfig } from '../../../adapters/kubernetes/client-node/config.ts';
 import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
-import { leaseSchema, snapshotOf } from '../../../adapters/store/kubernetes/lease.ts';
+import { leaseSchema, storedRecordOf } from '../../../adapters/store/kubernetes/lease.ts';
 import { UserError } from '../../../base/errors.ts';
 import type { GroupRecord } from '../../../core/model/record.ts';
 import { statefulSetNameOf, type StoredPod, type StoredStatefulSet } from './objects.ts';
@@ -26,16 +28,18 @@ export interface GroupObjects {
 
 /** Reads one group's objects and deletes its pods. Every call fails with a `UserError`. */
 export class GroupApi {
-  readonly config: ApiServerConfig;
   readonly namespace: string;
   private readonly client: ObjectClient;
 
-  constructor(
-    env: NodeJS.ProcessEnv,
+  static async open(env: NodeJS.ProcessEnv, group: string, namespace: string | undefined): Promise<GroupApi> {
+    return new GroupApi(await ApiServerConfig.load(env, 'redis-autopilot'), group, namespace);
+  }
+
+  private constructor(
+    readonly config: ApiServerConfig,
     readonly group: string,
     namespace: string | undefined,
   ) {
-    this.config = ApiServerConfig.load(env, 'redis-autopilot');
     this.client = new ObjectClient(this.config, { timeoutMs: CALL_TIMEOUT_MS, kinds: KINDS });
     this.namespace = namespace || this.config.namespace || 'default';
     if (!/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(this.namespace)) {
@@ -48,7 +52,7 @@ export class GroupApi {
   async readObjects(): Promise<GroupObjects> {
     const { group, namespace } = this;
     const lease = await this.read('Lease', group);
-    const { record } = snapshotOf(lease && leaseSchema.parse(lease), `the Lease ${namespace}/${group}`);
+    const { record } = storedRecordOf(lease && leaseSchema.parse(lease), `the Lease ${namespace}/${group}`);
     if (!record) {
       throw new UserError(
         `There is no group ${group} in the namespace ${namespace} of ${this.server}: it has no Lease.`,
@@ -82,7 +86,7 @@ export class GroupApi {
   errorOf(error: unknown, action: string, permission: string): UserError {
     if (error instanceof UserError) return error;
     const failure = ApiCallError.of(error);
-    const said = oneLine(failure.message);
+    const said = excerpt(failure.message);
     if (failure.status !== 0) {
       const message = `Cannot ${action}: ${this.server} answered ${failure.status}${said && ` (${said})`}.`;
       return new UserError(message, this.remedyFor(failure, permission));

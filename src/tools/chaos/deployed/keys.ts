@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import pRetry from 'p-retry';
 import { describeError, UserError } from '../../../base/errors.ts';
-import { connectTo, infoField, type Target } from '../../lab/client.ts';
+import { connectTo, infoField, type RedisTarget } from '../../lab/client.ts';
 import type { RoundKeys } from '../group-under-test.ts';
 
 const MAX_MEMORY_SHARE = 0.9;
@@ -17,7 +17,7 @@ export class ChaosKeys {
   constructor(private readonly expiryMs: number) {}
 
   /** Tries every command that a round will send, so that a refusal is not taken for a broken promise. */
-  async begin(round: number, primary: Target): Promise<RoundKeys> {
+  async begin(round: number, primary: RedisTarget): Promise<RoundKeys> {
     const key = `${this.prefix}${round}`;
     const redis = await connectTo(primary);
     try {
@@ -40,9 +40,9 @@ export class ChaosKeys {
   }
 
   /** Sends the removal to every member until one accepts it, since the primary may be changing. */
-  async remove(members: readonly Target[]): Promise<void> {
+  async remove(members: readonly RedisTarget[]): Promise<void> {
     if (this.made.length === 0) return;
-    const removeOn = async (member: Target): Promise<void> => {
+    const removeOn = async (member: RedisTarget): Promise<void> => {
       const redis = await connectTo(member);
       const needed = Math.floor(members.length / 2);
       try {

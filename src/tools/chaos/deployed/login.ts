@@ -13,11 +13,11 @@ import { CONFIG_VARIABLE } from '../../../config/flags.ts';
 import { fold } from '../../../config/nearest.ts';
 import { fields, type Settings } from '../../../config/schema.ts';
 import type { Setting } from '../../../config/setting.ts';
-import type { Target } from '../../lab/client.ts';
+import type { RedisTarget } from '../../lab/client.ts';
 import type { GroupApi } from './group-api.ts';
 import { agentContainerOf, type StoredPod } from './objects.ts';
 
-export type ChaosLogin = Pick<Target, 'username' | 'password' | 'tls'>;
+export type ChaosLogin = Pick<RedisTarget, 'username' | 'password' | 'tls'>;
 
 export const GIVE_PASSWORD = 'Give the password in AUTOPILOT_REDIS_PASSWORD or with --redis-password-file';
 export const GIVE_TLS = 'Give a folder with tls.crt, tls.key and ca.crt with --tls-dir';

@@ -22,7 +22,7 @@ const EXPIRY_MARGIN_MS = 5 * 60_000;
 export async function runOnDeployed(flags: ChaosFlags): Promise<void> {
   const faults = faultsOf(flags);
   const settings = settingsFor(flags);
-  const api = new GroupApi(process.env, settings.group, settings.namespace);
+  const api = await GroupApi.open(process.env, settings.group, settings.namespace);
   const members: DeployedMember[] = [];
   try {
     const { record, pods } = checked(api.group, await api.readObjects());

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { describeError, UserError } from '../../../base/errors.ts';
 import { Group, type Settled } from '../../lab/group.ts';
 import { isExecutable } from '../../lab/installers.ts';
-import { leaveChore, shellWord } from '../../lab/janitor.ts';
+import { cleanUpOnExit, shellWord } from '../../lab/cleanup.ts';
 import { Network } from '../../lab/network.ts';
 import { findProgram } from '../../lab/programs.ts';
 import { startStoreServer } from '../../lab/servers/start.ts';
@@ -61,7 +61,7 @@ async function withGroup(
 ): Promise<void> {
   const dir = mkdtempSync(join(tmpdir(), 'autopilot-store-'));
   // The store's files are removed when this process ends, even if it is killed.
-  leaveChore(`rm -rf ${shellWord(dir)}`);
+  cleanUpOnExit(`rm -rf ${shellWord(dir)}`);
   const store = await startStoreServer(flags.store, { dir });
   const group = new Group({
     main: realpathSync(process.argv[1] ?? ''),

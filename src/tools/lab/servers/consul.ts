@@ -8,7 +8,9 @@ import { findProgram } from '../programs.ts';
 import { adminOf } from './admin.ts';
 import { makeCertificate } from './certificate.ts';
 import { Daemon } from './daemon.ts';
-import { authorityOf, type Endpoint, type ServerOptions, type StoreServer } from './server.ts';
+import type { ServerOptions, StoreServer } from './server.ts';
+import { formatAddress } from '../../../base/address.ts';
+import type { Endpoint } from '../../../core/model/redis.ts';
 
 /** Consul answers DNS queries with the rights of this token. */
 const ANONYMOUS = '00000000-0000-0000-0000-000000000002';
@@ -69,7 +71,7 @@ export async function startConsul({ dir, host = '127.0.0.1', group, tls }: Serve
   const configFile = join(dir, 'consul.json');
   await writeFile(configFile, JSON.stringify(config), { mode: 0o600 });
 
-  const admin = adminOf(`${tls ? 'https' : 'http'}://${authorityOf({ host, port })}/v1`, adminToken, certificate?.pem);
+  const admin = adminOf(`${tls ? 'https' : 'http'}://${formatAddress(host, port)}/v1`, adminToken, certificate?.pem);
   const consul = new Daemon(program, ['agent', '-config-file', configFile], dir);
   const start = (): Promise<void> => consul.start(() => admin('GET', '/acl/policies?consistent'));
   await start();
@@ -84,8 +86,8 @@ export async function startConsul({ dir, host = '127.0.0.1', group, tls }: Serve
   }
 
   const envOf = (secret: string, endpoint: Endpoint = { host, port }): Record<string, string> => ({
-    AUTOPILOT_STORE: `consul://${authorityOf(endpoint)}`,
-    CONSUL_HTTP_ADDR: authorityOf(endpoint),
+    AUTOPILOT_STORE: `consul://${formatAddress(endpoint.host, endpoint.port)}`,
+    CONSUL_HTTP_ADDR: formatAddress(endpoint.host, endpoint.port),
     CONSUL_HTTP_TOKEN: secret,
     // Set even when empty, so that they override whatever the user has for a Consul of their own.
     CONSUL_HTTP_TOKEN_FILE: '',
@@ -103,7 +105,7 @@ export async function startConsul({ dir, host = '127.0.0.1', group, tls }: Serve
     host,
     port,
     env: (via) => envOf(token, via),
-    adminEnv: () => ({ ...envOf(adminToken), CONSUL_DNS_ADDR: authorityOf({ host, port: dnsPort }) }),
+    adminEnv: () => ({ ...envOf(adminToken), CONSUL_DNS_ADDR: formatAddress(host, dnsPort) }),
     deleteRecord: async (name) => void (await admin('DELETE', pathOf(name))),
     putRawRecord: async (name, body) => void (await admin('PUT', pathOf(name), { body })),
     freeze: () => consul.freeze(),

@@ -7,7 +7,9 @@ import { findProgram } from '../programs.ts';
 import { adminOf, type Admin } from './admin.ts';
 import { makeCertificate } from './certificate.ts';
 import { Daemon } from './daemon.ts';
-import { authorityOf, type Endpoint, type ServerOptions, type StoreServer } from './server.ts';
+import type { ServerOptions, StoreServer } from './server.ts';
+import { formatAddress } from '../../../base/address.ts';
+import type { Endpoint } from '../../../core/model/redis.ts';
 
 const NAMESPACE = 'redis';
 const USER = 'redis-autopilot';
@@ -70,7 +72,7 @@ export async function startKubernetes({ dir, host = '127.0.0.1', group }: Server
   ];
   const etcd = new Daemon(etcdProgram, etcdArgs, dir);
   const api = new Daemon(apiProgram, apiArgs, dir);
-  const origin = `https://${authorityOf({ host, port })}`;
+  const origin = `https://${formatAddress(host, port)}`;
   const admin = adminOf(origin, tokens.admin, { ca: pem.ca });
   const agent = adminOf(origin, tokens.agent, { ca: pem.ca });
   const startApi = (): Promise<void> => api.start(() => admin('GET', '/readyz'));
@@ -136,7 +138,7 @@ function kubeconfig(endpoint: Endpoint, caFile: string, token: string): string {
       {
         name: 'lab',
         cluster: {
-          server: `https://${authorityOf(endpoint)}`,
+          server: `https://${formatAddress(endpoint.host, endpoint.port)}`,
           'certificate-authority': caFile,
           'tls-server-name': 'localhost',
         },

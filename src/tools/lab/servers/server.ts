@@ -1,9 +1,6 @@
-export type StoreKind = 'file' | 'consul' | 'kubernetes';
+import type { Endpoint } from '../../../core/model/redis.ts';
 
-export interface Endpoint {
-  readonly host: string;
-  readonly port: number;
-}
+export type StoreKind = 'file' | 'consul' | 'kubernetes';
 
 export interface ServerOptions {
   /** Holds the server's data, credentials and log. The caller removes it. */
@@ -33,8 +30,4 @@ export interface StoreServer {
   /** Kills the server and starts it again on the same port and data. */
   restart(): Promise<void>;
   stop(): Promise<void>;
-}
-
-export function authorityOf({ host, port }: Endpoint): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }

@@ -5,8 +5,6 @@ import { startFile } from './file.ts';
 import { startKubernetes } from './kubernetes.ts';
 import type { ServerOptions, StoreKind, StoreServer } from './server.ts';
 
-export type { Endpoint, ServerOptions, StoreKind, StoreServer } from './server.ts';
-
 const STARTERS = { file: startFile, consul: startConsul, kubernetes: startKubernetes };
 
 /** Resolves once an agent can use the store. No process that it starts outlives this one. */

@@ -16,7 +16,11 @@ export const END_WITHOUT_SAVE: readonly RedisCommand[] = [['SHUTDOWN', 'NOSAVE']
  * Sends some of the few commands that Redis accepts while it runs a script. It opens a new connection, since the
  * agent's own is not ready until Redis has answered INFO. The next poll shows whether the commands worked.
  */
-export async function rescue(endpoint: Endpoint, keys: Keys, commands: readonly RedisCommand[]): Promise<void> {
+export async function sendToBusyRedis(
+  endpoint: Endpoint,
+  keys: Keys,
+  commands: readonly RedisCommand[],
+): Promise<void> {
   const client = createClient({ ...endpoint, tls: keys.tls?.toOwnRedis }).on('error', () => {});
   const timer = setTimeout(() => client.disconnect(), TIMEOUT_MS);
   try {

@@ -22,7 +22,7 @@ function defaultsFor(maxmemory: number): { name: string; stock: RegExp; value: s
  * For a Redis that was not started from the configuration that `prestart` writes: applies the replication defaults
  * where Redis still has its stock values, and warns if it was not started parked.
  */
-export async function tuneUnprepared(connection: RedisConnection, log: Logger): Promise<void> {
+export async function applyReplicationDefaults(connection: RedisConnection, log: Logger): Promise<void> {
   const [maxmemory] = await connection.ask([['CONFIG', 'GET', 'maxmemory']]);
   const defaults = defaultsFor(Number(configValue(maxmemory)));
   const names = ['replicaof', 'masteruser', ...defaults.map(({ name }) => name)];

@@ -17,7 +17,7 @@ export interface StandbySourceCommands {
   readonly detach: readonly RedisCommand[];
 }
 
-export function sourceLinkOf(settings: Settings): StandbySourceCommands | undefined {
+export function standbySourceCommands(settings: Settings): StandbySourceCommands | undefined {
   const url = parseSourceUrl(settings.standbyOf ?? '');
   if (!url) return undefined;
   const dropsTls = !url.tls && tlsFilesOf(settings) !== null;

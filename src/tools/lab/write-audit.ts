@@ -1,7 +1,7 @@
-/** Judges what a client saw against what is left. It trusts nothing that an agent says. Times are performance.now(). */
+/** Compares the writes that a client saw acknowledged with those that are left, and asks no agent. Times are performance.now(). */
 
 /** A write that Redis acknowledged. It ran at some instant between the two times. */
-export interface Write {
+export interface AcknowledgedWrite {
   readonly id: string;
   readonly member: string;
   /** Redis's replication id, which is new with every promotion. */
@@ -13,7 +13,7 @@ export interface Write {
 }
 
 /** A write that failed on the member that acknowledged the latest one. A replica's READONLY is no refusal. */
-export interface Refusal {
+export interface RefusedWrite {
   readonly member: string;
   readonly atMs: number;
   readonly error: string;
@@ -24,10 +24,10 @@ export interface Span {
   readonly toMs: number;
 }
 
-export interface History extends Span {
+export interface WriteHistory extends Span {
   /** In the order of their acknowledgement. */
-  readonly writes: readonly Write[];
-  readonly refusals: readonly Refusal[];
+  readonly writes: readonly AcknowledgedWrite[];
+  readonly refusals: readonly RefusedWrite[];
 }
 
 /** A time during which one member was certainly primary. */
@@ -39,13 +39,13 @@ export interface Overlap extends Span {
   readonly members: readonly [string, string];
 }
 
-export interface Verdict {
+export interface WriteAudit {
   readonly acknowledged: number;
   readonly confirmed: number;
   /** Acknowledged writes that are gone, confirmed or not. */
-  readonly lost: readonly Write[];
-  readonly lostConfirmed: readonly Write[];
-  readonly refused: readonly Refusal[];
+  readonly lost: readonly AcknowledgedWrite[];
+  readonly lostConfirmed: readonly AcknowledgedWrite[];
+  readonly refused: readonly RefusedWrite[];
   readonly terms: readonly Term[];
   /** The times during which two members both took writes. */
   readonly overlaps: readonly Overlap[];
@@ -53,7 +53,7 @@ export interface Verdict {
   readonly outageMs: number;
 }
 
-export function judge(history: History, survivors: ReadonlySet<string>): Verdict {
+export function auditWrites(history: WriteHistory, survivors: ReadonlySet<string>): WriteAudit {
   const { writes } = history;
   const lost = writes.filter((write) => !survivors.has(write.id));
   const terms = termsOf(writes);
@@ -70,13 +70,13 @@ export function judge(history: History, survivors: ReadonlySet<string>): Verdict
 }
 
 /** Every gap between surviving writes. The history's ends count too, so that an outage that never ended is seen. */
-export function gapsOf(history: History, survivors: ReadonlySet<string>): Span[] {
+export function gapsOf(history: WriteHistory, survivors: ReadonlySet<string>): Span[] {
   const times = history.writes.filter((write) => survivors.has(write.id)).map((write) => write.ackedAtMs);
   return [...times, history.toMs].map((toMs, index) => ({ fromMs: times[index - 1] ?? history.fromMs, toMs }));
 }
 
 /** From a term's first acknowledgement to its last sending: a slow reply can only shorten that, never stretch it. */
-function termsOf(writes: readonly Write[]): Term[] {
+function termsOf(writes: readonly AcknowledgedWrite[]): Term[] {
   const terms = new Map<string, Term>();
   for (const { member, term, sentAtMs, ackedAtMs } of writes) {
     const key = `${member} ${term}`;

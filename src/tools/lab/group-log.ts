@@ -5,7 +5,7 @@ const PARKED_CHATTER = /127\.0\.0\.1:0\b|REPLICA sync started|Error condition on
 const REDIS_TIME = /^\d+:[A-Z] (\d\d \w{3} \d{4} [\d:.]{12}) /;
 const AGENT_TIME = /^\{.*?"time":(\d+|"[^"]+")/;
 
-export interface JournalEntry {
+export interface GroupLogLine {
   /** Wall clock: the line's own time where it has one, else when it arrived. */
   readonly atMs: number;
   readonly source: string;
@@ -13,8 +13,8 @@ export interface JournalEntry {
 }
 
 /** The output of all of a group's processes, and the faults done to them. Only the newest lines are kept. */
-export class Journal {
-  private lines: JournalEntry[] = [];
+export class GroupLog {
+  private lines: GroupLogLine[] = [];
 
   add(source: string, text: string): void {
     if (PARKED_CHATTER.test(text) && REDIS_TIME.test(text)) return;
@@ -23,7 +23,7 @@ export class Journal {
   }
 
   /** Merged by time. */
-  entries(source?: string): JournalEntry[] {
+  entries(source?: string): GroupLogLine[] {
     return this.lines.filter((line) => !source || line.source === source).sort((a, b) => a.atMs - b.atMs);
   }
 

@@ -7,37 +7,37 @@ import type { Socket } from 'node:net';
 
 const REMEMBER_THEN_RUN = 'while IFS= read -r line; do last=$line; done; eval "$last"';
 
-const chores = new Set<{ readonly command: string }>();
+const cleanups = new Set<{ readonly command: string }>();
 let pipe: Socket | undefined;
 
-/** Makes any text one word of a chore. */
+/** Makes any text one word of a shell command. */
 export function shellWord(text: string): string {
   return `'${text.replaceAll("'", `'\\''`).replaceAll('\n', `'"$newline"'`)}'`;
 }
 
 /** Leaves a shell command to run if this process ends before it calls the returned function. The newest runs first. */
-export function leaveChore(command: string): () => void {
-  const chore = { command };
-  chores.add(chore);
-  publish();
+export function cleanUpOnExit(command: string): () => void {
+  const cleanup = { command };
+  cleanups.add(cleanup);
+  sendToShell();
   return () => {
-    if (chores.delete(chore)) publish();
+    if (cleanups.delete(cleanup)) sendToShell();
   };
 }
 
-function publish(): void {
-  pipe ??= startJanitor();
-  const commands = [...chores].reverse().map((chore) => chore.command);
+function sendToShell(): void {
+  pipe ??= startShell();
+  const commands = [...cleanups].reverse().map((cleanup) => cleanup.command);
   pipe.write(`${commands.join('; ')}\n`);
 }
 
-function startJanitor(): Socket {
+function startShell(): Socket {
   const shell = spawn('/bin/sh', ['-c', REMEMBER_THEN_RUN], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
     env: { PATH: process.env.PATH, newline: '\n' },
   });
   shell.unref();
-  // Without a janitor, closing a group still cleans up.
+  // If the shell has died, closing a group still cleans up.
   return (shell.stdin as Socket).on('error', () => {}).unref();
 }

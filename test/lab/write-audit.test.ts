@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { judge } from '../../src/tools/lab/judge.ts';
+import { auditWrites } from '../../src/tools/lab/write-audit.ts';
 
 /** Each write is [member, term, sentAtMs, ackedAtMs, ...marks]. */
 function verdictOf(rows, toMs = rows.at(-1)[3]) {
@@ -7,7 +7,7 @@ function verdictOf(rows, toMs = rows.at(-1)[3]) {
     return { id: String(id), member, term, sentAtMs, ackedAtMs, confirmed: marks.includes('confirmed') };
   });
   const survivors = new Set(writes.filter((_, id) => !rows[id].includes('lost')).map((write) => write.id));
-  return judge({ writes, refusals: [], fromMs: 0, toMs }, survivors);
+  return auditWrites({ writes, refusals: [], fromMs: 0, toMs }, survivors);
 }
 
 describe('the judge', () => {

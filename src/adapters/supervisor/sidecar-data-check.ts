@@ -16,7 +16,7 @@ const TICK_MS = 1000;
 /** The files are checked only after Redis has been down for this many ticks, so that a plain restart reads no data. */
 const MIN_DOWN_TICKS = 3;
 
-export interface SalvageOptions {
+export interface SidecarDataCheckOptions {
   readonly plan: RedisPlan;
   readonly log: Logger;
   /** Redis's port refuses connections. */
@@ -28,14 +28,14 @@ export interface SalvageOptions {
  * Sets damaged data files aside in sidecar mode. There the agent sees neither Redis's exit nor its output, so it checks
  * the files itself when Redis stays down.
  */
-export class Salvage {
+export class SidecarDataCheck {
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
   private readonly repeats = new Repeats(10 * 60_000);
   private downTicks = 0;
   private running: AbortController | null = null;
   private last: { readonly fingerprint: string; readonly condition: DataFileCondition } | null = null;
 
-  constructor(private readonly options: SalvageOptions) {}
+  constructor(private readonly options: SidecarDataCheckOptions) {}
 
   close(): void {
     clearInterval(this.timer);

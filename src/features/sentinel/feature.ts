@@ -1,6 +1,6 @@
 import type { StartFeature } from '../feature.ts';
 
 export const startSentinel: StartFeature = async (context) => {
-  if (context.settings.sentinelPort === 0) return { stop: () => undefined };
+  if (context.settings.sentinelPort === 0) return {};
   return (await import('./server.ts')).serveSentinel(context);
 };

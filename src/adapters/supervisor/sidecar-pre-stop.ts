@@ -12,18 +12,18 @@ import type { Settings } from '../../config/schema.ts';
 /** Extra time for the stop signal to reach the agent. */
 const SLACK_MS = 2000;
 
-export async function markHandoverPending(dataDir: string): Promise<void> {
+export async function holdRedisStop(dataDir: string): Promise<void> {
   await makeAgentDir(dataDir);
   await writeFile(agentPath(dataDir, 'handoverMarker'), '').catch((error: unknown) => {
     throw unwritable(dataDir, error);
   });
 }
 
-export async function markHandedOver(dataDir: string): Promise<void> {
+export async function allowRedisStop(dataDir: string): Promise<void> {
   await rm(agentPath(dataDir, 'handoverMarker'), { force: true });
 }
 
-export function writeHandoverScript({ dataDir, stopTimeoutMs, hooks }: Settings): Promise<void> {
+export function writePreStopScript({ dataDir, stopTimeoutMs, hooks }: Settings): Promise<void> {
   const tenths = Math.ceil((stopTimeoutMs + (hooks.preStop?.timeoutMs ?? 0) + SLACK_MS) / 100);
   const script = `#!/bin/sh
 # Written by redis-autopilot prestart. Run it before stopping Redis: it waits until the agent has handed over.
