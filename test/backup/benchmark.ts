@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { expect } from 'vitest';
 import { connectTo } from '../../src/tools/lab/client.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { scenario } from '../support/scenario.ts';
 import { bundle } from '../support/shared.ts';
 import { startSeaweed } from './seaweed.ts';

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect } from 'vitest';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { authority, clientTls, mount, PATIENT } from '../security/support.ts';
 import { failedOver, scenario, succeed, troubleOf } from '../support/scenario.ts';

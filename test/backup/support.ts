@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { succeed } from '../support/scenario.ts';
 import { AWS_ENV } from './seaweed.ts';

@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { findProgram } from '../../src/tools/lab/programs.ts';
-import { startStoreServer } from '../../src/tools/lab/servers/start.ts';
+import { findProgram } from '../support/programs.ts';
+import { startStoreServer } from '../support/store-server.ts';
 import { AgentRig } from './agent-rig.ts';
 import { favour } from './precedence.ts';
 import { SentinelRig } from './sentinel-rig.ts';

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Child } from '../../src/tools/lab/child.ts';
 import { ask, infoField } from '../../src/tools/lab/client.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { Writer } from '../../src/tools/lab/writer.ts';
 import { SentinelClient } from './sentinel-client.ts';

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Child } from '../../src/tools/lab/child.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { Writer } from '../../src/tools/lab/writer.ts';
 import { median, processorMs, watchProcessors } from './figures.ts';
 

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 export const objectsOf = (text) =>

@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../../src/tools/lab/ports.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { PARKED, startRedis, tempDir } from '../redis/bare-redis.ts';
 import { bundle } from '../support/shared.ts';
 

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { RECHECK_MS } from '../../src/features/discovery/publication-loop.ts';
 import { Group } from '../../src/tools/lab/group.ts';
 import { adminOf } from '../../src/tools/lab/servers/admin.ts';
-import { startStoreServer } from '../../src/tools/lab/servers/start.ts';
+import { startStoreServer } from '../support/store-server.ts';
 import { following, move, standbyOf } from '../standby/outside.ts';
 import { failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
 import { scratchDir } from '../support/scratch.ts';

@@ -5,7 +5,7 @@ import { expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
 import { ask, infoField } from '../../src/tools/lab/client.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 import { until } from './until.ts';
 

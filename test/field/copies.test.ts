@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { openStore } from '../../src/adapters/store/open.ts';
 import { backupNow, useBackups } from '../backup/support.ts';
 import { save, scenario, troubleOf } from '../support/scenario.ts';

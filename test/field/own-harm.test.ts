@@ -1,7 +1,7 @@
 /** What the agent's own defaults and retries could do to a healthy Redis. */
 import { describe, expect } from 'vitest';
 import { connectTo } from '../../src/tools/lab/client.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { eventually, outlast, scenario, succeed, troubleOf } from '../support/scenario.ts';
 import { fill, mountFor, says, spread } from './support.ts';

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect } from 'vitest';
 import { connectTo } from '../../src/tools/lab/client.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { eventually, failedOver, outlast, scenario, succeed, troubleOf } from '../support/scenario.ts';
 import { holds, spread } from './support.ts';

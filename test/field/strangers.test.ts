@@ -3,7 +3,7 @@ import { describe, expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
 import { ask } from '../../src/tools/lab/client.ts';
 import { Host } from '../../src/tools/lab/host.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failedOver, outlast, scenario } from '../support/scenario.ts';
 import { holds, spread } from './support.ts';

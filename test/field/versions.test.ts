@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { beforeAll, describe, expect } from 'vitest';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { expectPromisesKept, failedOver, scenario, succeed } from '../support/scenario.ts';
 
 describe.concurrent.each([

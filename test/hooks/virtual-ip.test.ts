@@ -5,7 +5,7 @@ import { Redis } from 'ioredis';
 import { expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
 import { infoField } from '../../src/tools/lab/client.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { until } from '../discovery/until.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 

@@ -7,7 +7,7 @@ import { Child } from '../../src/tools/lab/child.ts';
 import { ask, infoField } from '../../src/tools/lab/client.ts';
 import { Network } from '../../src/tools/lab/network.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { Writer } from '../../src/tools/lab/writer.ts';
 import { hasNamespaces } from '../support/scenario.ts';

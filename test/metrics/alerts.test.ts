@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { TROUBLE_CODES } from '../../src/core/model/status.ts';
 import { Child } from '../../src/tools/lab/child.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { alerts, pathOf, read } from './examples.ts';
 
 test.each([

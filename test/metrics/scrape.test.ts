@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
 import { alerts, dashboard, metricsIn, read } from './examples.ts';

@@ -8,7 +8,7 @@ import { ObjectClient } from '../../src/adapters/kubernetes/client-node/object-c
 import { ApiServerConfig } from '../../src/adapters/kubernetes/client-node/config.ts';
 import { KINDS } from '../../src/operator/cluster/objects.ts';
 import { neutralEnv } from '../../src/tools/lab/group-options.ts';
-import { startKubernetes } from '../../src/tools/lab/servers/kubernetes.ts';
+import { startStoreServer } from '../support/store-server.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { refusal, scratchDir, scratchFile } from '../support/scratch.ts';
 import { bundle, sharedStore } from '../support/shared.ts';
@@ -77,7 +77,7 @@ test.each([
 });
 
 test('the operator says what it lacks, and catches up after the API server was away', async () => {
-  const server = await startKubernetes({ dir: scratchDir() });
+  const server = await startStoreServer('kubernetes', { dir: scratchDir() });
   onTestFinished(() => server.stop());
   async function run(env) {
     const command = [await bundle(), 'operator', 'run'];

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { startKubernetes } from '../../src/tools/lab/servers/kubernetes.ts';
+import { startStoreServer } from '../support/store-server.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { openCluster } from './cluster.ts';
@@ -11,7 +11,7 @@ const QUIET_MS = 6000;
 
 test('200 resources converge through a kill, and then cause no requests, also after a restart', async () => {
   // A server of its own, as this load would starve the groups of other tests.
-  const server = await startKubernetes({ dir: scratchDir() });
+  const server = await startStoreServer('kubernetes', { dir: scratchDir() });
   onTestFinished(() => server.stop());
   const spaces = [await openCluster(server, 'east'), await openCluster(server, 'west')];
   const [cluster] = spaces;

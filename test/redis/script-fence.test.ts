@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { FENCED } from '../../src/core/model/redis.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { PARKED, startRedis, steer } from './bare-redis.ts';
 
 const serving = { kind: 'primary', groupId: 'g', users: [], minReplicas: 0, maxLagSeconds: 2, pauseMs: 0 };

@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { parseRecord, serializeRecord } from '../../src/adapters/formats/record.ts';
 import { parseReport, serializeReport } from '../../src/adapters/formats/report.ts';
 import { parseState, serializeState } from '../../src/adapters/formats/state-file.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { openStore } from '../../src/adapters/store/open.ts';
 import { useBackups } from '../backup/support.ts';
 import { holds } from '../field/support.ts';

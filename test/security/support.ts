@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readFileSync, renameSync, symlinkSync, writeFil
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { Redis } from 'ioredis';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 
 /** Slow enough that a busy machine causes no failover, where a test asserts that there is none. */
 export const PATIENT = { AUTOPILOT_FAILURE_TIMEOUT: '4s' };

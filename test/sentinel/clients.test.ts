@@ -7,7 +7,7 @@ import { createSentinel } from 'redis';
 import { expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
 import { infoField } from '../../src/tools/lab/client.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { findRuntimes } from '../applications/runtimes.ts';
 import { eventually, failedOver, outlast, scenario, succeed } from '../support/scenario.ts';

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { matchesGlob } from '../../src/features/sentinel/glob.ts';
 import { Child } from '../../src/tools/lab/child.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { scratchFile } from '../support/scratch.ts';
 import { Wire } from './wire.ts';

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { SEEDS, serving } from './serving.ts';
 import { T } from './world.ts';
 
-test.each(SEEDS)('a crash costs two writes to the store, and no wait for the old primary's disk (seed %i)', (seed) => {
+test.each(SEEDS)('a crash costs two writes to the store, and no synced file on the old primary (seed %i)', (seed) => {
   const { failOver, all } = serving(seed);
   const old = failOver();
   expect(all('write').map(({ record }) => record.state)).toEqual(['electing', 'serving']);

@@ -1,5 +1,5 @@
 import { ask, connectTo } from '../../src/tools/lab/client.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { succeed, troubleOf } from '../support/scenario.ts';
 import { following, move, standbyOf } from './outside.ts';
 

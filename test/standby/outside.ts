@@ -5,7 +5,7 @@ import { test } from 'vitest';
 import { ask, infoField } from '../../src/tools/lab/client.ts';
 import { Group } from '../../src/tools/lab/group.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { Daemon } from '../../src/tools/lab/servers/daemon.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { Writer } from '../../src/tools/lab/writer.ts';

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { freePort } from '../../src/tools/lab/ports.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { Daemon } from '../../src/tools/lab/servers/daemon.ts';
 import { failureOf, scratchDir } from './support.ts';
 
@@ -75,7 +75,7 @@ test('a frozen server does not outlive a parent that is killed', async () => {
   const dir = scratchDir();
   const outfile = join(dir, 'parent.mjs');
   const contents = `
-    import { startStoreServer } from '../../src/tools/lab/servers/start.ts';
+    import { startStoreServer } from '../support/store-server.ts';
     const server = await startStoreServer('consul', { dir: process.argv[2] });
     await server.freeze();
     process.stdout.write(String(server.port));`;

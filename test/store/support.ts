@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from 'vitest';
 import { describeError, UserError } from '../../src/base/errors.ts';
-import { startStoreServer } from '../../src/tools/lab/servers/start.ts';
+import { startStoreServer } from '../support/store-server.ts';
 import { openStore } from '../../src/adapters/store/open.ts';
 
 export const GROUP = 'orders';

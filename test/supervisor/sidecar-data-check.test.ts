@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs'
 import { delimiter, dirname, join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { agentPath } from '../../src/adapters/data-dir/paths.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { checkDataFiles } from '../../src/adapters/supervisor/data-file-check.ts';
 import { startRedis } from '../redis/bare-redis.ts';

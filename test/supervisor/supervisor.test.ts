@@ -12,7 +12,7 @@ import { FENCED, NO_USER } from '../../src/core/model/redis.ts';
 import { agentPath, makeAgentDir } from '../../src/adapters/data-dir/paths.ts';
 import { signalGroup } from '../../src/base/child-process.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from '../support/programs.ts';
 import { loadSettings } from '../../src/config/load.ts';
 import { allowRedisStop, holdRedisStop } from '../../src/adapters/supervisor/sidecar-pre-stop.ts';
 import { planRedis } from '../../src/adapters/redis-conf/plan.ts';

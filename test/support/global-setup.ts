@@ -9,7 +9,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { describeError } from '../../src/base/errors.ts';
-import { findProgram } from '../../src/tools/lab/programs.ts';
+import { findProgram } from './programs.ts';
 
 async function build(dir) {
   writeFileSync(join(dir, 'package.json'), '{ "type": "module" }');
@@ -18,7 +18,7 @@ async function build(dir) {
 }
 
 async function startStore(kind, dir) {
-  const { startStoreServer } = await import('../../src/tools/lab/servers/start.ts');
+  const { startStoreServer } = await import('./store-server.ts');
   mkdirSync(dir);
   return startStoreServer(kind, { dir });
 }

@@ -9,45 +9,21 @@ const conda = (name: string): ProgramPackage => ({ name, conda: name });
 const debian = (name: string): ProgramPackage => ({ name, debian: [name] });
 
 const REDIS = { ...conda('redis-server'), debian: ['redis-server', 'redis-tools'], homebrew: 'redis' };
-// conda-forge's package of this name has no promtool.
-const PROMETHEUS = { name: 'prometheus-tools', debian: ['prometheus'], homebrew: 'prometheus' };
 
-const PACKAGES = {
+/** What `demo` and `chaos` run. */
+export const PACKAGES = {
   'redis-server': REDIS,
-  'redis-cli': REDIS,
-  'redis-benchmark': REDIS,
-  'redis-sentinel': REDIS,
-  'valkey-server': conda('valkey-server'),
   consul: conda('consul'),
   etcd: conda('etcd'),
   'kube-apiserver': conda('kubernetes-server'),
-  kubectl: conda('kubernetes-client'),
-  helm: conda('kubernetes-helm'),
-  node: conda('nodejs'),
   openssl: conda('openssl'),
-  weed: conda('seaweedfs'),
-  prometheus: PROMETHEUS,
-  promtool: PROMETHEUS,
-  haproxy: { ...debian('haproxy'), homebrew: 'haproxy' },
   ip: debian('iproute2'),
   nft: debian('nftables'),
-  arping: debian('iputils-arping'),
-  ps: debian('procps'),
 } satisfies Record<string, ProgramPackage>;
 
-export type ProgramName = keyof typeof PACKAGES;
-
-/**
- * The path of a program: from the PATH, or else fetched once into the user's cache folder.
- * A `version`, such as "7.2" or "8", is always taken from conda-forge.
- */
-export async function findProgram(name: ProgramName, version?: string): Promise<string> {
-  if (version !== undefined && !/^\d+(\.\d+){0,2}$/.test(version)) {
-    throw new UserError(`${JSON.stringify(version)} is not a version of ${name}.`, 'Write it like 8, 7.2 or 7.2.5.');
-  }
-  const wanted: ProgramPackage = PACKAGES[name];
-  if (version === undefined) return onPath(name) ?? fetchProgram(wanted, name);
-  return fetchProgram({ name: `${wanted.name}-${version}`, conda: `${wanted.name}=${version}` }, name);
+/** The path of a program: from the PATH, or else fetched once into the user's cache folder. */
+export async function findProgram(name: keyof typeof PACKAGES): Promise<string> {
+  return onPath(name) ?? fetchProgram(PACKAGES[name], name);
 }
 
 /** The path of one of a package's programs in the user's cache folder, whatever the PATH has. */

@@ -8,7 +8,7 @@ import { findProgram } from '../programs.ts';
 import { adminOf } from './admin.ts';
 import { makeCertificate } from './certificate.ts';
 import { Daemon } from './daemon.ts';
-import type { ServerOptions, StoreServer } from './server.ts';
+import type { ServerOptions, ServedStore } from './server.ts';
 import { formatAddress } from '../../../base/address.ts';
 import type { Endpoint } from '../../../core/model/redis.ts';
 
@@ -31,7 +31,7 @@ export function consulPolicy(group?: string): string {
 }
 
 /** One Consul server with ACLs that deny by default. */
-export async function startConsul({ dir, host = '127.0.0.1', group, tls }: ServerOptions): Promise<StoreServer> {
+export async function startConsul({ dir, host = '127.0.0.1', group, tls }: ServerOptions): Promise<ServedStore> {
   const program = await findProgram('consul');
   const port = await freePort();
   const dnsPort = await freePort();
@@ -73,8 +73,7 @@ export async function startConsul({ dir, host = '127.0.0.1', group, tls }: Serve
 
   const admin = adminOf(`${tls ? 'https' : 'http'}://${formatAddress(host, port)}/v1`, adminToken, certificate?.pem);
   const consul = new Daemon(program, ['agent', '-config-file', configFile], dir);
-  const start = (): Promise<void> => consul.start(() => admin('GET', '/acl/policies?consistent'));
-  await start();
+  await consul.start(() => admin('GET', '/acl/policies?consistent'));
   try {
     await admin('PUT', '/acl/policy', { body: { Name: 'redis-autopilot', Rules: consulPolicy(group) } });
     await admin('PUT', '/acl/token', { body: { SecretID: token, Policies: [{ Name: 'redis-autopilot' }] } });
@@ -98,7 +97,6 @@ export async function startConsul({ dir, host = '127.0.0.1', group, tls }: Serve
       CONSUL_CLIENT_KEY: certificate.keyFile,
     }),
   });
-  const pathOf = (name: string): string => `/kv/redis-autopilot/${name}/record`;
 
   return {
     kind: 'consul',
@@ -106,12 +104,8 @@ export async function startConsul({ dir, host = '127.0.0.1', group, tls }: Serve
     port,
     env: (via) => envOf(token, via),
     adminEnv: () => ({ ...envOf(adminToken), CONSUL_DNS_ADDR: formatAddress(host, dnsPort) }),
-    deleteRecord: async (name) => void (await admin('DELETE', pathOf(name))),
-    putRawRecord: async (name, body) => void (await admin('PUT', pathOf(name), { body })),
-    freeze: () => consul.freeze(),
-    thaw: () => consul.signal('SIGCONT'),
-    pids: () => consul.pids,
-    restart: () => consul.stop().then(start),
+    admin,
+    daemons: [consul],
     stop: () => consul.stop(),
   };
 }

@@ -1,10 +1,8 @@
-import { execFile, spawn, type ChildProcess } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { promisify } from 'node:util';
 import pRetry from 'p-retry';
 import { describeError, UserError } from '../../../base/errors.ts';
-import { waitFor } from '../wait.ts';
 
 const START_TIMEOUT_MS = 90_000;
 
@@ -56,15 +54,6 @@ export class Daemon {
 
   signal(signal: NodeJS.Signals): void {
     this.child?.kill(signal);
-  }
-
-  /** A signal only asks. Until one of its threads has run and taken it, the others go on answering. */
-  async freeze(): Promise<void> {
-    this.signal('SIGSTOP');
-    await waitFor(`${basename(this.program)} to stop`, async () => {
-      const { stdout } = await promisify(execFile)('ps', ['-o', 'stat=', '-p', String(this.child?.pid)]);
-      return stdout.trim().startsWith('T');
-    });
   }
 
   async stop(): Promise<void> {

@@ -7,13 +7,13 @@ import { findProgram } from '../programs.ts';
 import { adminOf, type Admin } from './admin.ts';
 import { makeCertificate } from './certificate.ts';
 import { Daemon } from './daemon.ts';
-import type { ServerOptions, StoreServer } from './server.ts';
+import type { ServerOptions, ServedStore } from './server.ts';
 import { formatAddress } from '../../../base/address.ts';
 import type { Endpoint } from '../../../core/model/redis.ts';
 
 const NAMESPACE = 'redis';
 const USER = 'redis-autopilot';
-const LEASES = `/apis/coordination.k8s.io/v1/namespaces/${NAMESPACE}/leases`;
+export const LEASES = `/apis/coordination.k8s.io/v1/namespaces/${NAMESPACE}/leases`;
 const RBAC = 'rbac.authorization.k8s.io';
 
 /** All that an agent needs. Kubernetes cannot confine `create` to a name. */
@@ -33,7 +33,7 @@ export function roleRules(group?: string): object[] {
 }
 
 /** etcd and kube-apiserver with RBAC. There are no nodes and no controllers. */
-export async function startKubernetes({ dir, host = '127.0.0.1', group }: ServerOptions): Promise<StoreServer> {
+export async function startKubernetes({ dir, host = '127.0.0.1', group }: ServerOptions): Promise<ServedStore> {
   const [etcdProgram, apiProgram] = [await findProgram('etcd'), await findProgram('kube-apiserver')];
   const port = await freePort();
   const [etcdUrl, peerUrl] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
@@ -75,12 +75,11 @@ export async function startKubernetes({ dir, host = '127.0.0.1', group }: Server
   const origin = `https://${formatAddress(host, port)}`;
   const admin = adminOf(origin, tokens.admin, { ca: pem.ca });
   const agent = adminOf(origin, tokens.agent, { ca: pem.ca });
-  const startApi = (): Promise<void> => api.start(() => admin('GET', '/readyz'));
   const stop = async (): Promise<void> => void (await Promise.all([api.stop(), etcd.stop()]));
 
   try {
     await etcd.start(() => adminOf(etcdUrl, '')('GET', '/version'));
-    await startApi();
+    await api.start(() => admin('GET', '/readyz'));
     await grant(admin, group);
     // The authorizer learns of a new binding a moment later.
     const probe = (): Promise<string> => agent('GET', `${LEASES}/${group ?? 'redis'}`, { allow: 404 });
@@ -105,17 +104,8 @@ export async function startKubernetes({ dir, host = '127.0.0.1', group }: Server
     port,
     env: (via) => envOf('agent', via),
     adminEnv: () => envOf('admin'),
-    deleteRecord: async (name) => void (await admin('DELETE', `${LEASES}/${name}`, { allow: 404 })),
-    async putRawRecord(name, text) {
-      const metadata = { name, annotations: { 'redis-autopilot/record': text } };
-      const body = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata };
-      const contentType = 'application/apply-patch+yaml';
-      await admin('PATCH', `${LEASES}/${name}?fieldManager=lab&force=true`, { body, contentType });
-    },
-    pids: () => [...api.pids, ...etcd.pids],
-    freeze: () => api.freeze(),
-    thaw: () => api.signal('SIGCONT'),
-    restart: () => api.stop().then(startApi),
+    admin,
+    daemons: [api, etcd],
     stop,
   };
 }

@@ -1,4 +1,6 @@
 import type { Endpoint } from '../../../core/model/redis.ts';
+import type { Admin } from './admin.ts';
+import type { Daemon } from './daemon.ts';
 
 export type StoreKind = 'file' | 'consul' | 'kubernetes';
 
@@ -13,21 +15,20 @@ export interface ServerOptions {
   readonly tls?: boolean | undefined;
 }
 
-/** A real store to run a group on, and the faults that can be done to it. */
+/** A real store to run a group on. */
 export interface StoreServer {
   readonly kind: StoreKind;
   readonly host: string;
-  /** Null for the file store, which has no server to reach, freeze or restart. */
+  /** Null for the file store, which has no server. */
   readonly port: number | null;
   /** The variables that an agent needs, with a least-privilege identity. `via` is a TCP proxy to go through. */
   env(via?: Endpoint): Record<string, string>;
-  adminEnv(): Record<string, string>;
-  pids(): number[];
-  deleteRecord(group: string): Promise<void>;
-  putRawRecord(group: string, text: string): Promise<void>;
-  freeze(): Promise<void>;
-  thaw(): void;
-  /** Kills the server and starts it again on the same port and data. */
-  restart(): Promise<void>;
   stop(): Promise<void>;
+}
+
+export interface ServedStore extends StoreServer {
+  adminEnv(): Record<string, string>;
+  readonly admin: Admin;
+  /** The first is the one that agents talk to. */
+  readonly daemons: readonly Daemon[];
 }

@@ -1,0 +1,33 @@
+// The programs that only tests and benchmarks run, beside those of the lab.
+import { onPath } from '../../src/tools/lab/installers.ts';
+import { fetchProgram, PACKAGES as OF_THE_LAB } from '../../src/tools/lab/programs.ts';
+
+const conda = (name) => ({ name, conda: name });
+const debian = (name) => ({ name, debian: [name] });
+
+// conda-forge's package of this name has no promtool.
+const PROMETHEUS = { name: 'prometheus-tools', debian: ['prometheus'], homebrew: 'prometheus' };
+
+const PACKAGES = {
+  ...OF_THE_LAB,
+  'redis-cli': OF_THE_LAB['redis-server'],
+  'redis-benchmark': OF_THE_LAB['redis-server'],
+  'redis-sentinel': OF_THE_LAB['redis-server'],
+  'valkey-server': conda('valkey-server'),
+  kubectl: conda('kubernetes-client'),
+  helm: conda('kubernetes-helm'),
+  node: conda('nodejs'),
+  weed: conda('seaweedfs'),
+  prometheus: PROMETHEUS,
+  promtool: PROMETHEUS,
+  haproxy: { ...debian('haproxy'), homebrew: 'haproxy' },
+  arping: debian('iputils-arping'),
+  ps: debian('procps'),
+};
+
+/** The path of a program, from the PATH or else fetched. A `version`, such as "7.2" or "8", always comes from conda-forge. */
+export async function findProgram(name, version?) {
+  const wanted = PACKAGES[name];
+  if (version === undefined) return onPath(name) ?? fetchProgram(wanted, name);
+  return fetchProgram({ name: `${wanted.name}-${version}`, conda: `${wanted.name}=${version}` }, name);
+}
