@@ -10,6 +10,7 @@ import { spawn } from 'node:child_process';
 import { fstatSync, openSync, readSync } from 'node:fs';
 import { createRequire, Module } from 'node:module';
 import { dirname, join } from 'node:path';
+import { restartWithAgentFlags } from './cli/node-flags.ts';
 import type * as Program from './cli/program.ts';
 
 /** The build fills this in. */
@@ -24,6 +25,8 @@ declare const ARCHIVE: {
 
 /** A child of `forkRunningCode` is started as `node - PATH ARGS`, and inherits the archive as this descriptor. */
 const INHERITED_FD = 4;
+
+if (process.argv[2] === 'run') restartWithAgentFlags();
 
 const isForked = process.argv[1] === '-';
 if (isForked) process.argv.splice(1, 1);

@@ -1,6 +1,6 @@
 import { formatAddress } from '../base/address.ts';
 import type { Logger } from '../base/log.ts';
-import { Repeats } from '../base/repeats.ts';
+import { LogRateLimiter } from '../base/log-rate-limiter.ts';
 import type { Decision } from '../core/io.ts';
 import { FENCED } from '../core/model/redis.ts';
 
@@ -9,7 +9,7 @@ import { FENCED } from '../core/model/redis.ts';
  * own level once a minute, and otherwise at debug level.
  */
 export class DecisionLog {
-  private readonly last = new Map<Decision['kind'], { key: string; repeats: Repeats }>();
+  private readonly last = new Map<Decision['kind'], { key: string; repeats: LogRateLimiter }>();
 
   constructor(private readonly log: Logger) {}
 
@@ -21,8 +21,8 @@ export class DecisionLog {
 
     const key = JSON.stringify([decision.reason, fields]);
     let last = this.last.get(decision.kind);
-    if (last?.key !== key) this.last.set(decision.kind, (last = { key, repeats: new Repeats() }));
-    this.log[last.repeats.isNews(key) ? level : 'debug'](fields, decision.reason);
+    if (last?.key !== key) this.last.set(decision.kind, (last = { key, repeats: new LogRateLimiter() }));
+    this.log[last.repeats.admit(key) ? level : 'debug'](fields, decision.reason);
   }
 }
 

@@ -4,7 +4,7 @@ import { awaitRecord, updateRecord } from './record.ts';
 import { describeError, UserError } from '../base/errors.ts';
 import type { GroupRecord } from '../core/model/record.ts';
 import type { Store } from '../adapters/store/store.ts';
-import { objectionTo } from '../config/group-setting-rules.ts';
+import { refusalReason } from '../config/group-setting-rules.ts';
 import { sharedSettingsOf, withValue, type SettingProposal } from '../adapters/formats/group-settings.ts';
 
 const MOST_SETTINGS = 64;
@@ -15,7 +15,7 @@ export interface SettingResult {
 }
 
 export async function setValue(store: Store, name: string, value: string, signal: AbortSignal): Promise<SettingResult> {
-  const objection = objectionTo(name, value);
+  const objection = refusalReason(name, value);
   if (objection !== null) {
     throw new UserError(
       `${JSON.stringify(name.slice(0, 80))} cannot be set for the group: ${objection}.`,

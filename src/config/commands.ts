@@ -1,8 +1,8 @@
 /** The kinds of setting that are commands. */
 import { isMapping } from './config-file.ts';
 import { schemaOf } from './kinds.ts';
-import { fold, nearest } from './nearest.ts';
-import { BadValue, type JsonSchema, type ValueKind, type Setting, type Table, type Values } from './setting.ts';
+import { normalizeKey, nearest } from './nearest.ts';
+import { BadValue, type JsonSchema, type ValueKind, type Setting, type SettingTable, type Values } from './setting.ts';
 
 /** A string is run by a shell. A list is a program and its arguments. */
 export type CommandLine = string | readonly string[];
@@ -48,7 +48,9 @@ function parsePart<T>(part: string, parse: () => T): T {
  * A command alone, or an object of `command` and these options. A `${VAR}` in the command is not expanded until the
  * command runs, since only then do the role and the epoch have values.
  */
-export function commandKind<T extends Table>(options: T): ValueKind<Values<T> & { readonly command: CommandLine }> {
+export function commandKind<T extends SettingTable>(
+  options: T,
+): ValueKind<Values<T> & { readonly command: CommandLine }> {
   const keys = ['command', ...Object.values(options).map(({ key }) => key)];
   const properties = Object.fromEntries(Object.values(options).map((option) => [option.key, schemaOf(option)]));
   const object = { type: 'object', required: ['command'], additionalProperties: false };
@@ -59,7 +61,7 @@ export function commandKind<T extends Table>(options: T): ValueKind<Values<T> & 
       const value = parseIfJson(raw);
       const given = new Map<string, unknown>();
       for (const [name, item] of Object.entries(isMapping(value) ? value : { command: value })) {
-        const key = keys.find((known) => fold(known) === fold(name));
+        const key = keys.find((known) => normalizeKey(known) === normalizeKey(name));
         if (!key) throw new BadValue(`"${nearest(name, keys)}" or another known key, not "${name.slice(0, 60)}"`);
         given.set(key, item);
       }
@@ -87,8 +89,9 @@ export function byName<T>(item: ValueKind<T>): ValueKind<Readonly<Record<string,
       for (const [name] of entries) {
         const shown = JSON.stringify(name.slice(0, 64));
         if (!NAME.test(name)) throw new BadValue(`names of up to 63 letters, digits, _ and -, not ${shown}`);
-        if (seen.has(fold(name))) throw new BadValue(`names that differ in more than case, _ and -, unlike ${shown}`);
-        seen.add(fold(name));
+        if (seen.has(normalizeKey(name)))
+          throw new BadValue(`names that differ in more than case, _ and -, unlike ${shown}`);
+        seen.add(normalizeKey(name));
       }
       return Object.fromEntries(
         entries.map(([name, each]) => [name, parsePart(`"${name}"`, () => item.parse(each, expand))]),

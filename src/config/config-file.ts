@@ -1,7 +1,7 @@
 /** Reads the YAML or JSON file into raw values by key, each with its line. */
 import { isMap, isNode, isScalar, Lexer, LineCounter, parseDocument, visit, type Document } from 'yaml';
 import { UserError } from '../base/errors.ts';
-import { fold, nearest } from './nearest.ts';
+import { normalizeKey, nearest } from './nearest.ts';
 import { readTextFile } from '../base/text-file.ts';
 
 export interface FileEntry {
@@ -110,12 +110,12 @@ export function readConfigFile(file: string, keys: readonly string[]): Map<strin
     const written = path.join('.');
     if (/^(x-|\$schema$)/.test(written)) return;
     const where = `${file} line ${lineOf(document, path, lineCounter)}`;
-    const key = keys.find((known) => fold(known) === fold(written));
+    const key = keys.find((known) => normalizeKey(known) === normalizeKey(written));
     if (key !== undefined) {
       const earlier = entries.get(key);
       if (earlier) throw new UserError(`${where} sets ${key}, as ${earlier.where} does.`, 'Remove one of them.');
       if (raw !== null) entries.set(key, { raw, where });
-    } else if (path.length === 0 || keys.some((known) => fold(known).startsWith(`${fold(written)}.`))) {
+    } else if (path.length === 0 || keys.some((known) => normalizeKey(known).startsWith(`${normalizeKey(written)}.`))) {
       if (raw === null || raw === '') return;
       if (!isMapping(raw)) {
         throw new UserError(`${where} should hold keys and values.`, 'Write each as "key: value" on its own line.');
@@ -124,7 +124,9 @@ export function readConfigFile(file: string, keys: readonly string[]): Map<strin
     } else {
       // YAML reads "key:value" without a space as one key. The value is cut off, since it may be a secret.
       const shown = written.replace(/[:=].*/s, '').slice(0, 60);
-      const misplaced = keys.find((known) => fold(known.replace(/.*\./, '')) === fold(path.at(-1) ?? ''));
+      const misplaced = keys.find(
+        (known) => normalizeKey(known.replace(/.*\./, '')) === normalizeKey(path.at(-1) ?? ''),
+      );
       throw new UserError(
         `${where} has an unknown key, "${shown}".`,
         `The nearest known key is "${misplaced ?? nearest(shown, keys)}".`,

@@ -53,7 +53,7 @@ export function isReadAtStart(name: string): boolean {
 }
 
 /** The reason that follows "… cannot be set for the group:", or null if allowed. A null `value` checks only the name. */
-export function objectionTo(name: string, value: string | null): string | null {
+export function refusalReason(name: string, value: string | null): string | null {
   if (!NAME.test(name) || name !== canonicalName(name)) return 'that is not the name of a Redis setting';
   const refused = REFUSED.find(([names]) => names.test(name));
   if (refused) return refused[1];

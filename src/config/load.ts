@@ -7,7 +7,14 @@ import { CONFIG_VARIABLE, flagValue, type Flags } from './flags.ts';
 import { hookSettings } from './sections/hooks.ts';
 import { nearest } from './nearest.ts';
 import { allSettings, fields, type Settings } from './schema.ts';
-import { BadValue, type Environment, type Setting, type SettingSource, type Table, type Values } from './setting.ts';
+import {
+  BadValue,
+  type Environment,
+  type Setting,
+  type SettingSource,
+  type SettingTable,
+  type Values,
+} from './setting.ts';
 import { readSecretFile } from '../base/text-file.ts';
 
 const PRECEDENCE: readonly SettingSource['kind'][] = ['flag', 'variable', 'file'];
@@ -35,7 +42,7 @@ class SettingsReader {
     private readonly file: ReadonlyMap<string, FileEntry>,
   ) {}
 
-  table<T extends Table>(table: T): Values<T> {
+  table<T extends SettingTable>(table: T): Values<T> {
     return Object.fromEntries(Object.entries(table).map(([field, each]) => [field, this.value(each)])) as Values<T>;
   }
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { checkJobs, checkTimings } from './checks.ts';
 import { hookSettings } from './sections/hooks.ts';
 import { fields, type Settings } from './schema.ts';
-import type { Table } from './setting.ts';
+import type { SettingTable } from './setting.ts';
 
 export interface MergedSettings {
   readonly settings: Settings;
@@ -24,7 +24,7 @@ export function mergeSettings(present: Settings, wanted: Settings): MergedSettin
   const needRestart: string[] = [];
   const secretsFromFiles: string[] = [];
 
-  const merge = <T extends object>(table: Table, old: T, fresh: T): T => {
+  const merge = <T extends object>(table: SettingTable, old: T, fresh: T): T => {
     const merged = { ...old };
     for (const [field, { key, live, secret }] of Object.entries(table)) {
       const value: unknown = Reflect.get(fresh, field);

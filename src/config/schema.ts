@@ -22,7 +22,7 @@ import {
   password,
   path,
 } from './kinds.ts';
-import { setting, type Setting, type SettingSource, type Table, type Values } from './setting.ts';
+import { setting, type Setting, type SettingSource, type SettingTable, type Values } from './setting.ts';
 
 export const MEMBER_NAME = /^[A-Za-z0-9._-]{1,253}$/;
 
@@ -131,7 +131,7 @@ const logging = {
 };
 
 /** The tables of settings by heading, in the order in which the help and docs/settings.md show them. */
-export const sections: Readonly<Record<string, Table>> = {
+export const sections: Readonly<Record<string, SettingTable>> = {
   Group: group,
   Member: member,
   Network: network,

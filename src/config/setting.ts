@@ -69,9 +69,11 @@ export function setting<T>(
 }
 
 /** Settings by the name of the field that each fills. */
-export type Table = Readonly<Record<string, Setting>>;
+export type SettingTable = Readonly<Record<string, Setting>>;
 
-export type Values<T extends Table> = { readonly [Field in keyof T]: T[Field] extends Setting<infer V> ? V : never };
+export type Values<T extends SettingTable> = {
+  readonly [Field in keyof T]: T[Field] extends Setting<infer V> ? V : never;
+};
 
 /** Where a value came from. `where` is fit for a message: `--group`, `AUTOPILOT_GROUP`, `app.yaml line 3`. */
 export interface SettingSource {

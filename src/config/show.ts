@@ -4,7 +4,7 @@ import { hookSettings } from './sections/hooks.ts';
 import { formatDuration } from './kinds.ts';
 import { fields, type Settings } from './schema.ts';
 import { maskSecrets } from './credentials/mask-secrets.ts';
-import type { Table } from './setting.ts';
+import type { SettingTable } from './setting.ts';
 
 export interface ShownSetting {
   readonly key: string;
@@ -32,7 +32,7 @@ function displayValue(field: string, value: unknown, settings: Settings): unknow
 }
 
 export function showSettings(settings: Settings): ShownSetting[] {
-  const show = (table: Table, values: object): ShownSetting[] =>
+  const show = (table: SettingTable, values: object): ShownSetting[] =>
     Object.entries(table).map(([field, { key, secret }]) => {
       const value: unknown = Reflect.get(values, field);
       return {

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { ApiServerConfig } from '../adapters/kubernetes/client-node/config.ts';
 import { describeError, UserError } from '../base/errors.ts';
 import { createLogger, flushLog } from '../base/log.ts';
-import { Repeats } from '../base/repeats.ts';
+import { LogRateLimiter } from '../base/log-rate-limiter.ts';
 import { OperatorApi } from './cluster/api.ts';
 import { GroupInformer, type OnObjectChange } from './cluster/informer.ts';
 import { MANAGER, WATCHED_KINDS } from './cluster/objects.ts';
@@ -27,7 +27,7 @@ export async function runOperator({
   const config = await ApiServerConfig.load(process.env, MANAGER);
   const namespace = allNamespaces ? undefined : (given ?? config.namespace ?? 'default');
   const api = new OperatorApi(config);
-  const repeats = new Repeats();
+  const repeats = new LogRateLimiter();
 
   const onChange: OnObjectChange = (key, before, after) => {
     const isStatus = after?.kind === 'RedisGroup' && before?.metadata.generation === after.metadata.generation;
@@ -42,7 +42,7 @@ export async function runOperator({
   });
   const queue = new GroupQueue(
     (key) => controller.reconcile(key),
-    (group, error) => repeats.isNews(group + describeError(error)) && log.warn({ group }, describeError(error)),
+    (group, error) => repeats.admit(group + describeError(error)) && log.warn({ group }, describeError(error)),
   );
 
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => void flushLog().then(() => process.exit(0)));

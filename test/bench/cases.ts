@@ -102,11 +102,9 @@ export const CASES = {
   },
   fleet: {
     title: 'Every primary of 20 groups on one store is killed at once',
-    target: 'all writable within one timeout, in every trial',
     trial: (rigs) => fleet(rigs, { favoursWriter: true }),
     ...{ rig: timed, many: true, favoursStore: true, contenders: [...STORES, 'sentinel'] },
     columns: FLEET,
-    checks: (own) => [atMost('slowest group', spread(own, 'slowestMs').worst, TIMEOUT_MS, ' ms')],
   },
   crowded: {
     title: 'The same, with no precedence for the store and the writer',

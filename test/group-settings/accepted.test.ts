@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { agentDir, agentPath } from '../../src/adapters/data-dir/paths.ts';
 import { readAccepted, withGroupSettings, writeAccepted } from '../../src/adapters/redis-conf/group-settings-file.ts';
-import { objectionTo } from '../../src/config/group-setting-rules.ts';
+import { refusalReason } from '../../src/config/group-setting-rules.ts';
 import { sharedSettingsOf, withValue } from '../../src/adapters/formats/group-settings.ts';
 import { splitWords } from '../../src/adapters/redis-conf/conf-syntax.ts';
 import { refusal, scratchDir } from '../support/scratch.ts';
@@ -38,7 +38,7 @@ test("the group's save points replace the user's", () => {
 
 test.each(['requirepass', 'masterauth', 'tls-key-file-pass', 'tls-port', 'aclfile', 'port', 'replicaof', 'max*'])(
   '%s is refused',
-  (name) => expect(objectionTo(name, '1')).not.toBeNull(),
+  (name) => expect(refusalReason(name, '1')).not.toBeNull(),
 );
 
 test("a later release's fields are kept, and its formats refused", async () => {

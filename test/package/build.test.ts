@@ -12,6 +12,11 @@ const run = promisify(execFile);
 const read = (...path) => readFileSync(join(...path), 'utf8');
 const readJson = (...path) => JSON.parse(read(...path));
 
+test('the npm package carries every dependency', () => {
+  const { dependencies, bundleDependencies } = readJson(root, 'package.json');
+  expect(bundleDependencies).toEqual(Object.keys(dependencies));
+});
+
 describe('dist/', () => {
   const dist = mkdtempSync(join(tmpdir(), 'autopilot-dist-'));
   const components = () => readJson(dist, 'sbom.cdx.json').components;

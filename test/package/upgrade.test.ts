@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { adminOf } from '../../src/tools/lab/servers/admin.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
+import { backups, useBackups } from '../backup/support.ts';
 import { configure, linesOf, PATIENT } from '../jobs/support.ts';
 import { eventually, scenario, succeed } from '../support/scenario.ts';
 import { bundle, sharedStore } from '../support/shared.ts';
@@ -66,5 +67,16 @@ describe.concurrent.each(Object.entries(UPGRADES))('when dist/ is %s', (_name, u
     );
 
     expect((await group.settled()).record.epoch).toBe(record.epoch);
+  });
+
+  scenario('an agent still starts its backup worker', { size: 1, env: PATIENT }, async (group) => {
+    useBackups(group, { AUTOPILOT_BACKUP_SCHEDULE: '* * * * * *' });
+    const { dist } = await startFromCopy(group);
+    upgrade(dist);
+
+    // One worker may have started before the upgrade.
+    const before = (await backups(group)).length;
+    await waitFor('two more snapshots', async () => (await backups(group)).length >= before + 2);
+    expect(group.journal.text()).not.toContain('The backup worker');
   });
 });

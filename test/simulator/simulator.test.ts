@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { bundleSimulator } from './bundle.js';
 
-const SEEDS = 500;
+const SEEDS = Number(process.env.SIMULATOR_SEEDS ?? 500);
 const { simulate } = await bundleSimulator();
 
 test.each([1, 501, 1001, 1501])(`the core keeps every promise under ${SEEDS} seeds from %i`, async (first) => {

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Logger } from '../../base/log.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import type { Presence } from '../../core/io.ts';
 import type { GroupRecord } from '../../core/model/record.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
@@ -40,14 +40,14 @@ export class PeerLinks {
   private closed = false;
 
   constructor(options: PeersOptions) {
-    const repeats = new Repeats();
+    const repeats = new LogRateLimiter();
     this.context = {
       self: options.self,
       resolver: options.resolver,
       observe: options.observe,
       timeoutMs: () => this.record?.timeoutMs ?? options.timeoutMs,
       warn: (message) => {
-        if (repeats.isNews(message)) options.log.warn(message);
+        if (repeats.admit(message)) options.log.warn(message);
       },
     };
     this.tick();

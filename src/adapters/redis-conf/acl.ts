@@ -7,7 +7,7 @@ import { readTextFile } from '../../base/text-file.ts';
 import { quoteWord } from './conf-syntax.ts';
 import type { RedisPlan } from './plan.ts';
 import { valueOf } from './user-conf.ts';
-import type { Keys } from '../../config/credentials/keyring.ts';
+import type { Credentials } from '../../config/credentials/keyring.ts';
 
 /**
  * Whether the user's Redis configuration defines this ACL user, which the agent then leaves alone. An ACL file counts
@@ -17,7 +17,10 @@ export function isDefinedInUserConf({ directives }: RedisPlan, user: string): bo
   return !!valueOf(directives, 'aclfile') || directives.some(({ name, args }) => name === 'user' && args[0] === user);
 }
 
-function managedUsers(plan: RedisPlan, { passwords, login }: Keys): { user: string; passwords: readonly string[] }[] {
+function managedUsers(
+  plan: RedisPlan,
+  { passwords, login }: Credentials,
+): { user: string; passwords: readonly string[] }[] {
   const users = [{ user: 'default', passwords }, ...(login.user ? [{ ...login, user: login.user }] : [])];
   return users.filter((each) => each.passwords.length > 0 && !isDefinedInUserConf(plan, each.user));
 }
@@ -26,7 +29,7 @@ function managedUsers(plan: RedisPlan, { passwords, login }: Keys): { user: stri
  * The lines for redis.conf, with the newest password only. Earlier passwords are set only by `passwordCommands`, so
  * that a restart cannot bring one back.
  */
-export function passwordLines(plan: RedisPlan, keys: Keys): string[] {
+export function passwordLines(plan: RedisPlan, keys: Credentials): string[] {
   return managedUsers(plan, keys).map(({ user, passwords: [password = ''] }) =>
     user === 'default' ? `requirepass ${quoteWord(password)}` : `user ${user} on ${hashRule(password)} ${AGENT_RIGHTS}`,
   );
@@ -35,7 +38,7 @@ export function passwordLines(plan: RedisPlan, keys: Keys): string[] {
 /**
  * Puts the current passwords in a generated redis.conf, and removes lines that CONFIG REWRITE added for those users.
  */
-export function withPasswords(conf: string, plan: RedisPlan, keys: Keys): string {
+export function withPasswords(conf: string, plan: RedisPlan, keys: Credentials): string {
   const fresh = passwordLines(plan, keys);
   const starts = managedUsers(plan, keys).flatMap(({ user }) => [
     `user ${user} `,
@@ -49,7 +52,7 @@ export function withPasswords(conf: string, plan: RedisPlan, keys: Keys): string
 }
 
 /** The commands that set the passwords of a running Redis. Each is atomic, and disconnects nobody. */
-export function passwordCommands(plan: RedisPlan, keys: Keys): RedisCommand[] {
+export function passwordCommands(plan: RedisPlan, keys: Credentials): RedisCommand[] {
   return managedUsers(plan, keys).map(({ user, passwords }) => [
     'ACL',
     'SETUSER',

@@ -10,7 +10,7 @@ import { writeIfChanged } from '../data-dir/atomic.ts';
 import { agentPath } from '../data-dir/paths.ts';
 import { amendConf } from './amend-conf.ts';
 import { quoteWord } from './conf-syntax.ts';
-import { objectionTo } from '../../config/group-setting-rules.ts';
+import { refusalReason } from '../../config/group-setting-rules.ts';
 
 const FORMAT = 1;
 const BEGIN = "# The group's settings. Change them with: redis-autopilot config set";
@@ -48,7 +48,7 @@ function readAcceptedFile(dataDir: string): z.infer<typeof fileSchema> {
 
 export function readAccepted(dataDir: string): AcceptedSettings {
   const entries = Object.entries(readAcceptedFile(dataDir).settings);
-  return new Map(entries.filter(([name, { value }]) => objectionTo(name, value) === null));
+  return new Map(entries.filter(([name, { value }]) => refusalReason(name, value) === null));
 }
 
 /** Also updates the generated redis.conf, since a sidecar's Redis is restarted with no `prestart`. */

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Endpoint } from '../../core/model/redis.ts';
-import type { Keys } from '../../config/credentials/keyring.ts';
+import type { Credentials } from '../../config/credentials/keyring.ts';
 import { createClient, sendBatch, type RedisCommand } from './client.ts';
 import { logIn } from './handshake.ts';
 
@@ -18,7 +18,7 @@ export const END_WITHOUT_SAVE: readonly RedisCommand[] = [['SHUTDOWN', 'NOSAVE']
  */
 export async function sendToBusyRedis(
   endpoint: Endpoint,
-  keys: Keys,
+  keys: Credentials,
   commands: readonly RedisCommand[],
 ): Promise<void> {
   const client = createClient({ ...endpoint, tls: keys.tls?.toOwnRedis }).on('error', () => {});

@@ -2,7 +2,7 @@ import type { Redis } from 'ioredis';
 import { UserError } from '../../base/errors.ts';
 import { NO_USER } from '../../core/model/redis.ts';
 import { AGENT_RIGHTS } from './users.ts';
-import type { Keys } from '../../config/credentials/keyring.ts';
+import type { Credentials } from '../../config/credentials/keyring.ts';
 import { keepsAof } from './aof.ts';
 import {
   describeReply,
@@ -51,7 +51,7 @@ const COMMAND_CHECKS: readonly (readonly [needs: string, call: RedisCommand])[] 
  */
 export async function handshake(
   client: Redis,
-  login: Keys['login'],
+  login: Credentials['login'],
   knownRunId: string | null,
 ): Promise<RedisServerInfo> {
   await logIn(client, login);
@@ -81,7 +81,7 @@ export async function handshake(
 }
 
 /** Tries each password in turn, since Redis may not have been given the newest yet. */
-export async function logIn(client: Redis, { user, passwords }: Keys['login']): Promise<void> {
+export async function logIn(client: Redis, { user, passwords }: Credentials['login']): Promise<void> {
   let reply: RedisReply;
   for (const password of passwords) {
     [reply] = await sendBatch(client, [user ? ['AUTH', user, password] : ['AUTH', password]]);

@@ -1,4 +1,4 @@
-import type { Keys } from '../../config/credentials/keyring.ts';
+import type { Credentials } from '../../config/credentials/keyring.ts';
 import { infoField } from './client.ts';
 import { PROBE_KEY } from './users.ts';
 import { queryRemote, type Resolve, type RemoteQuery } from './query-remote.ts';
@@ -10,7 +10,7 @@ import { queryRemote, type Resolve, type RemoteQuery } from './query-remote.ts';
  */
 export async function probe(
   target: RemoteQuery,
-  keys: Pick<Keys, 'secrets' | 'tls'>,
+  keys: Pick<Credentials, 'secrets' | 'tls'>,
   resolve: Resolve,
 ): Promise<string | null> {
   const [written, info] = (await queryRemote(target, keys, resolve, [['PERSIST', PROBE_KEY], ['INFO']]))?.replies ?? [];

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { Redis } from 'ioredis';
 import { withDeadline } from '../../base/deadline.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
-import type { Keys } from '../../config/credentials/keyring.ts';
+import type { Credentials } from '../../config/credentials/keyring.ts';
 import { createClient, sendBatch, type RedisCommand, type RedisReply } from './client.ts';
 import { passwordOf } from './users.ts';
 
@@ -22,7 +22,7 @@ export interface RemoteQuery {
  */
 export async function queryRemote(
   { endpoint, groupId, user, timeoutMs }: RemoteQuery,
-  { secrets, tls }: Pick<Keys, 'secrets' | 'tls'>,
+  { secrets, tls }: Pick<Credentials, 'secrets' | 'tls'>,
   resolve: Resolve,
   commands: readonly RedisCommand[],
 ): Promise<{ secret: string; replies: RedisReply[] } | null> {

@@ -1,6 +1,6 @@
 import { statfs } from 'node:fs/promises';
 import type { Diagnosis } from '../../core/io.ts';
-import type { Keys } from '../../config/credentials/keyring.ts';
+import type { Credentials } from '../../config/credentials/keyring.ts';
 import { infoField } from './client.ts';
 import { queryRemote, type Resolve, type RemoteQuery } from './query-remote.ts';
 
@@ -9,7 +9,7 @@ const MIB = 2 ** 20;
 /** Why full syncs from a primary fail, judged by the primary's INFO and this member's free disk space. */
 export async function diagnoseSync(
   primary: RemoteQuery,
-  keys: Keys,
+  keys: Credentials,
   resolve: Resolve,
   dataDir: string,
 ): Promise<Diagnosis | null> {

@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describeError, errorCode } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import { agentPath } from '../data-dir/paths.ts';
 import { moveAside } from '../data-dir/set-aside.ts';
 import { dataFilesOf } from './data-files.ts';
@@ -30,7 +30,7 @@ export interface SidecarDataCheckOptions {
  */
 export class SidecarDataCheck {
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
-  private readonly repeats = new Repeats(10 * 60_000);
+  private readonly repeats = new LogRateLimiter(10 * 60_000);
   private downTicks = 0;
   private running: AbortController | null = null;
   private last: { readonly fingerprint: string; readonly condition: DataFileCondition } | null = null;
@@ -86,7 +86,7 @@ export class SidecarDataCheck {
   }
 
   private logUnlessRepeated(level: 'warn' | 'error', message: string): void {
-    if (this.repeats.isNews(message)) this.options.log[level](message);
+    if (this.repeats.admit(message)) this.options.log[level](message);
   }
 }
 

@@ -5,7 +5,7 @@ import type { DetourOptions } from '../../adapters/redis/detour.ts';
 import { LONGEST_WIND_DOWN_MS } from '../../adapters/redis/forwarder.ts';
 import type { Steering } from '../../adapters/redis/steering.ts';
 import type { Logger } from '../../base/log.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
 
 /**
@@ -15,9 +15,9 @@ import type { Endpoint } from '../../core/model/redis.ts';
 export function detourOptions(plan: RedisPlan, announce: Endpoint, log: Logger): DetourOptions | undefined {
   const { localHost, binds, settings } = plan;
   if (!isLoopback(localHost) || isLoopback(announce.host)) return undefined;
-  const repeats = new Repeats();
+  const repeats = new LogRateLimiter();
   const onFailure = (reason: string): void => {
-    if (repeats.isNews('bind'))
+    if (repeats.admit('bind'))
       log.error(`Redis listens on loopback only, and cannot get its addresses back: ${reason}.`);
   };
   const local = { host: localHost, port: settings.redisPort };

@@ -9,7 +9,7 @@ import { Steering } from '../../adapters/redis/steering.ts';
 import { applyReplicationDefaults } from '../../adapters/redis/replication-defaults.ts';
 import { compareWithCleanStop } from '../../adapters/supervisor/clean-stop.ts';
 import { describeError, type UserError } from '../../base/errors.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
 import type { CleanStop, Observation } from '../../core/io.ts';
 import { FENCED, type Endpoint, type FilesAtStart } from '../../core/model/redis.ts';
@@ -40,7 +40,7 @@ export class LocalRedis {
   readonly busy: BusyRedis;
   private readonly mode: RedisMode;
   private readonly isSupervised: boolean;
-  private readonly repeats = new Repeats();
+  private readonly repeats = new LogRateLimiter();
   private hasConnected = false;
 
   constructor(private readonly options: LocalRedisOptions) {
@@ -151,11 +151,11 @@ export class LocalRedis {
    */
   private onRefusal(error: UserError): void {
     if (!this.hasConnected && !this.mode.isAdopted) this.options.onFatal(error);
-    else if (this.repeats.isNews(error.message)) this.options.log.error(describeError(error));
+    else if (this.repeats.admit(error.message)) this.options.log.error(describeError(error));
   }
 
   private logWritersClosed(count: number): void {
-    if (!this.repeats.isNews('writers')) return;
+    if (!this.repeats.admit('writers')) return;
     this.options.log.info(
       `Disconnected ${count} of Redis's clients for writing to a member that takes no writes, so that they look for the primary again.`,
     );

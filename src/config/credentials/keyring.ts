@@ -13,7 +13,7 @@ const POLL_MS = 1000;
 /** The group's secret, followed by earlier secrets that are still accepted. */
 export type Secrets = readonly [string, ...string[]];
 
-export interface Keys {
+export interface Credentials {
   /** The Redis password, followed by earlier passwords that are still accepted. Empty if Redis has no password. */
   readonly passwords: readonly string[];
   readonly secrets: Secrets;
@@ -25,12 +25,12 @@ export interface Keys {
 
 /** Holds the credentials as they rotate. Read `current` at each use: a copy goes stale. */
 export class Keyring {
-  current: Keys;
+  current: Credentials;
   private readonly password: RotatingSecret;
   private readonly secret: RotatingSecret;
   private readonly tlsFiles: TlsFiles | null;
   private tls: Tls | null;
-  private readonly listeners = new Set<(keys: Keys, before: Keys) => void>();
+  private readonly listeners = new Set<(keys: Credentials, before: Credentials) => void>();
 
   constructor(private readonly settings: Settings) {
     this.password = new RotatingSecret(settings, 'redisPassword');
@@ -47,7 +47,7 @@ export class Keyring {
   }
 
   /** Adds a listener, and gives the function that removes it. */
-  onChange(listener: (keys: Keys, before: Keys) => void): () => void {
+  onChange(listener: (keys: Credentials, before: Credentials) => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
   }
@@ -98,7 +98,7 @@ export class Keyring {
     if (!isDeepStrictEqual(tls?.pem, this.tls?.pem)) this.tls = tls;
   }
 
-  private collectKeys(): Keys {
+  private collectKeys(): Credentials {
     const { password, secret, tls } = this;
     const nowMs = performance.now();
     const passwords = password.value === undefined ? [] : [...new Set([password.value, ...password.earlier(nowMs)])];

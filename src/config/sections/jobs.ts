@@ -42,7 +42,7 @@ const watch = commandKind({
   timeoutMs: timeout('30s'),
 });
 
-export type Task = ValueOf<typeof task>;
+export type TaskSettings = ValueOf<typeof task>;
 export type Sensor = ValueOf<typeof sensor>;
 export type Coprocess = ValueOf<typeof coprocess>;
 export type Watch = ValueOf<typeof watch>;

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Feature, FeatureContext } from '../feature.ts';
 import { describeError, UserError } from '../../base/errors.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import { keepTrying } from '../../base/retry.ts';
 import { backupIdOf } from '../../core/model/record.ts';
 import { runInWorker, type WorkerContext } from './run-in-worker.ts';
@@ -15,12 +15,12 @@ export async function startBackup(context: FeatureContext): Promise<Feature> {
   if (backupContinuous && backupUrl === undefined) {
     throw new UserError('Continuous backup is on, but has nowhere to go.', 'Set --backup-url or AUTOPILOT_BACKUP_URL.');
   }
-  const repeats = new Repeats();
+  const repeats = new LogRateLimiter();
   const log = {
     info: (text: string): void => context.log.info(text),
     // The object's URL is ignored in telling repeats, since each warning during an outage names another segment.
     warn: (text: string): void => {
-      if (repeats.isNews(text.replace(/\S*\/streams\/\S*/, ''))) context.log.warn(text);
+      if (repeats.admit(text.replace(/\S*\/streams\/\S*/, ''))) context.log.warn(text);
     },
   };
   const scheduler = backupUrl === undefined ? null : new (await import('./scheduler.ts')).BackupScheduler(context, log);

@@ -1,7 +1,7 @@
 /** Runs each backup task in a worker process of its own, so that no backup work runs on the agent's event loop. */
-import { fork, type ChildProcess } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import type { Endpoint } from '../../core/model/redis.ts';
-import { readLines } from '../../base/child-process.ts';
+import { forkOwnCommand, readLines } from '../../base/child-process.ts';
 import type { Settings } from '../../config/schema.ts';
 import type { LogLine } from './progress.ts';
 import type { MessageFromWorker, MessageToWorker, WorkerTask } from './worker-messages.ts';
@@ -22,11 +22,7 @@ const FINISH_TIMEOUT_MS = 10_000;
 export async function runInWorker(task: WorkerTask, context: WorkerContext): Promise<'loaded' | 'none' | null> {
   const { settings, redis, log, signal, onBackedUp } = context;
   signal.throwIfAborted();
-  const worker = fork(process.argv[1] ?? '', ['backup', 'worker'], {
-    execArgv: [],
-    // The worker does not inherit the agent's output, since that would make the output blocking for the agent too.
-    stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
-  });
+  const worker = forkOwnCommand(['backup', 'worker']);
   if (worker.stderr) readLines(worker.stderr, (line) => log.warn(`The backup worker says: ${line}`));
   const exited = new AbortController();
   signal.addEventListener('abort', () => stopWorker(worker, task), { signal: exited.signal });

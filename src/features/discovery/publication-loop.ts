@@ -1,6 +1,6 @@
 import { describeError } from '../../base/errors.ts';
 import { Reconciler } from '../../base/reconciler.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
 import type { FeatureContext } from '../feature.ts';
 import type { Publication } from './publication.ts';
@@ -25,7 +25,7 @@ export class PublicationLoop {
     backoff: { firstMs: 10, longestMs: 2000, jitter: true },
     onError: (error) => this.logFailure(error),
   });
-  private readonly repeats = new Repeats();
+  private readonly repeats = new LogRateLimiter();
   private readonly loggedSetupErrors = new Set<SetupError['kind']>();
   private hasStarted = false;
   private wasWritable = false;
@@ -88,7 +88,7 @@ export class PublicationLoop {
     // The core already reports a store that is down.
     const { record, troubles } = this.context.status();
     if (!record || troubles.some(({ code }) => code === 'store-unavailable')) return;
-    if (this.repeats.isNews(this.publication.subject)) this.context.log.warn(this.describe(error));
+    if (this.repeats.admit(this.publication.subject)) this.context.log.warn(this.describe(error));
   }
 
   private describe(error: unknown): string {

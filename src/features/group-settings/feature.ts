@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { agentPath } from '../../adapters/data-dir/paths.ts';
 import { describeError } from '../../base/errors.ts';
 import { Reconciler } from '../../base/reconciler.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import type { StartFeature } from '../feature.ts';
 import { SettingsSync } from './settings-sync.ts';
 
@@ -11,13 +11,13 @@ const RETRY_MS = 1000;
 
 export const startGroupSettings: StartFeature = (context) => {
   const sync = new SettingsSync(context);
-  const failures = new Repeats();
+  const failures = new LogRateLimiter();
   const reconciler = new Reconciler({
     backoff: { firstMs: RETRY_MS, longestMs: RETRY_MS },
     pass: async () => ((await sync.run()) === 'try later' ? RETRY_MS : null),
     onError(error) {
       const message = `Cannot keep up with the group's Redis settings: ${describeError(error)}`;
-      if (failures.isNews(message)) context.log.warn(message);
+      if (failures.admit(message)) context.log.warn(message);
     },
   });
 

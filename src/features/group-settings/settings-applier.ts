@@ -1,6 +1,6 @@
 import { describeReply } from '../../adapters/redis/client.ts';
 import { readAccepted, writeAccepted, type AcceptedSettings } from '../../adapters/redis-conf/group-settings-file.ts';
-import { isReadAtStart, objectionTo } from '../../config/group-setting-rules.ts';
+import { isReadAtStart, refusalReason } from '../../config/group-setting-rules.ts';
 import type { SettingProposal, SettingsProgress, SharedSettings } from '../../adapters/formats/group-settings.ts';
 import type { FeatureContext } from '../feature.ts';
 
@@ -37,7 +37,7 @@ export class SettingsApplier {
    */
   async try({ name, value }: SettingProposal): Promise<string | null> {
     const accepted = readAccepted(this.dataDir);
-    const objection = objectionTo(name, value);
+    const objection = refusalReason(name, value);
     if (objection !== null) return objection;
     if (name === 'databases') {
       const running = await this.get(name);
@@ -69,7 +69,7 @@ export class SettingsApplier {
   }
 
   private async applyOne(accepted: AcceptedSettings, name: string, value: string): Promise<SetResult> {
-    const objection = objectionTo(name, value);
+    const objection = refusalReason(name, value);
     const result = objection === null ? await this.noteAndSet(accepted, name, value) : refusal(objection);
     const entry = accepted.get(name);
     if (!entry || result.kind === 'refused' || entry.value === value) return result;

@@ -5,7 +5,7 @@ import { configValue, throwIfRefused } from '../../adapters/redis/client.ts';
 import { describeError } from '../../base/errors.ts';
 import { publish } from '../../base/metrics.ts';
 import { Reconciler } from '../../base/reconciler.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import { keyringOf, type Keyring } from '../../config/credentials/keyring.ts';
 import type { FeatureContext, NewRedisProcess, StartFeature } from '../feature.ts';
 
@@ -14,7 +14,7 @@ const BACKOFF = { firstMs: 1000, longestMs: 1000 };
 export const startRotation: StartFeature = (context) => {
   const { log, redisPlan: plan, askRedis } = context;
   const keyring = keyringOf(plan.settings);
-  const failures = new Repeats();
+  const failures = new LogRateLimiter();
   let redis: NewRedisProcess | null = null;
   let hasRotated = isRotating(keyring);
 
@@ -33,7 +33,7 @@ export const startRotation: StartFeature = (context) => {
     },
     onError(error) {
       const message = `Cannot give Redis its present passwords and certificate: ${describeError(error)}.`;
-      if (failures.isNews(message)) log.warn(`${message} The agent keeps trying.`);
+      if (failures.admit(message)) log.warn(`${message} The agent keeps trying.`);
     },
   });
 

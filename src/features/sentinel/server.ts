@@ -2,7 +2,7 @@
 import type { Feature, FeatureContext } from '../feature.ts';
 import { descriptorsFor } from '../../base/descriptors.ts';
 import { describeError, UserError } from '../../base/errors.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import { publish } from '../../base/metrics.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
 import type { Settings } from '../../config/schema.ts';
@@ -30,12 +30,12 @@ export async function serveSentinel(context: FeatureContext): Promise<Feature> {
   const passwords = passwordsOf(settings);
   const hold = new QuestionHold();
   const eventTracker = new EventTracker();
-  const repeats = new Repeats();
+  const repeats = new LogRateLimiter();
   const { maxConnections, maxClients } = connectionLimits(context);
   const clients = new SentinelClients(
     maxClients,
     (connections) => dispatcher(allCommands(context, hold, connections, passwords), settings.sentinelRequireAuth),
-    (error) => repeats.isNews('bug') && log.error({ err: error }, 'Dropped a Sentinel client on meeting a bug.'),
+    (error) => repeats.admit('bug') && log.error({ err: error }, 'Dropped a Sentinel client on meeting a bug.'),
   );
 
   const listener = new SentinelListener(settings, maxConnections, (socket) => clients.accept(socket));
@@ -45,7 +45,7 @@ export async function serveSentinel(context: FeatureContext): Promise<Feature> {
     hold.release();
   };
   const logPortError = (error: unknown): void => {
-    if (repeats.isNews('port')) log.error(describeError(error));
+    if (repeats.admit('port')) log.error(describeError(error));
   };
   const onCutOffChange = (isCutOff: boolean): void => {
     if (isCutOff) {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { FeatureContext } from '../feature.ts';
 import { formatAddress } from '../../base/address.ts';
 import { describeError } from '../../base/errors.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import { sameEndpoint, type Endpoint } from '../../core/model/redis.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
 import { dnsCache } from '../../base/dns-cache.ts';
@@ -25,7 +25,7 @@ export async function trackSource(
 ): Promise<void> {
   const { log, observeSource, askRedis } = context;
   const locator = new SourceLocator(source);
-  const repeats = new Repeats();
+  const repeats = new LogRateLimiter();
   const resolver = dnsCache;
   let known: Endpoint | null = null;
   let primary: RemoteServer | undefined;
@@ -56,7 +56,7 @@ export async function trackSource(
   });
   while (!signal.aborted) {
     const found = await find().catch((error: unknown) => {
-      if (!signal.aborted && repeats.isNews('lost')) log.warn(`Cannot find the source: ${describeError(error)}.`);
+      if (!signal.aborted && repeats.admit('lost')) log.warn(`Cannot find the source: ${describeError(error)}.`);
     });
     if (found && !signal.aborted && !sameEndpoint(known, found)) {
       known = found;

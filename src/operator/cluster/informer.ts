@@ -2,7 +2,7 @@ import { ListWatch, type KubernetesObject } from '@kubernetes/client-node';
 import { describeError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
 import { Reconciler } from '../../base/reconciler.ts';
-import { Repeats } from '../../base/repeats.ts';
+import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import { OperatorApiError, type OperatorApi, type ObjectQuery } from './api.ts';
 import { groupLabelsOf, KINDS, type ObjectKind, type LiveObject } from './objects.ts';
 import { BoundedWatch, GONE } from './watch.ts';
@@ -26,7 +26,7 @@ export class GroupInformer {
   private informer: ListWatch<KubernetesObject> | undefined;
   /** Each object as it was last passed on, since the library's events do not say what an object was before. */
   private readonly lastSeen = new Map<string, LiveObject>();
-  private readonly repeats = new Repeats();
+  private readonly repeats = new LogRateLimiter();
   private readonly query: ObjectQuery;
 
   constructor(
@@ -81,7 +81,7 @@ export class GroupInformer {
 
   private warn(error: unknown): void {
     const message = describeError(error) + (REMEDIES.get(error instanceof OperatorApiError ? error.status : 0) ?? '');
-    if (this.repeats.isNews(message)) this.log.warn(message);
+    if (this.repeats.admit(message)) this.log.warn(message);
   }
 
   private passOn(object: LiveObject, state: 'present' | 'deleted'): void {

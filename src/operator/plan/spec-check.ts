@@ -1,7 +1,7 @@
 /** Finds the mistakes in a spec that the API server cannot see, before anything is written. */
 import { Cron } from 'croner';
 import { describeError } from '../../base/errors.ts';
-import { objectionTo } from '../../config/group-setting-rules.ts';
+import { refusalReason } from '../../config/group-setting-rules.ts';
 import { loadSettings } from '../../config/load.ts';
 import { allSettings } from '../../config/schema.ts';
 import type { LiveSecret } from '../cluster/objects.ts';
@@ -14,7 +14,7 @@ export function specErrorOf(observed: ObservedGroup): string | undefined {
   const { group, record, statefulSet } = observed;
   const { spec, name } = group;
   for (const [setting, value] of Object.entries(spec.redis.settings)) {
-    const reason = objectionTo(setting, String(value));
+    const reason = refusalReason(setting, String(value));
     if (reason) return `redis.settings cannot have ${setting}: ${reason}.`;
   }
   const storage = statefulSet?.spec.volumeClaimTemplates?.[0]?.spec.resources.requests.storage;

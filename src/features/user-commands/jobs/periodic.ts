@@ -2,7 +2,7 @@
 import type { CommandOptions } from '../process/run-command.ts';
 import { publish } from '../../../base/metrics.ts';
 import type { Job } from './job.ts';
-import type { Sensor, Task } from '../../../config/sections/jobs.ts';
+import type { Sensor, TaskSettings } from '../../../config/sections/jobs.ts';
 
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
@@ -13,11 +13,11 @@ async function repeat(job: Job, firstMs: number, intervalMs: number, act: () => 
   }
 }
 
-function hasRole(job: Job, { role }: Task): boolean {
+function hasRole(job: Job, { role }: TaskSettings): boolean {
   return role === 'any' || role === job.environment.role();
 }
 
-export function runTask(job: Job, task: Task): Promise<void> {
+export function runTask(job: Job, task: TaskSettings): Promise<void> {
   const { command, intervalMs, timeoutMs = intervalMs } = task;
   const isDue = (): boolean => hasRole(job, task);
   return repeat(job, intervalMs, intervalMs, async () => {

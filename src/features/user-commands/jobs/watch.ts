@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { formatAddress } from '../../../base/address.ts';
 import { describeError } from '../../../base/errors.ts';
-import { Repeats } from '../../../base/repeats.ts';
+import { LogRateLimiter } from '../../../base/log-rate-limiter.ts';
 import { watchService } from '../../../adapters/service-watch/watch.ts';
 import type { Job } from './job.ts';
 import type { Watch } from '../../../config/sections/jobs.ts';
@@ -33,7 +33,7 @@ export async function runWatch(job: Job, watch: Watch): Promise<void> {
     delivering = null;
   };
 
-  const errors = new Repeats();
+  const errors = new LogRateLimiter();
   await watchService(
     job.environment.settings(),
     { service, namespace, tag },
@@ -44,7 +44,7 @@ export async function runWatch(job: Job, watch: Watch): Promise<void> {
     job.signal,
     (error) => {
       const cause = describeError(error).replace(/\.$/, '');
-      if (errors.isNews(cause)) job.log('warn', `cannot see ${service}: ${cause}`);
+      if (errors.admit(cause)) job.log('warn', `cannot see ${service}: ${cause}`);
     },
   );
   if (!job.signal.aborted) await once(job.signal, 'abort');

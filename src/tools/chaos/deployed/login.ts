@@ -10,7 +10,7 @@ import { UserError } from '../../../base/errors.ts';
 import { isMapping } from '../../../config/config-file.ts';
 import { readTls, tlsFilesOf } from '../../../config/credentials/tls.ts';
 import { CONFIG_VARIABLE } from '../../../config/flags.ts';
-import { fold } from '../../../config/nearest.ts';
+import { normalizeKey } from '../../../config/nearest.ts';
 import { fields, type Settings } from '../../../config/schema.ts';
 import type { Setting } from '../../../config/setting.ts';
 import type { RedisTarget } from '../../lab/client.ts';
@@ -73,7 +73,8 @@ class PodSettings {
     const given = await this.variable(variable);
     if (given) return given;
     const config = await (this.config ??= this.readConfig());
-    const [, value] = Object.entries(isMapping(config) ? config : {}).find(([name]) => fold(name) === fold(key)) ?? [];
+    const [, value] =
+      Object.entries(isMapping(config) ? config : {}).find(([name]) => normalizeKey(name) === normalizeKey(key)) ?? [];
     return typeof value === 'string' && value !== '' ? value : undefined;
   }
 
