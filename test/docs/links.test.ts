@@ -30,3 +30,10 @@ test('the README leads to every page of the manual', () => {
   const listed = linksOf('README.md').map(({ target }) => target);
   expect(pages.filter((page) => page.startsWith('docs/') && !listed.includes(page))).toEqual([]);
 });
+
+test('every path that the page on developing names exists', () => {
+  const paths = [...proseOf('docs/developing.md').matchAll(/`([\w-]+(?:\/[\w.-]+)+)`/g)].map(([, path]) => path);
+  const exists = (path) => ['.', 'src'].some((folder) => existsSync(join(root, folder, path)));
+  expect(paths.length).toBeGreaterThan(20);
+  expect(paths.filter((path) => !exists(path))).toEqual([]);
+});
