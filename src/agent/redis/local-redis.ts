@@ -96,7 +96,7 @@ export class LocalRedis {
     await this.steering.connection.ask([['CONFIG', 'SET', 'min-replicas-to-write', FENCED]]);
   }
 
-  /** Ends a supervised Redis, or lets a sidecar's Redis stop. `clean` is set if the state file vouches for the data. */
+  /** Ends a supervised Redis, or lets a sidecar's Redis stop. `clean` is set if the state file proves the position of the data. */
   async stop(saved: boolean, clean: CleanStop | null): Promise<void> {
     await this.mode.stop(saved, async () => {
       if (clean) await this.snapshots.noteFiles(clean);
