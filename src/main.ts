@@ -26,6 +26,7 @@ declare const ARCHIVE: {
 /** A child of `forkRunningCode` is started as `node - PATH ARGS`, and inherits the archive as this descriptor. */
 const INHERITED_FD = 4;
 
+// An agent starts Node again with its V8 flags, before it has loaded anything.
 if (process.argv[2] === 'run') restartWithAgentFlags();
 
 const isForked = process.argv[1] === '-';

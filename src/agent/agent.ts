@@ -20,7 +20,7 @@ import { AgentEvents } from './events.ts';
 import { LocalCommands } from './local-commands.ts';
 import { Loop } from './loop.ts';
 import { memberOptions } from './member-options.ts';
-import { othersHoldData, othersServe } from './other-members.ts';
+import { needsLocalRedis, othersHoldData, othersServe } from './other-members.ts';
 import { perform, type ActionTargets } from './perform.ts';
 import { LocalRedis } from './redis/local-redis.ts';
 import { RunningFeatures } from './running-features.ts';
@@ -103,6 +103,7 @@ export class Agent {
       onNewProcess: events.redisProcess.emit,
       othersHoldData: () => othersHoldData(loop.status()),
       othersServe: () => othersServe(loop.status(), this.settings),
+      othersNeedRedis: () => needsLocalRedis(loop.status(), this.settings),
       onFatal: (error) => onExit({ kind: 'failed', error }),
     }));
     events.status.add((status) => redis.onStatus(status));

@@ -1,5 +1,5 @@
 import { parseAddress } from '../base/address.ts';
-import type { RoutineAction, Observation } from '../core/io.ts';
+import type { UnloggedAction, Observation } from '../core/io.ts';
 import type { PeerLinks } from '../adapters/peers/peers.ts';
 import type { DnsCache } from '../base/dns-cache.ts';
 import { isPortOpen } from '../adapters/redis/port-check.ts';
@@ -8,7 +8,7 @@ import { diagnoseSync } from '../adapters/redis/sync-diagnosis.ts';
 import { keyringOf } from '../config/credentials/keyring.ts';
 import type { Settings } from '../config/schema.ts';
 
-type Question = Extract<RoutineAction, { kind: 'probe' | 'survey' | 'inquire' | 'checkPort' | 'diagnoseSync' }>;
+type Question = Extract<UnloggedAction, { kind: 'probe' | 'survey' | 'inquire' | 'checkPort' | 'diagnoseSync' }>;
 
 /** Puts one of the core's questions to another agent or its Redis. Gives null if the core has nothing to observe. */
 export async function askOthers(

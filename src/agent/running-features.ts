@@ -42,7 +42,7 @@ export class RunningFeatures {
       try {
         await feature.stop?.();
       } catch (error) {
-        this.log.warn(`A service failed to stop: ${describeError(error)}`);
+        this.log.warn(`A feature failed to stop: ${describeError(error)}`);
       }
     });
     await Promise.race([Promise.all(stops), new Promise((resolve) => setTimeout(resolve, STOP_TIMEOUT_MS))]);

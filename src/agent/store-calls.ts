@@ -46,8 +46,8 @@ export class StoreCalls {
   write(record: GroupRecord, version: string | null): void {
     const { store, observe } = this.options;
     this.timed('write', store.compareAndSet(record, version)).then(
-      (written) => observe(written === null ? { kind: 'writeLost' } : { kind: 'written', version: written }),
-      (error: unknown) => observe({ kind: 'writeFailed', reason: describeError(error) }),
+      (written) => observe(written === null ? { kind: 'writeRejected' } : { kind: 'written', version: written }),
+      (error: unknown) => observe({ kind: 'writeInDoubt', reason: describeError(error) }),
     );
   }
 

@@ -14,11 +14,12 @@ export class Reconciler {
   private dueAtMs = Infinity;
   private retries = new AbortController();
   private running = Promise.resolve();
+  private failuresInARow = 0;
   private isStopped = false;
 
   constructor(private readonly options: ReconcilerOptions) {}
 
-  /** Asks for a pass within `delayMs`. The earliest request counts, and it ends a backoff. */
+  /** Asks for a pass within `delayMs`. The earliest request counts, and it cuts the wait after a failure short. */
   wake(delayMs = 0): void {
     const atMs = performance.now() + delayMs;
     if (this.isStopped || this.dueAtMs <= atMs) return;
@@ -41,15 +42,21 @@ export class Reconciler {
     this.retries.abort();
     const { signal } = (this.retries = new AbortController());
     this.running = this.running.then(async () => {
-      const restMs = await keepTrying(() => this.runPass(), { backoff: this.options.backoff, signal });
+      // The backoff goes on from where it was, so that frequent requests do not make the retries frequent too.
+      const { backoff } = this.options;
+      const firstMs = Math.min(backoff.longestMs, backoff.firstMs * 2 ** this.failuresInARow);
+      const restMs = await keepTrying(() => this.runPass(), { backoff: { ...backoff, firstMs }, signal });
       if (typeof restMs === 'number') this.wake(restMs);
     });
   }
 
   private async runPass(): Promise<number | null> {
     try {
-      return await this.options.pass();
+      const restMs = await this.options.pass();
+      this.failuresInARow = 0;
+      return restMs;
     } catch (error) {
+      this.failuresInARow++;
       if (!this.isStopped) this.options.onError(error);
       throw error;
     }

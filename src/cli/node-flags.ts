@@ -16,10 +16,17 @@ export function restartWithAgentFlags(): void {
   const { execve } = process as { execve?: Execve };
   const missing = AGENT_FLAGS.filter((flag) => !process.execArgv.includes(flag));
   if (missing.length === 0 || Number.parseInt(process.versions.node) > NEWEST_TESTED_NODE) return;
+  if (usesInheritedDescriptors()) return;
   // The user's own flags come last, and so win.
   execve?.(
     process.execPath,
     [process.execPath, ...missing, ...process.execArgv, ...process.argv.slice(1)],
     process.env,
   );
+}
+
+/** Only the standard streams survive the replacement. A parent's IPC channel or a file such as /dev/fd/3 would not. */
+function usesInheritedDescriptors(): boolean {
+  const given = [...process.argv, ...Object.values(process.env)];
+  return process.send !== undefined || given.some((text) => /\/(dev|proc\/self)\/fd\//.test(text ?? ''));
 }

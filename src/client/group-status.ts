@@ -4,7 +4,7 @@ import { formatAddress, localHost } from '../base/address.ts';
 import { describeError, UserError } from '../base/errors.ts';
 import { confirmationsOf, entryOf, type GroupRecord, type MemberEntry } from '../core/model/record.ts';
 import type { Endpoint } from '../core/model/redis.ts';
-import type { MemberSummary, Role, Trouble } from '../core/model/status.ts';
+import type { MemberSummary, ReportedRole, Trouble } from '../core/model/status.ts';
 import { getStatus } from '../adapters/http/get.ts';
 import type { AgentStatus as CoreStatus } from '../adapters/http/routes.ts';
 import type { Settings } from '../config/schema.ts';
@@ -35,7 +35,7 @@ export interface GroupStatus {
 export interface MemberRow extends MemberEntry, Pick<MemberSummary, 'standing' | 'redis' | 'priority' | 'lagBytes'> {
   /** Whether the member's agent answered. If not, the other fields hold what other members know of it. */
   readonly answered: boolean;
-  readonly role: Role | 'unknown';
+  readonly role: ReportedRole | 'unknown';
   readonly ready: boolean | null;
   readonly epoch: number | null;
   readonly offset: number | null;

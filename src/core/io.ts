@@ -12,7 +12,7 @@ export interface MemberOptions {
   readonly address: Address;
   /** The Kubernetes namespace of the store, if it is there. */
   readonly home?: string | undefined;
-  /** The agent can kill its Redis. */
+  /** The agent runs Redis as its child process. */
   readonly supervised: boolean;
   /** The higher is preferred; 0 is never primary. */
   readonly priority: number;
@@ -73,10 +73,10 @@ export type Observation =
   | { readonly kind: 'watched'; readonly stored: StoredRecord }
   /** The watch has broken. The core reads, to learn whether the store has too. */
   | { readonly kind: 'watchFailed' }
-  /** The answers to `write`. An error of any kind is `writeFailed`: the write may still land. */
+  /** The answers to `write`. `writeRejected`: it lost the compare-and-set. After any error it may still land. */
   | { readonly kind: 'written'; readonly version: string }
-  | { readonly kind: 'writeLost' }
-  | { readonly kind: 'writeFailed'; readonly reason: string }
+  | { readonly kind: 'writeRejected' }
+  | { readonly kind: 'writeInDoubt'; readonly reason: string }
   /** The answer to `poll` and `steer`, taken after their commands ran, whether or not Redis accepted them all. */
   | { readonly kind: 'redis'; readonly seq: number; readonly view: RedisView; readonly refused: string | null }
   /** No view could be had (a lost connection, BUSY, a wrong password). The commands may or may not have run. */
@@ -118,8 +118,8 @@ export type Observation =
   /** `lingerMs`: how long to stay in a group that serves, for the sake of clients that are still led here. */
   | { readonly kind: 'stop'; readonly lingerMs?: number };
 
-/** Actions that only ask or tell. They change nothing, and are not logged. */
-export type RoutineAction =
+/** Actions that are too frequent or too harmless to log. */
+export type UnloggedAction =
   /** A consistent read. At most one is out at a time, and it must be answered. */
   | { readonly kind: 'read' }
   /** Ask Redis for a view of itself. */
@@ -195,7 +195,7 @@ export type Decision = { readonly reason: string } & (
   | { readonly kind: 'note'; readonly level: 'debug' | 'info' | 'warn' | 'error' }
 );
 
-export type Action = RoutineAction | Decision;
+export type Action = UnloggedAction | Decision;
 
 /** What one call of `Member.decide` gives. */
 export interface StepResult {

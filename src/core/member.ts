@@ -80,7 +80,7 @@ export class Member {
   observe(observation: Observation, nowMs: number): boolean {
     const canWait =
       observation.kind === 'report'
-        ? this.isRoutine(observation.report, nowMs)
+        ? this.canWaitForBeat(observation.report, nowMs)
         : observation.kind === 'redisDown' && this.state.redis.downReason !== null;
     this.route(observation, nowMs);
     this.updateRole(nowMs);
@@ -206,10 +206,10 @@ export class Member {
         return recordCache.onWatchFailed();
       case 'written':
         return recordCache.onWritten(observation.version);
-      case 'writeLost':
+      case 'writeRejected':
         return recordCache.onWritten(null);
-      case 'writeFailed':
-        return recordCache.onWriteFailed(observation.reason, nowMs);
+      case 'writeInDoubt':
+        return recordCache.onWriteInDoubt(observation.reason, nowMs);
       case 'peerConnected':
         return this.reporter.onPeerConnected(observation.name);
       case 'probed':
@@ -268,7 +268,7 @@ export class Member {
   }
 
   /** The report only repeats the sender's last with a later offset and promise, and this member waits for neither. */
-  private isRoutine(report: Report, nowMs: number): boolean {
+  private canWaitForBeat(report: Report, nowMs: number): boolean {
     if (!this.current || report.relay) return false;
     const { role, record } = this.current;
     const isSenderSettled = report.redis === null || entryOf(record, report.name)?.standing === 'voter';

@@ -7,9 +7,15 @@ export interface Timing {
   // Heartbeats and the lease
 
   readonly heartbeatMs: number;
-  /** Two heartbeats have been missed. A replica then probes the primary, and a primary drops its only voter. */
+  /**
+   * After this long, an answer is overdue. A replica then probes the primary, and a primary drops its only voter. It is
+   * also the timeout of each question to another member.
+   */
   readonly overdueMs: number;
-  /** How long the primary relies on a promise. The rest of T covers clock drift and the fence's way to Redis. */
+  /**
+   * How long a promise, or any other sign of life, is relied on. The rest of T covers clock drift and the fence's way
+   * to Redis.
+   */
   readonly leaseMs: number;
   /** How long others wait for the slow lease to end. A primary without voters holds it by writing the record. */
   readonly slowLeaseMs: number;
@@ -29,7 +35,7 @@ export interface Timing {
 
   // Elections
 
-  /** How long a winner waits for members that are in touch to seal, so that they start out on its roster. */
+  /** The wait for stragglers: by a winner for members in touch to seal, and by a name check for the last answer. */
   readonly gatherMs: number;
   /** How long a serving primary gets to turn a forced failover into a switchover, which loses nothing. */
   readonly forcedFailoverGraceMs: number;
@@ -51,11 +57,11 @@ export interface Timing {
   readonly pauseHoldsMs: number;
   /** After a handover that nobody asked for has failed, the next one waits this long. */
   readonly handoverRetryMs: number;
-  /** A new agent is unfit until its health hook has run, so it hands nothing over for that until then. */
+  /** For this long after the agent starts, being unfit causes no handover, since the health hook may not have run. */
   readonly unfitGraceMs: number;
   /** The longest wait for queue workers to be idle. It must leave a handover time within `forcedFailoverGraceMs`. */
   readonly workerWaitMs: number;
-  /** If the next primary's Redis port is blocked too, it stays this long, by when it has no voters left. */
+  /** After a failover for a blocked port, the new primary waits this long before it resigns for the same reason. */
   readonly blockedPortAgainMs: number;
 
   // A Redis that does not work

@@ -19,7 +19,7 @@ export const WRITE_ORDER = [
   'claim',
   /** The primary's routine writes, such as the renewal of the slow lease: `routineAmendment`. */
   'routine',
-  /** Admit, promote, demote or remove a replica: `Roster`. */
+  /** Admit or remove a replica, or make it a voter or a learner: `Roster`. */
   'roster',
   /** Note how much a failover discarded: `DiscardedWrites`. */
   'history',

@@ -1,5 +1,6 @@
 /**
- * A feature runs beside the member and takes no part in its decisions. To add one, give it a folder here whose
+ * A feature runs beside the member, and affects the core only through `observeFitness`, `observeSource` and `load`.
+ * To add one, give it a folder here whose
  * `feature.ts` exports a `StartFeature`, and add that to the list in agent/features.ts.
  */
 import type { RedisPlan } from '../adapters/redis-conf/plan.ts';

@@ -1,4 +1,5 @@
 // What becomes of clients whose address still leads to the old primary.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { createClient } from 'redis';
 import { expect } from 'vitest';
@@ -109,16 +110,24 @@ scenario('a handover that is given up leaves the primary as it was', listeningOn
   }
 });
 
-scenario(
-  "a crashed primary's address leads to the new one before its Redis is restarted",
-  listeningOnAll({ AUTOPILOT_ADDRESS_DELAY: '10s' }),
-  async (group) => {
-    const first = await group.start();
-    first.primary.killRedis();
-    const second = await failedOver(group, first, first.replicas);
-    expect(await runIdAt(first.primary)).toBe(await ownRunId(second.primary));
-    expect(await ownRunId(first.primary)).toBeNull();
-    await group.settled();
-    await expectLeadsToItself(first.primary);
-  },
-);
+for (const [failover, delayMs] of [
+  ['quick', 0],
+  ['slow', 600],
+]) {
+  scenario(
+    `after a ${failover} failover, a crashed primary's address leads to the new one before its Redis is restarted`,
+    listeningOnAll({ AUTOPILOT_ADDRESS_DELAY: '10s' }),
+    async (group) => {
+      const first = await group.start();
+      for (const replica of first.replicas) replica.freeze('agent');
+      first.primary.killRedis();
+      await sleep(delayMs);
+      for (const replica of first.replicas) replica.thaw();
+      const second = await failedOver(group, first, first.replicas);
+      expect(await runIdAt(first.primary)).toBe(await ownRunId(second.primary));
+      expect(await ownRunId(first.primary)).toBeNull();
+      await group.settled();
+      await expectLeadsToItself(first.primary);
+    },
+  );
+}

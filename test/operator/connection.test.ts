@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { ObjectClient } from '../../src/adapters/kubernetes/client-node/object-client.ts';
@@ -60,6 +61,22 @@ test("the first of several files wins, and a plugin or a pod's account may give 
     writeFileSync(join(dir, name), text);
   expect((await inPod()).namespace).toBe('own');
   await listRoles(inPod());
+});
+
+test('a login page in place of the API is no success', async () => {
+  const proxy = createServer(({ url }, response) => {
+    if (url === '/login') response.writeHead(200, { 'content-type': 'text/html' }).end('<html>');
+    else response.writeHead(302, { location: '/login' }).end();
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => proxy.close().closeAllConnections());
+  const clusters = [{ name: 'lab', cluster: { server: `http://127.0.0.1:${proxy.address().port}` } }];
+  const client = new ObjectClient(await load(JSON.stringify({ ...lab, clusters })), {
+    timeoutMs: 30_000,
+    kinds: KINDS,
+  });
+  const role = { apiVersion: KINDS.Role.apiVersion, kind: 'Role', metadata: { name: 'a', namespace: 'redis' } };
+  await expect(client.create(role)).rejects.toThrow('the answer is not JSON');
 });
 
 test.each([

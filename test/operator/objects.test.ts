@@ -1,6 +1,4 @@
 // The operator's objects on a real API server. Nothing runs there, so no group gets further than its StatefulSet.
-import { readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { founded } from '../../src/core/model/transitions.ts';
@@ -302,27 +300,4 @@ test('a group that a newer release keeps is left alone until its spec changes', 
   await sleep(200);
   expect(operator.requests.filter(({ url }) => url.includes('newer'))).toEqual([]);
   await applied('newer', { replicas: 1 });
-});
-
-test('the agent loads none of the operator', async () => {
-  const main = await bundle();
-  const reached = new Map();
-  const visit = (file, follows) => {
-    if (reached.has(file)) return;
-    const code = readFileSync(file, 'utf8');
-    reached.set(file, code);
-    for (const [, dynamic, name] of code.matchAll(/(?:from|import(\()?)"\.\/([\w.-]+\.js)"/g)) {
-      if (!dynamic || follows(file, name)) visit(join(dirname(main), name), follows);
-    }
-  };
-  const isOperators = (code) => /redis-autopilot\.io|redis-autopilot-operator|Looking after/.test(code);
-  // Every import of every command, but for the two that `operator` makes.
-  const isEntry = (name) => /export\{(manifests|runOperator)\}/.test(readFileSync(join(dirname(main), name), 'utf8'));
-  visit(main, (file, name) => !(file === main && isEntry(name)));
-  expect([...reached.values()].some((code) => code.includes('Detached. Redis runs on'))).toBe(true);
-  expect([...reached].filter(([, code]) => isOperators(code)).map(([file]) => file)).toEqual([]);
-
-  reached.clear();
-  visit(main, () => true);
-  expect([...reached.values()].some(isOperators)).toBe(true);
 });

@@ -1,7 +1,10 @@
-import { readFileSync } from 'node:fs';
-import { describe, expect } from 'vitest';
+import { spawnSync } from 'node:child_process';
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
 import { findProgram } from '../support/programs.ts';
 import { scenario } from '../support/scenario.ts';
+import { scratchFile } from '../support/scratch.ts';
+import { bundle } from '../support/shared.ts';
 
 const commandLineOf = ({ pid }) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
 
@@ -17,4 +20,12 @@ describe.runIf(process.platform === 'linux')("on the image's Node", async () => 
       expect(await primary.stop()).toBe(0);
     },
   );
+
+  test('a secret may still come through an inherited descriptor', async () => {
+    const env = { AUTOPILOT_REDIS_PASSWORD_FILE: '/dev/fd/3' };
+    const stdio = ['ignore', 'ignore', 'pipe', openSync(scratchFile('secret', 'hunter2'), 'r')];
+    const { stderr } = spawnSync(node, [await bundle(), 'run'], { env, stdio, encoding: 'utf8' });
+    closeSync(stdio[3]);
+    expect(stderr).toContain('No store is set.');
+  });
 });

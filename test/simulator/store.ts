@@ -31,8 +31,8 @@ export class ModelStore {
   }
 
   write(agent: Agent, record: GroupRecord, version: string | null): void {
-    this.call(agent, { kind: 'writeFailed', reason: 'timeout' }, () => {
-      if (version !== this.snapshot.version) return { kind: 'writeLost' };
+    this.call(agent, { kind: 'writeInDoubt', reason: 'timeout' }, () => {
+      if (version !== this.snapshot.version) return { kind: 'writeRejected' };
       this.onWrite?.(agent);
       if (this === this.world.store) this.world.checkers.onWrite(agent.host, record);
       return { kind: 'written', version: this.put(record) };

@@ -28,7 +28,7 @@ function printStatus({ world, print }: Stage): void {
     const lacks = redis?.missing.length ? 'lacks a write' : '';
     const facts = [
       role,
-      redis?.takesWrites && 'takes writes',
+      redis?.takesWrites ? 'takes writes' : redis && !redis.upstream && !redis.frozen && 'refuses writes',
       ready && 'ready',
       lacks,
       ...troubles.map(({ code }) => code),
@@ -69,6 +69,14 @@ export const EVENTS: [RegExp, Happen][] = [
   [/^wait ([\d.]+) T$/, ({ world }, timeouts) => world.runFor(Number(timeouts) * T)],
   [/^status$/, printStatus],
   [/^roster$/, printRoster],
+  [
+    /^keys$/,
+    ({ world, print }) => print(world.hosts.map(({ name, redis }) => `${name} has ${redis!.view().keys}`).join(', ')),
+  ],
+  [
+    /^(m\d): Redis is told by hand to follow (m\d)$/,
+    (stage, label, other) => void hostOf(stage, label).redis!.replicaOf(hostOf(stage, other).redis!.endpoint),
+  ],
   [/^show how Redis is steered$/, ({ hidden }) => void hidden.delete('steer')],
   [/^end of (.*)$/, ({ endings }, event) => endings.get(event)!()],
   [/^the store loses the record$/, ({ world }) => world.store.forget()],
@@ -82,14 +90,14 @@ export const EVENTS: [RegExp, Happen][] = [
   [/^a client writes$/, ({ world }) => world.clients.write()],
   [/^failover --force --to (m\d)$/, (stage, label) => harm(stage, label, 'forced failover')],
   [
-    /^(m\d): is cut off as its next write lands$/,
-    (stage, label) => {
+    /^(m\d): (.*), as its next write lands$/,
+    (stage, label, fault) => {
       const { store } = stage.world;
       let mend = () => {};
       store.onWrite = ({ host }) => {
         if (host.label !== label) return;
         store.onWrite = null;
-        mend = harm(stage, label, 'cut from store')!;
+        mend = harm(stage, label, fault)!;
       };
       return () => mend();
     },

@@ -73,7 +73,7 @@ function run(stage: Stage, event: string): void {
   const found = EVENTS.find(([pattern]) => pattern.test(event));
   if (!found) throw new Error(`No such event: ${event}`);
   const [pattern, happen] = found;
-  if (!/^(wait|status|roster|show)/.test(event)) stage.sinceMs = stage.world.clock.nowMs;
+  if (!/^(wait|status|roster|keys|show)/.test(event)) stage.sinceMs = stage.world.clock.nowMs;
   const ending = happen(stage, ...pattern.exec(event)!.slice(1));
   if (ending) stage.endings.set(event, ending);
   stage.world.onChange();

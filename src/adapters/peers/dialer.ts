@@ -48,7 +48,7 @@ export class Dialer {
     });
   }
 
-  /** Dials at once if a link is needed, and starts the backoff afresh. */
+  /** Dials at once if a link is needed. */
   wake(): void {
     this.reconciler.wake();
   }

@@ -43,7 +43,7 @@ export interface SupervisorOptions {
   readonly onFatal: (error: UserError) => void;
   /** Whether a damaged data file may be set aside. */
   readonly othersHoldData: () => Promise<boolean>;
-  /** Resolves when a restart is in no failover's way. */
+  /** A restart of Redis waits for this. */
   readonly beforeRestart?: () => Promise<void>;
   /** Sends SHUTDOWN NOSAVE. */
   readonly shutdownNoSave?: () => Promise<unknown>;

@@ -6,6 +6,10 @@ import type { UserError } from '../../base/errors.ts';
 import { endDetour } from './detour.ts';
 import type { RedisMode, RedisModeOptions } from './mode.ts';
 
+/** How long a restart waits to see whether the others elect a new primary, in failure timeouts. */
+const FAILOVER_WAIT_TIMEOUTS = 2;
+const POLL_MS = 10;
+
 /** The agent starts Redis, restarts it when it exits, and stops it. */
 export class EntrypointMode implements RedisMode {
   private readonly supervisor: Supervisor;
@@ -57,13 +61,17 @@ export class EntrypointMode implements RedisMode {
    */
   private async beforeRestart(): Promise<void> {
     const { detour } = this.steering;
-    if (detour?.standInMs && this.options.othersServe()) await sleep(detour.standInMs);
+    const { othersServe, othersNeedRedis, plan } = this.options;
+    const deadlineMs = performance.now() + FAILOVER_WAIT_TIMEOUTS * plan.settings.failureTimeoutMs;
+    const isFailingOver = (): boolean => !othersServe() && !othersNeedRedis() && performance.now() < deadlineMs;
+    while (detour?.standInMs && isFailingOver()) await sleep(POLL_MS);
+    if (detour?.standInMs && othersServe()) await sleep(detour.standInMs);
     detour?.endStandIn();
   }
 
   /**
-   * The group's settings are dropped, in case one is the cause: the agent exits, so `config unset` could never reach
-   * it.
+   * A group setting may be why Redis cannot start. The local copies are dropped, since `config unset` cannot reach an
+   * agent that has exited.
    */
   private async onCannotStart(error: UserError): Promise<void> {
     const { plan, log, onFatal } = this.options;

@@ -147,7 +147,8 @@ export class LocalRedis {
   }
 
   /**
-   * Redis has turned the agent away. If Redis may be serving, the agent only logs that, since an exit would stop Redis.
+   * Redis has turned the agent away. That is fatal only before the first connection to a Redis that was not adopted.
+   * Any other Redis may be serving, and an exit would stop it.
    */
   private onRefusal(error: UserError): void {
     if (!this.hasConnected && !this.mode.isAdopted) this.options.onFatal(error);

@@ -26,6 +26,8 @@ export interface RedisModeOptions {
   readonly othersHoldData: () => boolean;
   /** Whether another member takes writes, and does not need this Redis for that. */
   readonly othersServe: () => boolean;
+  /** Whether the others may be unable to take writes until this Redis is back. */
+  readonly othersNeedRedis: () => boolean;
   /** Called if this Redis cannot be started, or cannot be managed. */
   readonly onFatal: (error: UserError) => void;
 }

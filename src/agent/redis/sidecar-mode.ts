@@ -9,7 +9,7 @@ import type { RedisMode, RedisModeOptions } from './mode.ts';
 /** Someone else starts and stops Redis. The agent has only a connection to it, and the data directory. */
 export class SidecarMode implements RedisMode {
   readonly isAdopted = false;
-  private salvage: SidecarDataCheck | null = null;
+  private dataCheck: SidecarDataCheck | null = null;
 
   constructor(
     private readonly options: RedisModeOptions,
@@ -22,7 +22,7 @@ export class SidecarMode implements RedisMode {
     const { connection } = this.steering;
     await holdRedisStop(plan.settings.dataDir);
     connection.open();
-    this.salvage = new SidecarDataCheck({ plan, log, othersHoldData, isDown: () => connection.isDown });
+    this.dataCheck = new SidecarDataCheck({ plan, log, othersHoldData, isDown: () => connection.isDown });
   }
 
   kill(): void {
@@ -41,6 +41,6 @@ export class SidecarMode implements RedisMode {
   }
 
   release(): void {
-    this.salvage?.close();
+    this.dataCheck?.close();
   }
 }

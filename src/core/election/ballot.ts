@@ -22,8 +22,8 @@ export function ownBallot(
   const isOutOfService = sealed || isLoadingDetached || redis.downReason !== null;
   const released = isOutOfService && (wasPrimary || step.hasPassed(contact.promisedAtMs + timing.timeoutMs));
 
-  // A Redis that loads its first sync of the epoch has acknowledged nothing in it. It would once it has loaded, so its
-  // offset is final only if the old primary is gone, and not merely silent.
+  // A Redis that is loading its first sync of the epoch has acknowledged nothing yet, but will if the old primary still
+  // runs. So its offset is final only if that primary is known to have stopped.
   const { exclusive, cause } = record.election;
   const isPrimaryGone = exclusive && cause !== 'silence' && cause !== 'unresponsive';
   const neverAcknowledged = isLoadingDetached && isPrimaryGone && data.furthest.epoch < (record.primary?.epoch ?? 0);

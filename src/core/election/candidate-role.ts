@@ -8,7 +8,7 @@ import type { Step } from '../state/step.ts';
 import { ownBallot } from './ballot.ts';
 import { proposeClaim } from './claim.ts';
 import { obstacleOf } from './obstacle.ts';
-import type { Candidate } from './ranking.ts';
+import type { SealedMember } from './ranking.ts';
 import type { Restore } from './restore.ts';
 import { hasMajority, hasSealed, tallyOf, type ElectionTally } from './tally.ts';
 
@@ -74,12 +74,12 @@ export class CandidateRole {
     }
   }
 
-  /** The best candidate claims at once. In case it cannot reach the store, each next complete one claims T later. */
-  private isOwnTurn(step: Step, tally: ElectionTally, own: Candidate): boolean {
+  /** The best sealed member claims at once. In case it cannot reach the store, each next complete one claims T later. */
+  private isOwnTurn(step: Step, tally: ElectionTally, own: SealedMember): boolean {
     const { stop, timing } = this.state;
-    const { record, candidates } = tally;
+    const { record, sealedMembers } = tally;
     if (step.hasPassed(stop.deadlines.servingMs)) return false;
-    const place = candidates.indexOf(own);
+    const place = sealedMembers.indexOf(own);
     // A new group waits for T, so that if the record was only deleted, the live members can put it back.
     if (!record.primary) return place === 0 && step.hasPassed(this.sinceMs + timing.timeoutMs);
     const lastTurnAtMs = this.sinceMs + (record.members.length - 1) * timing.timeoutMs;

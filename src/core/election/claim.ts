@@ -6,12 +6,12 @@ import { claimed, renewed } from '../model/transitions.ts';
 import { withDivergenceNoted } from '../recovery/full-sync.ts';
 import type { Needs } from '../state/member-state.ts';
 import type { Step } from '../state/step.ts';
-import { rosterFor, type Candidate } from './ranking.ts';
+import { rosterFor, type SealedMember } from './ranking.ts';
 import type { LoadedBackup } from './restore.ts';
 import type { ElectionTally } from './tally.ts';
 
 export interface Win {
-  readonly winner: Candidate;
+  readonly winner: SealedMember;
   readonly view: RedisView;
   readonly isForced: boolean;
   /** Set if the winner's data is a backup that it has loaded in this election. */
@@ -21,7 +21,7 @@ export interface Win {
 export function proposeClaim(
   step: Step,
   state: Needs<'options' | 'recordCache' | 'redis' | 'data' | 'contact'>,
-  { record, candidates, sinceMs }: ElectionTally,
+  { record, sealedMembers, sinceMs }: ElectionTally,
   win: Win,
 ): void {
   const { options, recordCache, contact } = state;
@@ -43,7 +43,7 @@ export function proposeClaim(
     {
       primary: { name: options.name, runId: winner.runId, epoch, firstOffset: record.standby ? 0 : view.offset },
       floor: winner.dataState.kind === 'foreign' ? NOWHERE : winner.dataState.position,
-      roster: rosterFor(winner, candidates),
+      roster: rosterFor(winner, sealedMembers),
       timeoutMs: options.failureTimeoutMs,
       change,
     },
@@ -62,7 +62,10 @@ function causeOf({ cause, reason }: Election, win: Win, lossy: boolean): Pick<Ro
 }
 
 /** For the history: either that no write at all was lost, or the winner's position, beyond which all writes were. */
-function unconfirmedWrites(record: ElectingRecord, winner: Candidate): Pick<RoleChange, 'position' | 'discardedBytes'> {
+function unconfirmedWrites(
+  record: ElectingRecord,
+  winner: SealedMember,
+): Pick<RoleChange, 'position' | 'discardedBytes'> {
   const { primary, election, standby } = record;
   if (!primary || standby) return { discardedBytes: 0 };
   if (winner.isComplete && (election.final || isSamePrimary(primary, winner))) return { discardedBytes: 0 };
@@ -70,6 +73,6 @@ function unconfirmedWrites(record: ElectingRecord, winner: Candidate): Pick<Role
 }
 
 /** The winner is the old primary, and its Redis ran on or stopped cleanly. */
-function isSamePrimary(primary: PrimaryEntry, { ballot }: Candidate): boolean {
+function isSamePrimary(primary: PrimaryEntry, { ballot }: SealedMember): boolean {
   return ballot.name === primary.name && ballot.finalOffset?.runId === primary.runId;
 }

@@ -11,11 +11,11 @@ export function obstacleOf(
   { options, peers }: Needs<'options' | 'peers'>,
   tally: ElectionTally,
 ): Trouble | null {
-  const { record, ballots, candidates } = tally;
-  const [best] = candidates;
+  const { record, ballots, sealedMembers } = tally;
+  const [best] = sealedMembers;
   const absent = record.members.map(({ name }) => name).filter((name) => !hasSealed(tally, name));
   const { force, waiting, noQuorum, wouldLose } = troublesFor(tally, absent);
-  const hasTooFew = candidates.length < options.bootstrapExpect;
+  const hasTooFew = sealedMembers.length < options.bootstrapExpect;
 
   const restorer = ballots.find((ballot) => ballot.restoring);
   if (restorer) return restoringTrouble(restorer.name);
@@ -26,11 +26,11 @@ export function obstacleOf(
     return waiting('Redis is loading or down', remedy);
   }
   if (!record.primary && hasTooFew) {
-    const why = `${candidates.length} of the ${options.bootstrapExpect} expected founders are here`;
+    const why = `${sealedMembers.length} of the ${options.bootstrapExpect} expected founders are here`;
     return waiting(why, 'Start the other members, or lower AUTOPILOT_BOOTSTRAP_EXPECT.');
   }
   // A member that may not be primary can win in order to pass its data on, but then another must be able to take it.
-  const hasTaker = candidates.some(({ ballot, dataState }) => mayBePrimary(ballot) && dataState.kind !== 'foreign');
+  const hasTaker = sealedMembers.some(({ ballot, dataState }) => mayBePrimary(ballot) && dataState.kind !== 'foreign');
   if (!hasTaker && !mayBePrimary(best.ballot)) {
     const reason = 'No member in reach may be primary: each has priority 0, is in maintenance or is stopping.';
     return { code: 'no-candidate', reason, remedy: `Start a member with a priority above 0, or: ${force}` };
@@ -50,7 +50,7 @@ export function obstacleOf(
 
   // From here on the failover would be lossy.
   if (options.strict) return wouldLose('strict mode is on');
-  if (candidates.length * 2 < record.members.length) return noQuorum('for a failover that may lose writes');
+  if (sealedMembers.length * 2 < record.members.length) return noQuorum('for a failover that may lose writes');
   if (best.dataState.kind === 'foreign') {
     const { name } = best.ballot;
     const reason = `Only ${name} holds keys, and they are from outside the group's history.`;
@@ -68,10 +68,10 @@ interface ElectionTroubles {
   wouldLose(why: string): Trouble;
 }
 
-function troublesFor({ candidates }: ElectionTally, absent: readonly string[]): ElectionTroubles {
+function troublesFor({ sealedMembers }: ElectionTally, absent: readonly string[]): ElectionTroubles {
   const missing = absent.join(', ') || 'more members';
-  const staying = candidates.find(({ ballot, dataState }) => !ballot.stopping && dataState.kind !== 'foreign');
-  const force = `${FORCE_COMMAND} ${(staying ?? candidates[0])?.ballot.name ?? 'NAME'}`;
+  const staying = sealedMembers.find(({ ballot, dataState }) => !ballot.stopping && dataState.kind !== 'foreign');
+  const force = `${FORCE_COMMAND} ${(staying ?? sealedMembers[0])?.ballot.name ?? 'NAME'}`;
   return {
     force,
     waiting: (why, remedy) => ({

@@ -1,4 +1,4 @@
-/** Who may win an election, and who is best. These are pure functions, so every member comes to the same result. */
+/** Who may win an election, and who is best. These are pure functions, so members with the same ballots agree. */
 import { comparePositions, hasReached, type Position } from '../model/position.ts';
 import { quorumOf, votersOf, type ElectingRecord, type RosterEntry } from '../model/record.ts';
 import { mayBePrimary, type DataState, type Report } from '../model/report.ts';
@@ -11,7 +11,7 @@ export type Ballot = Pick<
 >;
 
 /** A member that has sealed. */
-export interface Candidate {
+export interface SealedMember {
   readonly ballot: Ballot;
   readonly runId: string;
   readonly replId: string;
@@ -52,17 +52,17 @@ export function isComplete(record: ElectingRecord, ballots: readonly Ballot[], d
 }
 
 /** The members that have sealed, best first. */
-export function rank(record: ElectingRecord, ballots: readonly Ballot[]): Candidate[] {
-  const candidates = ballots.flatMap((ballot): Candidate[] => {
+export function rank(record: ElectingRecord, ballots: readonly Ballot[]): SealedMember[] {
+  const sealedMembers = ballots.flatMap((ballot): SealedMember[] => {
     if (!ballot.sealed || !ballot.redis) return [];
     const { runId, replId, dataState } = ballot.redis;
     return [{ ballot, runId, replId, dataState, isComplete: isComplete(record, ballots, dataState) }];
   });
-  const byData = dataOrder(record, candidates);
-  const byFitness = fitnessOrder(record, candidates);
-  return candidates.sort(
+  const byData = dataOrder(record, sealedMembers);
+  const byFitness = fitnessOrder(record, sealedMembers);
+  return sealedMembers.sort(
     (a, b) =>
-      prefer(a, b, (candidate) => candidate.isComplete) ||
+      prefer(a, b, (member) => member.isComplete) ||
       // Between complete members no confirmed write is at stake, so the fitter goes before one with a little more data.
       (a.isComplete && record.primary ? byFitness(a, b) : 0) ||
       byData(a, b) ||
@@ -74,8 +74,8 @@ export function rank(record: ElectingRecord, ballots: readonly Ballot[]): Candid
 }
 
 /** The winner's roster. Members that can go on by partial resync are voters at once. */
-export function rosterFor(winner: Candidate, candidates: readonly Candidate[]): RosterEntry[] {
-  return candidates.flatMap(({ ballot, runId, replId, dataState }): RosterEntry[] => {
+export function rosterFor(winner: SealedMember, sealedMembers: readonly SealedMember[]): RosterEntry[] {
+  return sealedMembers.flatMap(({ ballot, runId, replId, dataState }): RosterEntry[] => {
     const canResume = replId === winner.replId && dataState.position.offset <= winner.dataState.position.offset;
     if (ballot === winner.ballot || ballot.stopping || (dataState.kind === 'foreign' && !canResume)) return [];
     // A winner whose position is only hinted may really hold less than this member.
@@ -84,14 +84,14 @@ export function rosterFor(winner: Candidate, candidates: readonly Candidate[]): 
   });
 }
 
-type Comparison = (a: Candidate, b: Candidate) => number;
+type Comparison = (a: SealedMember, b: SealedMember) => number;
 
 const WORTH: Readonly<Record<DataState['kind'], number>> = { blank: 0, foreign: 1, hinted: 2, proven: 2 };
 
-function dataOrder(record: ElectingRecord, candidates: readonly Candidate[]): Comparison {
+function dataOrder(record: ElectingRecord, sealedMembers: readonly SealedMember[]): Comparison {
   if (!record.primary) {
     // The offsets of a new group's members can be compared only if their data has one replication id.
-    const replIds = new Set(candidates.filter(({ dataState }) => dataState.keys > 0).map(({ replId }) => replId));
+    const replIds = new Set(sealedMembers.filter(({ dataState }) => dataState.keys > 0).map(({ replId }) => replId));
     return ({ dataState: a }, { dataState: b }) =>
       (replIds.size === 1 ? b.position.offset - a.position.offset : 0) || b.keys - a.keys;
   }
@@ -102,11 +102,11 @@ function dataOrder(record: ElectingRecord, candidates: readonly Candidate[]): Co
   };
 }
 
-function fitnessOrder(record: ElectingRecord, candidates: readonly Candidate[]): Comparison {
+function fitnessOrder(record: ElectingRecord, sealedMembers: readonly SealedMember[]): Comparison {
   // All members must rank alike. An agent of the first release ignores servers, so they count only if every ballot names one.
-  const staying = candidates.filter(({ ballot }) => !ballot.stopping).map(({ ballot }) => ballot.redis?.server);
-  const servers = candidates.every(({ ballot }) => ballot.redis?.server) ? staying : [];
-  const countLeftBehind = ({ ballot }: Candidate): number => countTooOld(servers, ballot.redis?.server);
+  const staying = sealedMembers.filter(({ ballot }) => !ballot.stopping).map(({ ballot }) => ballot.redis?.server);
+  const servers = sealedMembers.every(({ ballot }) => ballot.redis?.server) ? staying : [];
+  const countLeftBehind = ({ ballot }: SealedMember): number => countTooOld(servers, ballot.redis?.server);
   return (a, b) =>
     prefer(a, b, ({ ballot }) => mayBePrimary(ballot)) ||
     prefer(a, b, ({ ballot }) => ballot.name === record.election.target) ||
@@ -114,7 +114,7 @@ function fitnessOrder(record: ElectingRecord, candidates: readonly Candidate[]):
     countLeftBehind(a) - countLeftBehind(b);
 }
 
-/** Puts the candidate that passes the test first. */
-function prefer(a: Candidate, b: Candidate, test: (candidate: Candidate) => boolean): number {
+/** Puts the member that passes the test first. */
+function prefer(a: SealedMember, b: SealedMember, test: (member: SealedMember) => boolean): number {
   return Number(test(b)) - Number(test(a));
 }

@@ -5,7 +5,7 @@ import type { SetAside } from '../recovery/set-aside.ts';
 import type { Intent } from '../state/intent.ts';
 import type { Needs } from '../state/member-state.ts';
 import type { Step } from '../state/step.ts';
-import type { Candidate } from './ranking.ts';
+import type { SealedMember } from './ranking.ts';
 
 export interface LoadedBackup {
   /** Null if nobody asked, and the backup was loaded because the group had no data. */
@@ -69,7 +69,7 @@ export class Restore {
   }
 
   /** Starts the load if one is wanted. `ready` means that the winner may claim with the data that it has. */
-  loadIfWanted(step: Step, record: ElectingRecord, winner: Candidate): 'ready' | 'waiting' {
+  loadIfWanted(step: Step, record: ElectingRecord, winner: SealedMember): 'ready' | 'waiting' {
     const { options, requests, recordCache, data, timing } = this.state;
     const request = requests.active?.kind === 'restore' && requests.active.to === options.name ? requests.active : null;
     const isBlankGroup = options.restores && !record.standby && winner.dataState.kind === 'blank';

@@ -67,7 +67,7 @@ export class Membership {
       : null;
   }
 
-  /** That proves who this agent is, since no copy of a disk has the run id of a running Redis. */
+  /** Whether Redis has the run id in the record. That proves who this agent is, since a copy gets a new run id. */
   private runsRecordedRedis(record: GroupRecord): boolean {
     const { options, redis } = this.state;
     const recorded = record.primary?.name === options.name ? record.primary : entryOf(record, options.name);
@@ -97,7 +97,7 @@ export class Membership {
     if (this.holdsName && listed && !record.restored) this.nameCheck.onLost(step.nowMs);
     this.holdsName = false;
     const isListedHere = listed !== undefined && sameAgent(listed, this.entry);
-    if (!isListedHere && !recordCache.isConfirmed) return waitForRecord(step, this.state);
+    if (!isListedHere && !recordCache.hasReadStore) return waitForRecord(step, this.state);
     if (!isListedHere && !stop.isRequested) this.applyIfNameIsFree(step, record, listed);
 
     const { trouble } = this.nameCheck;

@@ -35,7 +35,7 @@ export class NameCheck {
 
   constructor(private readonly state: Needs<'options' | 'timing' | 'recordCache' | 'data'>) {}
 
-  /** Why the name is not free, once that has lasted. For a short while the members still hear of one that has just died. */
+  /** Why the name is not free. It is set only once that has lasted, as members still report a holder that has just died. */
   get trouble(): Trouble | null {
     return this.lastingTrouble;
   }

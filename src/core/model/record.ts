@@ -64,7 +64,7 @@ export function isFailure(cause: Cause | undefined): boolean {
 export interface Election {
   readonly cause: Cause;
   readonly reason: string;
-  /** The old primary is known to have stopped: it resigned, or its slow lease ran out. */
+  /** The old primary is known to have stopped: it resigned, its slow lease ran out, or this group is a fork. */
   readonly exclusive: boolean;
   /** The floor is the old primary's last write, so whoever has reached it has everything. */
   readonly final: boolean;
@@ -123,14 +123,14 @@ interface RecordBase {
   readonly epoch: number;
   /** The failure timeout, T. It changes only with the epoch, so that a promise means the same to both sides. */
   readonly timeoutMs: number;
-  /** Changes with every write by the primary and with no other: this is what renews the slow lease. */
+  /** Raised by a claim, a resignation, and the primary's routine and roster writes. Only those renew the slow lease. */
   readonly renewal: { readonly count: number; readonly by: string };
   readonly members: readonly MemberEntry[];
   readonly roster: readonly RosterEntry[];
   readonly floor: Position;
   /** The primary knows of no other member and holds no lease, so only it can open an election. */
   readonly alone: boolean;
-  /** A member other than the primary put this record back, so a newer one may exist. */
+  /** A member other than the primary put this record back, so a newer one may exist. No backup is involved. */
   readonly restored: boolean;
   /** The epoch of the last lossy failover, or 0. */
   readonly lossyEpoch: number;
@@ -140,6 +140,7 @@ interface RecordBase {
   readonly home?: string | undefined;
   /** Set when a copy of a group is forked from its original. The copy's backups go under this id. */
   readonly forkId?: string | undefined;
+  /** Automatic failover is off, after `redis-autopilot pause`. This is not the pause of writes in a handover. */
   readonly paused: boolean;
   /** The group follows an outside Redis, and takes no writes until it is promoted. */
   readonly standby?: boolean | undefined;
@@ -215,14 +216,14 @@ export function isOnSlowLease(record: GroupRecord): boolean {
 }
 
 /**
- * The primary's last write was not by the agent with this incarnation, but by one that ran before it. That agent may
+ * The record's last renewal was not by the agent with this incarnation, but by one that ran before it. That agent may
  * have sent a later write, which has not been seen or has yet to land.
  */
 export function isInherited(record: GroupRecord, incarnation: string): boolean {
   return record.renewal.by !== incarnation;
 }
 
-/** q: how many voters' promises make a lease. Half of the voters plus the primary, rounded down. */
+/** q: how many voters' promises make a lease. */
 export function quorumOf(record: GroupRecord): number {
   return Math.floor((votersOf(record).length + 1) / 2);
 }

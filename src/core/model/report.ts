@@ -5,7 +5,7 @@ import type { FailureCause } from './redis.ts';
 export const REPORT_FORMAT = 1;
 
 /** Ties one of Redis's replication ids to the epoch whose primary used it. */
-export interface Lineage {
+export interface LineageEntry {
   readonly replId: string;
   readonly epoch: number;
   /** Below this offset, data with this id is still of an earlier epoch. */
@@ -40,7 +40,7 @@ export interface Heartbeat {
   readonly writable: boolean;
   /** Writes are held for a handover, so no client should be sent here. */
   readonly handingOver?: boolean | undefined;
-  readonly lineage: Lineage;
+  readonly lineage: LineageEntry;
   /** The members whose replication users exist, so that they may attach now. */
   readonly admitted: readonly string[];
   /** The primary waits for replicas to reach this offset, so each should say so as soon as it has. */
@@ -103,7 +103,7 @@ export interface Report {
   readonly restoring?: boolean | undefined;
 }
 
-/** A member with priority 0, in maintenance or stopping wins an election only in order to pass its data on. */
+/** False for priority 0, which includes maintenance, and for a stopping member. Either wins only to pass its data on. */
 export function mayBePrimary(report: Pick<Report, 'priority' | 'stopping'>): boolean {
   return report.priority > 0 && !report.stopping;
 }

@@ -1,6 +1,6 @@
 import type { Position } from './position.ts';
 import type { GroupRecord } from './record.ts';
-import type { Lineage } from './report.ts';
+import type { LineageEntry } from './report.ts';
 
 export const STATE_FORMAT = 1;
 
@@ -17,7 +17,7 @@ export interface SavedState {
 export interface SavedData {
   readonly groupId: string;
   /** Oldest first. */
-  readonly lineage: readonly Lineage[];
+  readonly lineage: readonly LineageEntry[];
   /** The Redis process that was last seen, and what it held. */
   readonly runId: string;
   readonly position: Position;

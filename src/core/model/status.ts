@@ -36,8 +36,11 @@ export interface Trouble {
 /** Many remedies end in this command, followed by a member's name. */
 export const FORCE_COMMAND = 'redis-autopilot failover --force --to';
 
-/** `parked` is everything that is neither the promoted primary nor told to follow it. */
-export type Role = 'primary' | 'replica' | 'parked';
+/**
+ * The role that status, hooks and labels show. `parked` is everything that is neither the promoted primary nor told to
+ * follow it: a candidate, an outsider, and also a member whose agent cannot command its Redis.
+ */
+export type ReportedRole = 'primary' | 'replica' | 'parked';
 
 /** One row of the status table. */
 export interface MemberSummary extends MemberEntry {
@@ -64,7 +67,7 @@ export interface MemberStatus {
   readonly name: string;
   /** New with every start of the agent. */
   readonly incarnation: string;
-  readonly role: Role;
+  readonly role: ReportedRole;
   /** What the member is doing and why, in one sentence. */
   readonly reason: string;
   readonly epoch: number;

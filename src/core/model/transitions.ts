@@ -120,7 +120,7 @@ function verdictOn(request: Request, change: RoleChange, restoredFor: string | n
 }
 
 /** What to put in the store when it has lost the record, or holds `found`, which is older than one that was seen. */
-export function restored(known: GroupRecord, found: GroupRecord | null): GroupRecord {
+export function putBack(known: GroupRecord, found: GroupRecord | null): GroupRecord {
   const other = found?.groupId === known.groupId ? found : known;
   const best = compareStamps(stampOf(other), stampOf(known)) > 0 ? other : known;
   const epoch = Math.max(known.epoch, other.epoch);

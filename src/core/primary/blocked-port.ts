@@ -11,7 +11,7 @@ import type { Resignation } from './resignation.ts';
  * When no voter's Redis acknowledges, the primary asks the voters to try its Redis port, and resigns if none can connect.
  * No data can pass a blocked port, so that is a failover and not a handover: unconfirmed writes stay behind.
  */
-export function blockedPortResignation(
+export function checkOwnPort(
   step: Step,
   { options, peers, timing, stop, portChecks }: Needs<'options' | 'peers' | 'timing' | 'stop' | 'portChecks'>,
   record: ServingRecord,

@@ -14,7 +14,7 @@ export interface FenceFacts {
   /** `awaited`: the primary is new, and its first promises may still be on their way. */
   readonly lease: 'held' | 'awaited' | 'lost';
   /** The primary took writes until this step. */
-  readonly isUnfenced: boolean;
+  readonly wasUnfenced: boolean;
   readonly isDraining: boolean;
   /** When this member became the primary. */
   readonly sinceMs: number;
@@ -25,7 +25,7 @@ export function fenceOf(
   step: Step,
   { options, timing, recordCache }: Needs<'options' | 'timing' | 'recordCache'>,
   record: ServingRecord,
-  { lease, isUnfenced, isDraining, sinceMs }: FenceFacts,
+  { lease, wasUnfenced, isDraining, sinceMs }: FenceFacts,
 ): Fence | null {
   const { name } = options;
   const hasVoters = votersOf(record).length > 0;
@@ -37,9 +37,9 @@ export function fenceOf(
   }
   if (record.standby) return { reason: 'the group is a standby' };
   if (isDraining) return { reason: 'it is stopping, and feeds its replicas until one has all of its writes' };
-  if (isInherited(record, options.incarnation) && !isUnfenced) return { reason: 'it has yet to write the record' };
+  if (isInherited(record, options.incarnation) && !wasUnfenced) return { reason: 'it has yet to write the record' };
 
-  if (options.priority === 0 && !isUnfenced && record.history.at(-1)?.cause !== 'forced') {
+  if (options.priority === 0 && !wasUnfenced && record.history.at(-1)?.cause !== 'forced') {
     const reason = 'it has priority 0, and only passes its data on';
     if (!step.hasPassed(sinceMs + timing.troubleAfterMs)) return { reason };
     const trouble: Trouble = {

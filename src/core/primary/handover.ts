@@ -18,8 +18,8 @@ interface LastWrite {
 }
 
 /** Writes are paused, and the target catches up. */
-interface Paused {
-  readonly kind: 'paused';
+interface WritesPaused {
+  readonly kind: 'writes paused';
   readonly sinceMs: number;
   readonly target: string;
   lastWrite: LastWrite | null;
@@ -37,7 +37,7 @@ type HandoverStage =
   | { readonly kind: 'waiting'; readonly sinceMs: number }
   /** A job may come between the poll and the pause, so a trial pause counts the workers again. `sinceMs` is still the wait's. */
   | { readonly kind: 'trial'; readonly sinceMs: number }
-  | Paused
+  | WritesPaused
   | Draining;
 
 /** A planned change of primary, which loses no write (P3): pause writes, let the target catch up, and only then resign. */
@@ -68,7 +68,7 @@ export class Handover {
 
   /** Above 0 while Redis should hold its clients' writes. */
   get pauseMs(): number {
-    return this.stage.kind === 'paused' || this.isTrial ? this.state.timing.pauseMs : 0;
+    return this.stage.kind === 'writes paused' || this.isTrial ? this.state.timing.pauseMs : 0;
   }
 
   get isTrial(): boolean {
@@ -81,7 +81,7 @@ export class Handover {
 
   get pauseReason(): string | null {
     if (this.isTrial) return 'holding writes for an instant, to see that no worker has a job';
-    return this.stage.kind === 'paused' ? 'pausing writes for a handover' : null;
+    return this.stage.kind === 'writes paused' ? 'pausing writes for a handover' : null;
   }
 
   /** The offset that the successor must reach. */
@@ -110,10 +110,10 @@ export class Handover {
       if (this.stage.kind === 'draining') return this.drain(step, record, this.stage, why, successors);
     }
 
-    const wanted = this.stage.kind === 'paused' ? this.stage.target : request?.to;
+    const wanted = this.stage.kind === 'writes paused' ? this.stage.target : request?.to;
     const target = wanted ? successors.find((report) => report.name === wanted) : successors[0];
     if (why && target) {
-      if (this.stage.kind === 'paused') return this.awaitCatchUp(step, this.stage, why, target);
+      if (this.stage.kind === 'writes paused') return this.awaitCatchUp(step, this.stage, why, target);
       this.preparePause(step, target, successors.length > 1);
       return null;
     }
@@ -171,7 +171,7 @@ export class Handover {
     if (workers === 'busy') this.workers.countClosely(step, sinceMs);
     if (workers === 'busy' || !mayBegin) this.stage = { kind: 'waiting', sinceMs };
     else if (workers === 'idle' && !this.isTrial) this.stage = { kind: 'trial', sinceMs };
-    else this.stage = { kind: 'paused', sinceMs: step.nowMs, target: target.name, lastWrite: null };
+    else this.stage = { kind: 'writes paused', sinceMs: step.nowMs, target: target.name, lastWrite: null };
   }
 
   /** A primary that parked and then could not write its resignation would be an outage, so the store is tried first. */
@@ -185,11 +185,11 @@ export class Handover {
     return this.state.recordCache.readAtMs >= sinceMs && this.state.recordCache.canWrite;
   }
 
-  private awaitCatchUp(step: Step, stage: Paused, why: HandoverReason, target: Report): Resignation | null {
+  private awaitCatchUp(step: Step, stage: WritesPaused, why: HandoverReason, target: Report): Resignation | null {
     const { redis, data, timing, stop, requests } = this.state;
     const isPaused = redis.desired?.kind === 'primary' && redis.desired.pauseMs > 0 && redis.refusal === null;
     if (isPaused && redis.settledView) stage.lastWrite ??= { position: data.state.position, announcedAtMs: step.nowMs };
-    if (stage.lastWrite && hasConfirmed(target, stage.lastWrite)) {
+    if (stage.lastWrite && hasCaughtUp(target, stage.lastWrite)) {
       const lastWrite = { position: stage.lastWrite.position, validUntilMs: stage.sinceMs + timing.pauseHoldsMs };
       return { ...why, target: target.name, lastWrite };
     }
@@ -221,15 +221,18 @@ export class Handover {
     const staying = peers.staying(record, step.nowMs);
     // If none of them may be primary, any of them can at least keep the writes.
     const eligible = staying.some(mayBePrimary) ? successors : staying;
-    const caughtUp = lastWrite && eligible.find((report) => hasConfirmed(report, lastWrite));
+    const caughtUp = lastWrite && eligible.find((report) => hasCaughtUp(report, lastWrite));
     if (!caughtUp && staying.length > 0 && !step.hasPassed(stop.deadlines.feedingMs)) return null;
     const target = caughtUp && mayBePrimary(caughtUp) ? caughtUp.name : null;
     return { ...why, target, lastWrite: lastWrite && { position: lastWrite.position, validUntilMs: Infinity } };
   }
 }
 
-/** The report must answer the announcement. In an idle group, the last report of a member that is cut off has the right offset too. */
-function hasConfirmed({ promise, redis }: Report, lastWrite: LastWrite): boolean {
+/**
+ * The report must answer the heartbeat that announced the last write. The right offset alone could come from an old
+ * report of a member that is now cut off.
+ */
+function hasCaughtUp({ promise, redis }: Report, lastWrite: LastWrite): boolean {
   const isAnswer = promise !== null && promise.sentAtMs >= lastWrite.announcedAtMs;
   return isAnswer && redis !== null && hasReached(redis.dataState.position, lastWrite.position);
 }

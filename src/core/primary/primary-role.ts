@@ -1,12 +1,12 @@
 import { isInherited, type GroupRecord, type ServingRecord } from '../model/record.ts';
 import { FENCED, probeUser, type RedisView } from '../model/redis.ts';
-import type { Heartbeat, Lineage, Report } from '../model/report.ts';
+import type { Heartbeat, LineageEntry, Report } from '../model/report.ts';
 import { answered, renewed } from '../model/transitions.ts';
 import { leaveAsItIs, waitForRecord, type Intent } from '../state/intent.ts';
 import type { MemberState, Needs } from '../state/member-state.ts';
 import type { Step } from '../state/step.ts';
 import { backstopOf, meetsBackstop, reportTooFewReplicas } from './backstop.ts';
-import { blockedPortResignation } from './blocked-port.ts';
+import { checkOwnPort } from './blocked-port.ts';
 import { fenceOf, type Fence } from './fence.ts';
 import { Handover } from './handover.ts';
 import { Lease } from './lease.ts';
@@ -29,7 +29,7 @@ export class PrimaryRole {
   private readonly roster: Roster;
   private readonly handover: Handover;
   private readonly standbyLink: StandbyLink;
-  /** This agent won the election, or found Redis serving. Otherwise an earlier agent may have parked Redis to resign. */
+  /** False if an earlier agent may have parked Redis in order to resign. To promote Redis would undo that. */
   private mayPromote: boolean;
   /** As decided in the last step. */
   private isUnfenced = false;
@@ -86,7 +86,7 @@ export class PrimaryRole {
   private serve(step: Step, record: ServingRecord, view: RedisView): Intent {
     const { data, recordCache } = this.state;
     // The record in the state file may be several elections old, and this Redis the primary of a later epoch.
-    if (!recordCache.isConfirmed && data.lineageOf(view.replId)?.epoch !== record.epoch) {
+    if (!recordCache.hasReadStore && data.lineageOf(view.replId)?.epoch !== record.epoch) {
       return waitForRecord(step, this.state);
     }
     if (!this.mayPromote && view.role === 'primary') this.adoptServingRedis(step, view);
@@ -109,7 +109,8 @@ export class PrimaryRole {
     if (fence?.trouble) step.troubles.push(fence.trouble);
     this.isUnfenced = fence === null;
 
-    const replicas = this.roster.allowedReplicas(step, record, view);
+    this.roster.trackEntries(step, record);
+    const replicas = this.roster.allowedReplicas(record, view);
     const desired = {
       kind: 'primary',
       groupId: record.groupId,
@@ -146,7 +147,7 @@ export class PrimaryRole {
   private fence(step: Step, record: ServingRecord, leased: boolean): Fence | null {
     return fenceOf(step, this.state, record, {
       lease: leased ? 'held' : this.lease.lostSinceMs < Infinity ? 'lost' : 'awaited',
-      isUnfenced: this.isUnfenced,
+      wasUnfenced: this.isUnfenced,
       isDraining: this.handover.isDraining,
       sinceMs: this.sinceMs,
     });
@@ -155,7 +156,7 @@ export class PrimaryRole {
   private heartbeat(
     step: Step,
     view: RedisView,
-    { leased, lineage, admitted }: { leased: boolean; lineage: Lineage; admitted: string[] },
+    { leased, lineage, admitted }: { leased: boolean; lineage: LineageEntry; admitted: string[] },
   ): Heartbeat {
     const { awaitedOffset, pauseMs } = this.handover;
     return {
@@ -187,7 +188,7 @@ export class PrimaryRole {
     if (request === 'restore') this.resignation = { cause: 'restore', reason: 'a restore was asked for', ...toItself };
     this.resignation ??=
       advancePromotion(step, this.state, record, view) ??
-      blockedPortResignation(step, this.state, record, view, this.sinceMs) ??
+      checkOwnPort(step, this.state, record, view, this.sinceMs) ??
       this.handover.advance(step, record);
     if (!this.resignation && recordCache.canWrite && this.trusts(record, step.nowMs)) this.amend(step, record, view);
   }
@@ -199,8 +200,9 @@ export class PrimaryRole {
   }
 
   private amend(step: Step, record: ServingRecord, view: RedisView): void {
-    const { recordCache, options } = this.state;
+    const { recordCache, options, peers } = this.state;
     this.roster.forgetRemoved(record);
+    peers.expectUnadmitted(record, step.nowMs);
     const routine = routineAmendment(step, this.state, record);
     const amendment = routine ?? this.roster.nextChange(step, record, view);
     if (!amendment) return;

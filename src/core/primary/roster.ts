@@ -34,7 +34,7 @@ interface TrackedEntry {
  * again, loses its ACL user, and is removed.
  *
  * This class keeps one thing true: a confirmed write is below the floor, or on q entries of the roster. Admitting a
- * learner and demoting a voter cannot break that. Removing an entry takes its copy away, and promoting one may raise q,
+ * learner and demoting a voter cannot break that. Removing an entry takes its copy away, and a new voter may raise q,
  * so both raise the floor.
  */
 export class Roster {
@@ -53,16 +53,21 @@ export class Roster {
   }
 
   /** The entries that should have an ACL user on the primary's Redis now. */
-  allowedReplicas(step: Step, record: ServingRecord, view: RedisView): Pick<TrackedEntry, 'name' | 'user'>[] {
+  allowedReplicas(record: ServingRecord, view: RedisView): Pick<TrackedEntry, 'name' | 'user'>[] {
     const inherited = isInherited(record, this.state.options.incarnation);
     return record.roster.flatMap((entry) => {
-      const tracked = this.track(step, record, entry);
-      if (tracked.removalReason !== null) return [];
+      const tracked = this.tracked.get(entry.runId);
+      if (!tracked || tracked.removalReason !== null) return [];
       // A loading learner cannot seal for an election, so a primary that may be deposed must not let it confirm writes.
       if (entry.standing === 'learner' && this.lease.lostSinceMs < Infinity) return [];
       // An earlier agent may have deleted the user in order to remove the entry.
       return inherited && !view.users.includes(tracked.user) ? [] : [tracked];
     });
+  }
+
+  /** Starts the clocks of the entries that are new to this primary. */
+  trackEntries(step: Step, record: ServingRecord): void {
+    for (const entry of record.roster) this.track(step, record, entry);
   }
 
   forgetRemoved(record: ServingRecord): void {
@@ -146,7 +151,7 @@ export class Roster {
     return null;
   }
 
-  /** Decides whether a learner is to be promoted or removed, and which offset that has to wait for. */
+  /** Decides whether a learner is to become a voter or be removed, and which offset that has to wait for. */
   private followLearner(step: Step, record: ServingRecord, learner: RosterEntry, view: RedisView): TrackedEntry {
     const { peers, redis } = this.state;
     const tracked = this.track(step, record, learner);

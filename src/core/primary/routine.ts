@@ -27,7 +27,6 @@ export function routineAmendment(
 
   for (const member of record.members) {
     if (member.name === options.name || entryOf(record, member.name)) continue;
-    peers.expect(member.name, step.nowMs);
     if (!step.hasPassed(peers.silentSinceMs(member.name) + options.forgetAfterMs)) continue;
     const members = record.members.filter((other) => other !== member);
     return { record: { ...record, members }, reason: `forgetting ${member.name}, which has long been silent` };

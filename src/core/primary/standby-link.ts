@@ -20,7 +20,7 @@ export class StandbyLink {
   constructor(
     private readonly state: Needs<'options' | 'timing' | 'redis' | 'data' | 'source'>,
     private readonly sinceMs: number,
-    /** The data was not diverged at some time in this epoch, or an earlier agent ran in it. */
+    /** Replicas attach only while the data is not diverged. An earlier agent of this epoch may have let them. */
     private replicasMayHaveSynced: boolean,
   ) {}
 

@@ -47,8 +47,8 @@ export function advancePromotion(
 }
 
 /**
- * The request is judged again on the very record that the resignation replaces. Whoever withdraws the request lets the
- * source take writes again, and must be able to count on this group staying a standby.
+ * Checks the request again in the very record that is being written. If it has been withdrawn, the source may be taking
+ * writes again, so the group must stay a standby.
  */
 export function withStandbyEnded(
   record: ServingRecord,

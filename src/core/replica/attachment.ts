@@ -134,7 +134,7 @@ export class Attachment {
   private prepare(step: Step, record: ServingRecord, entry: RosterEntry, heartbeat?: Heartbeat): Intent | null {
     const { recordCache, redis, data, peers } = this.state;
     const { name } = record.primary;
-    if (!recordCache.isConfirmed) return park('waiting for the store');
+    if (!recordCache.hasReadStore) return park('waiting for the store');
     // A new replication id that has been asked for stays desired, so that it is not taken twice.
     const desired = redis.desired?.kind === 'parked' ? redis.desired : PARKED;
     // Redis is parked first, so that whatever it syncs from then on is known to be of this epoch.

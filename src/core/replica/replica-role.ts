@@ -69,7 +69,7 @@ export class ReplicaRole {
     const isAttached = desired?.kind === 'replica';
     // An earlier agent may have sealed for an election that this one has not heard of. The store rules that out, and so
     // does a Redis that is still attached, since sealing parks it.
-    if (recordCache.isConfirmed || isAttached) this.makePromise(step);
+    if (recordCache.hasReadStore || isAttached) this.makePromise(step);
     const linked = this.followLink(step, record, isAttached) === 'linked';
     const reachedOffset = linked ? this.followAwaitedOffset(step, record) : null;
     const suspects = this.primaryWatch.update(step, record) === 'suspected';

@@ -18,8 +18,8 @@ export class EventLog {
 
   /** Call it after every rule that reports a trouble. */
   update(step: Step): void {
-    const { record, isConfirmed } = this.state.recordCache;
-    if (record && isConfirmed) {
+    const { record, hasReadStore } = this.state.recordCache;
+    if (record && hasReadStore) {
       this.logNewPrimary(step, record);
       this.logDiscardedWrites(step, record);
     }

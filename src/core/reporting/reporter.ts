@@ -7,7 +7,7 @@ import { ownReport } from './own-report.ts';
 import { saysTheSame } from './same-report.ts';
 
 /**
- * Sends this member's report to every peer, on each beat and at once when it has changed. A peer that has an older
+ * Sends this member's report to every peer, on each beat, and at once unless `saysTheSame` as the last. A peer that has an older
  * record gets this member's along with it, which is quicker than the store's watch and works while the store is down.
  */
 export class Reporter {

@@ -1,7 +1,7 @@
 import { NOWHERE, comparePositions, hasReached, type Position } from '../model/position.ts';
 import type { PrimaryEntry } from '../model/record.ts';
 import { isParked, sameEndpoint, type Endpoint, type RedisView } from '../model/redis.ts';
-import type { DataState, FinalOffset, Lineage } from '../model/report.ts';
+import type { DataState, FinalOffset, LineageEntry } from '../model/report.ts';
 import type { Divergence, SavedData } from '../model/saved-state.ts';
 import { DivergenceDetector } from './divergence.ts';
 
@@ -27,7 +27,7 @@ export class DataTracker {
   private groupId: string | null = null;
   private view: RedisView | null = null;
   private writer: ExpectedWriter | null = null;
-  private lineage: readonly Lineage[] = [];
+  private lineage: readonly LineageEntry[] = [];
   private readonly detector: DivergenceDetector;
 
   constructor(private savedData: SavedData | null) {
@@ -66,7 +66,7 @@ export class DataTracker {
     return this.savedData?.groupId === this.groupId ? this.savedData : null;
   }
 
-  lineageOf(replId: string): Lineage | undefined {
+  lineageOf(replId: string): LineageEntry | undefined {
     return this.lineage.findLast((entry) => entry.replId === replId);
   }
 
@@ -120,7 +120,7 @@ export class DataTracker {
     this.detector.onNewId();
   }
 
-  learnLineage(entry: Lineage): void {
+  learnLineage(entry: LineageEntry): void {
     // The primaries of a standby all pass on the source's id, so one id can belong to several epochs. The last counts.
     if ((this.lineageOf(entry.replId)?.epoch ?? 0) >= entry.epoch) return;
     this.addLineage(entry);
@@ -206,7 +206,7 @@ export class DataTracker {
     }
   }
 
-  private addLineage(entry: Lineage): void {
+  private addLineage(entry: LineageEntry): void {
     this.lineage = [...this.lineage, entry].slice(-LINEAGE_LENGTH);
     if (this.savedOfThisGroup) this.savedData = { ...this.savedOfThisGroup, lineage: this.lineage };
   }

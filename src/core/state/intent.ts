@@ -6,6 +6,9 @@ import type { Step } from './step.ts';
 /**
  * What a role decides in one step: the state that Redis should be in, and what to tell the peers. `Member` then steers
  * Redis and sends the report. The optional fields are explained in `Report`.
+ *
+ * That is not all that a role does. It writes the record with `recordCache.propose`, and asks for anything else with
+ * `step.act`.
  */
 export interface Intent {
   /** Null leaves Redis as it is. */
@@ -44,7 +47,7 @@ export function leaveAsItIs(reason: string): Intent {
 
 /** Until the record is known. A Redis that was found running may be the primary, so it is not parked at once. */
 export function waitForRecord(step: Step, state: Needs<'recordCache' | 'startedAtMs' | 'timing'>): Intent {
-  const isReading = !state.recordCache.isConfirmed && !step.hasPassed(state.startedAtMs + state.timing.leaseMs);
+  const isReading = !state.recordCache.hasReadStore && !step.hasPassed(state.startedAtMs + state.timing.leaseMs);
   return isReading ? leaveAsItIs('reading the record') : park('no record of the group has been read yet');
 }
 

@@ -1,4 +1,4 @@
-import { epochIn, memberOf, type GroupRecord } from '../model/record.ts';
+import { entryOf, epochIn, memberOf, type GroupRecord } from '../model/record.ts';
 import type { Report } from '../model/report.ts';
 
 export interface ReceivedReport {
@@ -15,9 +15,11 @@ export class PeerReports {
     this.received.set(report.name, { report, atMs: nowMs });
   }
 
-  /** Starts the count of a member's silence, in case this agent never hears from it. */
-  expect(name: string, nowMs: number): void {
-    if (!this.expectedSinceMs.has(name)) this.expectedSinceMs.set(name, nowMs);
+  /** Starts to count the silence of each member that is not on the roster, in case this agent never hears from it. */
+  expectUnadmitted(record: GroupRecord, nowMs: number): void {
+    for (const { name } of record.members) {
+      if (!entryOf(record, name) && !this.expectedSinceMs.has(name)) this.expectedSinceMs.set(name, nowMs);
+    }
   }
 
   /** When a member last reported or, if it never has, when it was first expected to. */

@@ -15,7 +15,7 @@ interface PortCheck {
 
 /**
  * A firewall can block a Redis port and leave the agents in touch. A member cannot test its own port from outside, so
- * it asks the others to, in its report, and they answer in theirs. `blockedPortResignation` decides when to ask.
+ * it asks the others to, in its report, and they answer in theirs. `checkOwnPort` decides when to ask.
  */
 export class PortChecks {
   private ownPortBlocked = false;

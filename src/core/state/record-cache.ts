@@ -1,5 +1,5 @@
 import { compareStamps, stampOf, type GroupRecord, type Stamp, type StoredRecord } from '../model/record.ts';
-import { restored } from '../model/transitions.ts';
+import { putBack } from '../model/transitions.ts';
 import type { Timing } from '../timing.ts';
 import type { ProposalKind } from '../write-order.ts';
 import type { Step } from './step.ts';
@@ -24,7 +24,7 @@ interface WriteUnderWay extends SentWrite {
 export class RecordCache {
   private known: GroupRecord | null;
   private knownVersion: string | null = null;
-  private confirmed = false;
+  private isStoreRead = false;
   private lastReadSentAtMs = -Infinity;
   private lastRenewalSentAtMs = -Infinity;
 
@@ -60,8 +60,8 @@ export class RecordCache {
   }
 
   /** The store has answered a read since this agent started. Until then, an earlier agent may have known more. */
-  get isConfirmed(): boolean {
-    return this.confirmed;
+  get hasReadStore(): boolean {
+    return this.isStoreRead;
   }
 
   /** When the last read that was answered had been sent. */
@@ -99,14 +99,14 @@ export class RecordCache {
   }
 
   private get isIdle(): boolean {
-    return this.confirmed && !this.writing && !this.mustRead && this.readFailure === null;
+    return this.isStoreRead && !this.writing && !this.mustRead && this.readFailure === null;
   }
 
   onRead(stored: StoredRecord): void {
     const { reading, known } = this;
     if (!reading) return;
     this.reading = this.readFailure = null;
-    this.confirmed = true;
+    this.isStoreRead = true;
     this.lastReadSentAtMs = reading.sentAtMs;
     // A newer record came while the read was under way, so an older answer does not show that the store went back.
     if (reading.basis !== known) return this.takeIfNewer(stored.record, stored.version);
@@ -150,7 +150,7 @@ export class RecordCache {
     if (this.known === writing.basis) this.mustRead = true;
   }
 
-  onWriteFailed(reason: string, nowMs: number): void {
+  onWriteInDoubt(reason: string, nowMs: number): void {
     const { writing } = this;
     this.writing = null;
     if (!writing || this.known !== writing.basis) return;
@@ -191,7 +191,10 @@ export class RecordCache {
     this.write(step, 'membership', { record, version: null, reason }, false);
   }
 
-  /** Writes `next` in place of the present record, if no other write is in the way. See `WRITE_ORDER`. */
+  /**
+   * Writes `next` in place of the present record. The proposal is dropped unless `canWrite`, so a rule makes it in every
+   * step until the record shows it. See `WRITE_ORDER`.
+   */
   propose(step: Step, kind: ProposalKind, next: GroupRecord, reason: string): void {
     if (step.proposals.length > 0) {
       step.proposals.push(kind);
@@ -207,7 +210,7 @@ export class RecordCache {
     if (this.rolledBackTo) {
       const { record: found, version } = this.rolledBackTo;
       const reason = `restoring the record, which the store has ${found ? 'rolled back' : 'lost'}`;
-      this.write(step, 'repair', { record: restored(known, found), version, reason }, false);
+      this.write(step, 'repair', { record: putBack(known, found), version, reason }, false);
     } else if (this.inDoubt) {
       // This write expects the same version as the one in doubt. Once either has landed, the other no longer can.
       const record = { ...known, revision: known.revision + 1 };
@@ -244,7 +247,7 @@ export class RecordCache {
   private take(record: GroupRecord, version: string | null): void {
     if (this.isNewer(record)) {
       this.inDoubt = this.rolledBackTo = this.writeFailure = null;
-      this.mustRead = version === null || !this.confirmed || this.readFailure !== null;
+      this.mustRead = version === null || !this.isStoreRead || this.readFailure !== null;
       this.known = record;
     } else if (version !== this.knownVersion) {
       // The stamp is the same: another member has put the record back, or the store confirms the state file's copy.

@@ -27,7 +27,7 @@ export class Requests {
       // A request that was in the record before this agent started may be of any age, so it is only left to expire.
       this.request = request && this.hasSeenStore ? { ...request, seenAtMs: step.nowMs } : null;
     }
-    this.hasSeenStore = recordCache.isConfirmed;
+    this.hasSeenStore = recordCache.hasReadStore;
     if (!request || !this.seen) return;
 
     // A restore may take any time, and does not expire while a member works on it.

@@ -16,7 +16,7 @@ export class Step implements StepResult {
 
   /**
    * Whether a deadline has passed. If not, the next step is scheduled for when the answer changes, so a rule that
-   * waits cannot be forgotten. No other predicate in the core has an effect.
+   * waits cannot be forgotten. A predicate that takes a `Step` may do that through this method, and changes nothing else.
    */
   hasPassed(deadlineMs: number): boolean {
     if (this.nowMs >= deadlineMs) return true;

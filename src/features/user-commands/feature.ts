@@ -1,7 +1,7 @@
 /** Runs the user's own commands: hooks (docs/hooks.md) and jobs (docs/jobs.md). */
 import type { Logger } from '../../base/log.ts';
 import type { Settings } from '../../config/schema.ts';
-import type { MemberStatus, Role } from '../../core/model/status.ts';
+import type { MemberStatus, ReportedRole } from '../../core/model/status.ts';
 import type { Feature, FeatureContext, StartFeature } from '../feature.ts';
 import { Hooks } from './hooks/hooks.ts';
 import { Jobs } from './jobs/jobs.ts';
@@ -102,6 +102,6 @@ class UserCommands implements Feature {
  * Null for a primary that has lost its lease. It may have been replaced, and a primary's job would then run on two
  * members.
  */
-function roleForJobs({ role, leaseMarginMs }: MemberStatus): Role | null {
+function roleForJobs({ role, leaseMarginMs }: MemberStatus): ReportedRole | null {
   return leaseMarginMs === 0 ? null : role;
 }

@@ -44,7 +44,7 @@ export class ApiServerConfig extends KubeConfig {
   /** Every call, watch and forwarded connection gets its credentials here. */
   override async applyToHTTPSOptions(options: RequestOptions): Promise<void> {
     const credentials = await this.access.credentials();
-    // On Node 22.23.0 and 24.17.0, node-fetch fails on a compressed reply over a kept-alive connection.
+    // On Node 22.23.0 and 24.17.0, node-fetch is reported to fail on a compressed reply over a kept-alive connection.
     const headers = { ...credentials.headers, 'User-Agent': this.userAgent, 'Accept-Encoding': 'identity' };
     Object.assign(options, credentials, { headers, agent: credentials.agent ?? this.poolFor(credentials) });
   }

@@ -6,6 +6,7 @@ import {
   ServerConfiguration,
   type KubernetesObject,
   type RequestContext,
+  type ResponseContext,
   type V1APIResource,
   type V1Status,
 } from '@kubernetes/client-node';
@@ -70,6 +71,16 @@ export class ObjectClient extends KubernetesObjectApi {
   protected override async resource(_apiVersion: string, kind: string): Promise<V1APIResource | undefined> {
     const name = this.options.kinds[kind]?.plural;
     return name === undefined ? undefined : { kind, name, namespaced: true, singularName: '', verbs: [] };
+  }
+
+  /** The library follows a redirect, as to a proxy's login page, and would take that page for a success. */
+  protected override async processResponse<T extends KubernetesObject>(
+    response: ResponseContext,
+    type?: string,
+  ): Promise<T> {
+    const isJson = response.headers['content-type']?.startsWith('application/json');
+    if (response.httpStatusCode < 300 && !isJson) throw new ApiCallError('the answer is not JSON', 0);
+    return super.processResponse(response, type);
   }
 
   protected override async requestPromise<T extends KubernetesObject>(

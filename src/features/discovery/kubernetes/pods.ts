@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Role } from '../../../core/model/status.ts';
+import type { ReportedRole } from '../../../core/model/status.ts';
 import type { KubernetesClient } from '../../../adapters/kubernetes/client.ts';
 import type { Publication } from '../publication.ts';
 import { SetupError } from '../setup-error.ts';
@@ -66,7 +66,7 @@ export class PodLabels implements Publication {
 
   private async label(
     { metadata }: MemberPod,
-    role: Role,
+    role: ReportedRole,
     readable: boolean,
     annotations: StringMap = {},
   ): Promise<boolean> {

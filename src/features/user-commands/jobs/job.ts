@@ -1,7 +1,7 @@
 /** What tasks, sensors, watches and coprocesses have in common. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '../../../base/log.ts';
-import type { Role } from '../../../core/model/status.ts';
+import type { ReportedRole } from '../../../core/model/status.ts';
 import { runCommand, type CommandOptions, type CommandResult } from '../process/run-command.ts';
 import { countRun, expectRuns } from '../process/run-counts.ts';
 import type { CommandLine } from '../../../config/commands.ts';
@@ -17,7 +17,7 @@ export interface JobEnvironment {
   /** The environment that a hook would get now. */
   variables(): Environment;
   /** Null while the member cannot be sure of its role. */
-  role(): Role | null;
+  role(): ReportedRole | null;
 }
 
 export type JobKind = 'task' | 'sensor' | 'watch' | 'coprocess';
