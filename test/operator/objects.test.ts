@@ -7,7 +7,7 @@ import { loadSettings } from '../../src/config/load.ts';
 import { leaseOf } from '../../src/adapters/store/kubernetes/lease.ts';
 import { render } from '../chart/render.ts';
 import { scratchFile } from '../support/scratch.ts';
-import { bundle, sharedStore } from '../support/shared.ts';
+import { sharedStore } from '../support/shared.ts';
 import { conditionOf, openCluster } from './cluster.ts';
 
 let cluster;
