@@ -10,7 +10,7 @@ import { spawn } from 'node:child_process';
 import { fstatSync, openSync, readSync } from 'node:fs';
 import { createRequire, Module } from 'node:module';
 import { dirname, join } from 'node:path';
-import { restartWithAgentFlags } from './cli/node-flags.ts';
+import { restartWithMemoryFlags } from './cli/node-flags.ts';
 import type * as Program from './cli/program.ts';
 
 /** The build fills this in. */
@@ -26,8 +26,8 @@ declare const ARCHIVE: {
 /** A child of `forkRunningCode` is started as `node - PATH ARGS`, and inherits the archive as this descriptor. */
 const INHERITED_FD = 4;
 
-// An agent starts Node again with its V8 flags, before it has loaded anything.
-if (process.argv[2] === 'run') restartWithAgentFlags();
+// An agent and the operator start Node again with V8 flags that save memory, before they have loaded anything.
+if (/^(operator )?run( |$)/.test(process.argv.slice(2).join(' '))) restartWithMemoryFlags();
 
 const isForked = process.argv[1] === '-';
 if (isForked) process.argv.splice(1, 1);

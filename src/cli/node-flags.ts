@@ -3,7 +3,7 @@
  * compilers that its sparse work never repays. NODE_OPTIONS refuses these flags, and BusyBox's `env` cannot pass them
  * from a shebang. docs/benchmarks.md has the figures.
  */
-const AGENT_FLAGS = ['--optimize-for-size', '--no-opt', '--no-maglev'];
+const MEMORY_FLAGS = ['--optimize-for-size', '--no-opt', '--no-maglev'];
 
 /** Node refuses to start with a flag that its V8 no longer has, so a later Node than this runs without them. */
 const NEWEST_TESTED_NODE = 26;
@@ -11,10 +11,10 @@ const NEWEST_TESTED_NODE = 26;
 /** Node has had it since 22.15. It keeps the process id and the standard streams, and does not return. */
 type Execve = (file: string, args: readonly string[], env: NodeJS.ProcessEnv) => never;
 
-/** Replaces this process with one that has the agent's flags on its command line, unless it has them. */
-export function restartWithAgentFlags(): void {
+/** Replaces this process with one that has those flags on its command line, unless it has them. */
+export function restartWithMemoryFlags(): void {
   const { execve } = process as { execve?: Execve };
-  const missing = AGENT_FLAGS.filter((flag) => !process.execArgv.includes(flag));
+  const missing = MEMORY_FLAGS.filter((flag) => !process.execArgv.includes(flag));
   if (missing.length === 0 || Number.parseInt(process.versions.node) > NEWEST_TESTED_NODE) return;
   if (usesInheritedDescriptors()) return;
   // The user's own flags come last, and so win.
