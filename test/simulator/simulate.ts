@@ -3,6 +3,7 @@ import { Violation } from './checkers.ts';
 import type { Content } from './data.ts';
 import { PLANNED, STRANGERS, UNPLANNED, ask, mendAll, present } from './faults.ts';
 import type { Host } from './host.ts';
+import type { ModelRedis } from './redis.ts';
 import { Random } from './random.ts';
 import { askForPromotion, startSource } from './strangers.ts';
 import { T, World, type Plan } from './world.ts';
@@ -121,7 +122,10 @@ function convergedOn(world: World): Host | null {
   if (record.roster.length !== hosts.length - 1 || world.hosts.some((host) => host.agent?.stopping)) return null;
   if (!hosts.every((host) => host.agent?.status().ready && (host === primary || host.redis?.uplink))) return null;
   if (record.standby) return primary.redis.uplink?.state === 'online' ? primary : null;
-  if (hosts.some(({ redis }) => redis?.upstream && (redis.stalled || redis.hasUnnotedSkip))) return null;
+  // A skip stops mattering once a lossy failover has made that data the group's, so that the primary lacks the write too.
+  const differs = (redis: ModelRedis) =>
+    redis.hasUnnotedSkip && redis.missing.some((write) => !primary.redis!.missing.includes(write));
+  if (hosts.some(({ redis }) => redis?.upstream && (redis.stalled || differs(redis)))) return null;
   const mayWrite = hosts.length > Math.max(Number(world.plan.strict), world.plan.minReplicas ?? 0);
   return primary.redis.takesWrites === mayWrite ? primary : null;
 }
