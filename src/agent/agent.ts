@@ -76,7 +76,6 @@ export class Agent {
     const features = (this.features = new RunningFeatures(log));
     const store = (this.store = new StoreCalls({ store: options.store, log, observe, onCall: events.storeCall.emit }));
     const stateWriter = (this.stateWriter = new StateWriter(settings.dataDir, log));
-    const resolver = dnsCache;
     this.decisionLog = new DecisionLog(log);
     this.localCommands = new LocalCommands({
       plan,
@@ -90,7 +89,7 @@ export class Agent {
     const peers = (this.peers = new PeerLinks({
       self: { group: settings.group, name, incarnation: this.incarnation, address, keyring: keyringOf(settings) },
       timeoutMs: settings.failureTimeoutMs,
-      resolver,
+      resolver: dnsCache,
       log,
       observe,
     }));
@@ -108,7 +107,7 @@ export class Agent {
     }));
     events.status.add((status) => redis.onStatus(status));
     const targets: ActionTargets = {
-      ...{ store, redis, peers, resolver, stateWriter, features, observe },
+      ...{ store, redis, peers, stateWriter, features, observe },
       settings: () => this.settings,
       exit: (action) => onExit({ ...action, kind: 'stopped' }),
     };

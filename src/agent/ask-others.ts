@@ -1,7 +1,7 @@
 import { parseAddress } from '../base/address.ts';
 import type { UnloggedAction, Observation } from '../core/io.ts';
 import type { PeerLinks } from '../adapters/peers/peers.ts';
-import type { DnsCache } from '../base/dns-cache.ts';
+import { dnsCache } from '../base/dns-cache.ts';
 import { isPortOpen } from '../adapters/redis/port-check.ts';
 import { probe } from '../adapters/redis/probe.ts';
 import { diagnoseSync } from '../adapters/redis/sync-diagnosis.ts';
@@ -11,12 +11,8 @@ import type { Settings } from '../config/schema.ts';
 type Question = Extract<UnloggedAction, { kind: 'probe' | 'survey' | 'inquire' | 'checkPort' | 'diagnoseSync' }>;
 
 /** Puts one of the core's questions to another agent or its Redis. Gives null if the core has nothing to observe. */
-export async function askOthers(
-  question: Question,
-  settings: Settings,
-  peers: PeerLinks,
-  { resolve }: DnsCache,
-): Promise<Observation | null> {
+export async function askOthers(question: Question, settings: Settings, peers: PeerLinks): Promise<Observation | null> {
+  const { resolve } = dnsCache;
   const keys = keyringOf(settings).current;
   switch (question.kind) {
     case 'probe':

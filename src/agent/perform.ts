@@ -1,6 +1,5 @@
 import type { StateWriter } from '../adapters/data-dir/state.ts';
 import type { PeerLinks } from '../adapters/peers/peers.ts';
-import type { DnsCache } from '../base/dns-cache.ts';
 import type { Settings } from '../config/schema.ts';
 import type { Action, Observation } from '../core/io.ts';
 import { askOthers } from './ask-others.ts';
@@ -13,7 +12,6 @@ export interface ActionTargets {
   readonly store: StoreCalls;
   readonly redis: LocalRedis;
   readonly peers: PeerLinks;
-  readonly resolver: DnsCache;
   readonly stateWriter: StateWriter;
   readonly features: RunningFeatures;
   readonly settings: () => Settings;
@@ -54,9 +52,7 @@ export function perform(action: Action, targets: ActionTargets): void {
     case 'inquire':
     case 'checkPort':
     case 'diagnoseSync':
-      return void askOthers(action, targets.settings(), peers, targets.resolver).then(
-        (answer) => answer && observe(answer),
-      );
+      return void askOthers(action, targets.settings(), peers).then((answer) => answer && observe(answer));
     case 'persist':
       return targets.stateWriter.write(action.state, action.durable);
     case 'exit':

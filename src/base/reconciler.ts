@@ -1,4 +1,4 @@
-import { keepTrying, type Backoff } from './retry.ts';
+import { backoffMs, keepTrying, type Backoff } from './retry.ts';
 
 export interface ReconcilerOptions {
   /** Compares what is with what should be, and mends the difference. Gives the time until the next pass, or null. */
@@ -44,7 +44,7 @@ export class Reconciler {
     this.running = this.running.then(async () => {
       // The backoff goes on from where it was, so that frequent requests do not make the retries frequent too.
       const { backoff } = this.options;
-      const firstMs = Math.min(backoff.longestMs, backoff.firstMs * 2 ** this.failuresInARow);
+      const firstMs = backoffMs(backoff, this.failuresInARow);
       const restMs = await keepTrying(() => this.runPass(), { backoff: { ...backoff, firstMs }, signal });
       if (typeof restMs === 'number') this.wake(restMs);
     });

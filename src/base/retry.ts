@@ -8,6 +8,11 @@ export interface Backoff {
   readonly jitter?: boolean;
 }
 
+/** The wait, without jitter, after a failure that follows this many others. */
+export function backoffMs({ firstMs, longestMs }: Backoff, earlierFailures: number): number {
+  return Math.min(longestMs, firstMs * 2 ** earlierFailures);
+}
+
 export interface RetryOptions {
   readonly backoff: Backoff;
   readonly signal: AbortSignal;

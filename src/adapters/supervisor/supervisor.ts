@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, type UserError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
-import { keepTrying, type Backoff } from '../../base/retry.ts';
+import { backoffMs, keepTrying, type Backoff } from '../../base/retry.ts';
 import { makeAgentDir } from '../data-dir/paths.ts';
 import { moveAside } from '../data-dir/set-aside.ts';
 import { signalGroup } from '../../base/child-process.ts';
@@ -236,7 +236,7 @@ export class Supervisor {
   private async restartWithBackoff(previous: EndedRun): Promise<EndedRun> {
     const { log } = this.options;
     const { signal } = this.ending;
-    const { firstMs, longestMs } = RESTART_BACKOFF;
+    const { firstMs } = RESTART_BACKOFF;
     let last = previous;
     let failures = 0;
     const logWait = (waitMs: number): void =>
@@ -251,7 +251,7 @@ export class Supervisor {
 
     logWait(firstMs);
     await sleep(firstMs, undefined, { signal }).catch(() => undefined);
-    const onError = (): void => logWait(Math.min(longestMs, firstMs * 2 ** failures++));
+    const onError = (): void => logWait(backoffMs(RESTART_BACKOFF, failures++));
     await keepTrying(attempt, { backoff: RESTART_BACKOFF, signal, onError });
     return last;
   }

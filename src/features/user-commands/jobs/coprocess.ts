@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { keepTrying } from '../../../base/retry.ts';
+import { backoffMs, keepTrying } from '../../../base/retry.ts';
 import { ThrottledStream } from '../../../base/throttled-stream.ts';
 import { describeExit, readLines, signalGroup } from '../../../base/child-process.ts';
 import { launch, notStarted, type CommandExit } from '../process/run-command.ts';
@@ -37,14 +37,14 @@ export async function runCoprocess(job: Job, coprocess: Coprocess): Promise<void
     const wasSteady = performance.now() - startedAtMs >= STEADY_MS;
     if (wasSteady) briefRuns = 0;
     // The log states the wait that `keepTrying` is about to make.
-    const delayMs = Math.min(BACKOFF.firstMs * 2 ** briefRuns, BACKOFF.longestMs);
+    const delayMs = backoffMs(BACKOFF, briefRuns);
     job.log(level, `${summary}. Starting it again in ${formatDuration(delayMs)}`);
     if (wasSteady) return 'restart';
     briefRuns++;
     throw new Error(summary);
   };
 
-  const options = { backoff: BACKOFF, signal: job.signal, onError: () => {} };
+  const options = { backoff: BACKOFF, signal: job.signal };
   while ((await keepTrying(runOnce, options)) === 'restart') await job.pause(BACKOFF.firstMs);
 }
 
