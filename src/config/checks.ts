@@ -4,7 +4,7 @@ import { storeKindOf } from './store-kind.ts';
 import { formatDuration } from './kinds.ts';
 import { fields, type Settings } from './schema.ts';
 
-type DurationField = Extract<keyof typeof fields, `${string}Ms`>;
+type DurationField = Exclude<Extract<keyof typeof fields, `${string}Ms`>, 'proxyMaxWaitMs'>;
 
 const ORDER: readonly { longer: DurationField; shorter: DurationField; because: string }[] = [
   { longer: 'busyTimeoutMs', shorter: 'failureTimeoutMs', because: 'a busy Redis would get less time than a dead one' },

@@ -5,6 +5,7 @@
 import { backupSettings } from './sections/backup.ts';
 import { discoverySettings } from './sections/discovery.ts';
 import { jobSettings } from './sections/jobs.ts';
+import { proxySettings } from './sections/proxy.ts';
 import { securitySettings } from './sections/security.ts';
 import { sentinelSettings } from './sections/sentinel.ts';
 import { standbySettings } from './sections/standby.ts';
@@ -38,7 +39,7 @@ const group = {
   namespace: setting('namespace', dnsLabel, 'Kubernetes namespace of the record.', {
     derived: "the pod's or the context's",
   }),
-  peers: setting('peers', listOf(hostAndPort), 'Other agents to ask before founding a group.', {
+  peers: setting('peers', listOf(hostAndPort), 'Agents to ask for the group: before founding it, and by a proxy.', {
     default: '',
     live: true,
   }),
@@ -142,6 +143,7 @@ export const sections: Readonly<Record<string, SettingTable>> = {
   Discovery: discoverySettings,
   Backup: backupSettings,
   Standby: standbySettings,
+  Proxy: proxySettings,
   Logging: logging,
   Hooks: hookSettings,
   Jobs: jobSettings,
@@ -159,6 +161,7 @@ export const fields = {
   ...discoverySettings,
   ...backupSettings,
   ...standbySettings,
+  ...proxySettings,
   ...securitySettings,
   ...jobSettings,
 };

@@ -39,6 +39,7 @@ export interface Setting<T = unknown> {
 
 interface SettingOptions {
   readonly flag?: string;
+  readonly variable?: string;
   readonly derived?: string;
   readonly secret?: boolean;
   readonly live?: boolean;
@@ -63,7 +64,7 @@ export function setting<T>(
   more: SettingOptions & { default?: string } = {},
 ): Setting<T | undefined> {
   const flag = more.flag ?? key.replace(/\.|(?=[A-Z])/g, '-').toLowerCase();
-  const variable = `AUTOPILOT_${flag.replaceAll('-', '_').toUpperCase()}`;
+  const variable = more.variable ?? `AUTOPILOT_${flag.replaceAll('-', '_').toUpperCase()}`;
   const { derived, secret = false, live = false } = more;
   return { key, flag, variable, kind, help, default: more.default, derived, secret, live };
 }

@@ -10,7 +10,7 @@ export const intOrString = z.union([z.int(), z.string()]);
 /** The operator sets these itself, or from other fields of the spec. */
 const NOT_OFFERED = [
   /^(store|group|namespace|name|peers|bootstrapExpect|priority|dataDir|watchConfig|discovery|advertise|bind|sentinelDomain)$/,
-  /Port$|[rR]edisPasswordFile$|^(backup|standby|restore(?!Fallback)|tls(?!ServerName))/,
+  /Port$|[rR]edisPasswordFile$|^(backup|standby|proxy|restore(?!Fallback)|tls(?!ServerName))/,
 ];
 
 function schemaOf({ kind }: Setting): z.ZodType {

@@ -4,6 +4,7 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { formatAddress } from '../../base/address.ts';
 import { votersOf, type ServingRecord } from '../../core/model/record.ts';
 import { Child, type Env, type CommandOutput } from './child.ts';
 import { neutralEnv, type GroupOptions, type HostOptions } from './group-options.ts';
@@ -13,6 +14,7 @@ import { GroupLog } from './group-log.ts';
 import { Network } from './network.ts';
 import { freePort } from './ports.ts';
 import { findProgram } from './programs.ts';
+import { LabProxy, type LabProxyOptions } from './proxy.ts';
 import { StoreProxy, type OutageKind } from './store-proxy.ts';
 import { waitFor, type WaitOptions } from './wait.ts';
 import { Writer } from './writer.ts';
@@ -36,7 +38,8 @@ export class Group {
   /** What points the command line at this group. */
   env: Env = {};
   network: Network | null = null;
-  private proxy: StoreProxy | null = null;
+  private storeProxy: StoreProxy | null = null;
+  private readonly proxies: LabProxy[] = [];
   private readonly writers: Writer[] = [];
   private readonly closing = new AbortController();
   private readonly cancelCleanup = cleanUpOnExit(`rm -rf ${shellWord(this.dir)}`);
@@ -116,6 +119,33 @@ export class Group {
     return writer;
   }
 
+  /** Starts a proxy that knows the present hosts, and waits until it is ready. */
+  async startProxy(options?: LabProxyOptions): Promise<LabProxy> {
+    const proxy = await this.addProxy(options);
+    proxy.start();
+    await proxy.ready(this.closing.signal);
+    return proxy;
+  }
+
+  /** Makes a proxy, and does not start it. */
+  async addProxy({ args = [], env, port, on }: LabProxyOptions = {}): Promise<LabProxy> {
+    const { node = process.execPath, main, password } = this.options;
+    const peers = this.hosts.map(({ host, plan }) => formatAddress(host, plan.httpPort)).join();
+    const plan = {
+      host: on?.address ?? this.network?.clientAddress ?? LOOPBACK.address,
+      redisPort: port ?? (await freePort()),
+      httpPort: await freePort(),
+      name: `proxy-${this.proxies.length}`,
+      password,
+      command: [...(on?.launcher ?? []), node, main, 'proxy', ...args],
+      env: { ...this.env, AUTOPILOT_STORE: undefined, AUTOPILOT_PEERS: peers, ...env },
+    };
+    this.closing.signal.throwIfAborted();
+    const proxy = new LabProxy(plan, this.journal);
+    this.proxies.push(proxy);
+    return proxy;
+  }
+
   /** Drops all packets between a host and the others named. With `oneWay`, only those that the host sends. */
   async partition(host: Host, from: readonly (Host | 'peers' | 'store' | 'clients')[], oneWay = false): Promise<void> {
     const { network } = this;
@@ -138,22 +168,26 @@ export class Group {
   }
 
   interruptStore(kind: OutageKind = 'reset'): void {
-    if (!this.proxy) throw new Error('The embedded store has no server that could be interrupted.');
+    if (!this.storeProxy) throw new Error('The embedded store has no server that could be interrupted.');
     this.note(`store outage (${kind})`);
-    this.proxy.interrupt(kind);
+    this.storeProxy.interrupt(kind);
   }
 
   /** Ends all partitions, and an outage of the store. */
   async heal(): Promise<void> {
     this.note('heal');
-    this.proxy?.restore();
+    this.storeProxy?.restore();
     await this.network?.heal();
   }
 
   async close(): Promise<void> {
     this.closing.abort();
-    await Promise.all([...this.writers.map((writer) => writer.stop()), ...this.hosts.map((host) => host.close())]);
-    this.proxy?.close();
+    await Promise.all([
+      ...this.writers.map((writer) => writer.stop()),
+      ...this.proxies.map((proxy) => proxy.stop('SIGKILL')),
+      ...this.hosts.map((host) => host.close()),
+    ]);
+    this.storeProxy?.close();
     await this.network?.close();
     await rm(this.dir, { recursive: true, force: true, maxRetries: 3 });
     this.cancelCleanup();
@@ -167,8 +201,8 @@ export class Group {
     }
     if (store.port === null) return store.env();
     const address = this.network?.storeAddress ?? LOOPBACK.address;
-    this.proxy = await StoreProxy.start(address, { host: store.host, port: store.port });
-    return store.env(this.proxy.endpoint);
+    this.storeProxy = await StoreProxy.start(address, { host: store.host, port: store.port });
+    return store.env(this.storeProxy.endpoint);
   }
 
   private async addHost(given?: HostOptions): Promise<Host> {
