@@ -7,20 +7,28 @@ import { ADDRESSES, APPLICATIONS } from './catalog.ts';
 const PATIENCE_MS = 30_000;
 const START_MS = 150_000;
 
-/** Every application at once, each by Sentinel address and by plain address. */
+/** Every application at once, each by Sentinel address, by plain address and, where there is a proxy, by its address. */
 export class Suite {
-  /** `host` leads to the primary's port 6379. `sentinels` are `host:port`. `advised`: with the settings of docs/connecting.md. */
+  /**
+   * `host` leads to the primary's port 6379, and `proxyHost` to a proxy's. `sentinels` are `host:port`.
+   * `advised`: with the settings of docs/connecting.md.
+   */
   constructor({
     host,
-    sentinels,
+    proxyHost,
+    sentinels = [],
     masterName,
     password,
     advised = false,
     libraries = Object.keys(APPLICATIONS),
-    addresses = ADDRESSES,
+    addresses = proxyHost ? [...ADDRESSES, 'proxy'] : ADDRESSES,
     ...place
   }) {
-    const variables = { plain: { HOST: host }, sentinel: { SENTINELS: sentinels.join(), MASTER_NAME: masterName } };
+    const variables = {
+      sentinel: { SENTINELS: sentinels.join(), MASTER_NAME: masterName },
+      plain: { HOST: host },
+      proxy: { HOST: proxyHost },
+    };
     this.password = password;
     this.applications = libraries.flatMap((library) =>
       addresses.map(

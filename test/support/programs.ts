@@ -21,6 +21,7 @@ const PACKAGES = {
   prometheus: PROMETHEUS,
   promtool: PROMETHEUS,
   haproxy: { ...debian('haproxy'), homebrew: 'haproxy' },
+  nutcracker: debian('nutcracker'),
   arping: debian('iputils-arping'),
   ps: debian('procps'),
 };
