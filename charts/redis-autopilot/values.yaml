@@ -63,7 +63,35 @@ settings: {}
 # docs/hooks.md. Hooks run in the agent's container.
 hooks: {}
 
-# For the agent's containers.
+# docs/proxy.md. The Service <release>-proxy, whose clients need know nothing of failovers.
+proxy:
+  enabled: false
+  # Copies. None runs while the group has no members.
+  replicas: 2
+  # Answer a write only once it is confirmed.
+  durable: true
+  # Empty or 0 for the defaults of proxyMaxWait and proxyMaxClients in docs/settings.md.
+  maxWait: ''
+  maxClients: 0
+  # A memory limit should be 384Mi or more, since slow clients may have 256 MiB buffered.
+  resources:
+    requests: { cpu: 100m, memory: 128Mi }
+  service:
+    type: ClusterIP
+    annotations: {}
+  # These win over the members' extraEnv.
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  # When empty, these three are the members'.
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ''
+  # When empty, copies keep to the members' nodeAffinity, and prefer different nodes and different zones.
+  affinity: {}
+  topologySpreadConstraints: []
+
+# For the agent's containers, and the proxy's, which may need the group's secret from here.
 extraEnv: []
 extraVolumes: []
 # For every container.
@@ -100,16 +128,16 @@ securityContext:
 serviceAccount:
   annotations: {}
 
-# Lets evictions take one member at a time.
+# Lets evictions take one member, and one copy of the proxy, at a time.
 podDisruptionBudget:
   enabled: true
 
 networkPolicy:
   enabled: false
-  # Who may reach Redis and the Sentinel port, as NetworkPolicy peers. The default is the release's namespace.
+  # Who may reach Redis, the proxy and the Sentinel port, as NetworkPolicy peers. The default is the release's namespace.
   clients:
     - podSelector: {}
-  # Who may reach the HTTP port, besides the members.
+  # Who may reach the HTTP port, besides the group's own pods. A proxy beside an application must be in both lists.
   monitors: []
 
 # Needs the Prometheus Operator.

@@ -7,7 +7,7 @@ import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../base/errors.ts';
 import type { Logger } from '../base/log.ts';
-import { OperatorApiError, type OperatorApi } from './cluster/api.ts';
+import { isMissingProxyRight, OperatorApiError, type OperatorApi } from './cluster/api.ts';
 import type { GroupKey } from './cluster/informer.ts';
 import { groupLabelsOf, MANAGER, ownerReferenceTo, type ObjectKind, type LiveObject } from './cluster/objects.ts';
 import { applyStatus, create, type GroupEvent, type ObjectWrite } from './cluster/writes.ts';
@@ -80,7 +80,10 @@ export class GroupController {
       objects.push(...(await api.list({ kind, namespace, selector: `${selector},${label}=${group}` })).items);
     }
     for (const { kind, name } of wanted.values()) {
-      const object = await api.get(kind, namespace, name);
+      const object = await api.get(kind, namespace, name).catch((error: unknown) => {
+        // The write that follows is refused too, and the status then says so.
+        if (!isMissingProxyRight(kind, error)) throw error;
+      });
       if (object) objects.push(object);
     }
     const resource = await api.get('RedisGroup', namespace, group);

@@ -17,7 +17,7 @@ function rulesOfOperator(): V1PolicyRule[] {
   const needs = [
     ...on(WATCHED_KINDS, ['get', 'list', 'watch']),
     ...on(OWNED_KINDS, ['create', 'patch']),
-    ...on(['PodDisruptionBudget', 'NetworkPolicy'], ['delete']),
+    ...on(['PodDisruptionBudget', 'NetworkPolicy', 'Service', 'Deployment'], ['delete']),
     ...on(['RedisGroup', 'PersistentVolumeClaim', 'Lease'], ['patch']),
     ...on(['RedisGroup'], ['patch'], '/status'),
     ...on(['Pod'], ['create', 'delete']),

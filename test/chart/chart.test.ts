@@ -124,6 +124,10 @@ describe('mistakes are refused', () => {
     [{ settings: { redisPassword: 'a' } }, /Use auth/],
     [{ redis: { config: 'hz 10\r\n RequirePass a' } }, /redis.config may not set/],
     [{ podLabels: { 'redis-autopilot/group': 'other' } }, /Remove it from podLabels/],
+    [{ proxy: { podLabels: { 'redis-autopilot/group': 'cache' } } }, /Remove it from proxy.podLabels/],
+    [{ proxy: { replicas: 0 } }, /replicas/],
+    [{ proxy: { maxWait: 'long' } }, /maxWait/],
+    [{ settings: { proxyDurable: false } }, /Use proxy.durable/],
   ])('%j', (values, message) => {
     expect(() => render(values)).toThrow(message);
   });

@@ -60,6 +60,9 @@ test.each([
   [{ redis: { settings: { 'io-threads': '2\nport 1' } } }, /io-threads/],
   [{ preferredPrimary: 'cache-3' }, /must be a member/],
   [{ preferredPrimary: 'other-0' }, /must be a member/],
+  [{ proxy: { replicas: 0 } }, /proxy.replicas/],
+  [{ proxy: { maxWait: 'long' } }, /proxy.maxWait/],
+  [{ proxy: { podLabels: { 'redis-autopilot/group': 'cache' } } }, /The operator and the agent set/],
   [{ podLabels: { 'redis-autopilot/group': 'other' } }, /The operator and the agent set/],
 ])('%j is refused', async (spec, message) => {
   await expect(tryOut(spec)).rejects.toThrow(message);

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { statefulSetOf, supportingObjectsOf } from '../../src/operator/render/objects.ts';
+import { proxyObjectsOf } from '../../src/operator/render/proxy.ts';
 import { specSchema } from '../../src/operator/resource/spec.ts';
 import { hookSettings } from '../../src/config/sections/hooks.ts';
 import { render, ROOT } from '../chart/render.ts';
@@ -14,6 +15,7 @@ function ofOperator(given) {
   const objects = comparable([
     ...supportingObjectsOf(group),
     statefulSetOf(group, spec.replicas, spec.persistence.size),
+    ...proxyObjectsOf(group),
   ]);
 
   // The operator paces rollouts, and has the agents reload what they can.
@@ -54,7 +56,7 @@ function comparable(objects) {
   const text = JSON.stringify(objects, (key, value) => {
     if (key === 'app.kubernetes.io/managed-by' || key === 'redis-autopilot/config-checksum') return 'its own';
     if (key === 'volumes' || key === 'volumeMounts') return value.toSorted((a, b) => a.name.localeCompare(b.name));
-    return key === 'autopilot.yaml' ? parse(value) : value;
+    return key === 'autopilot.yaml' || key === 'proxy.yaml' ? parse(value) : value;
   });
   return Object.fromEntries(JSON.parse(text).map((object) => [`${object.kind} ${object.metadata.name}`, object]));
 }
@@ -84,9 +86,32 @@ const EVERYTHING = {
   persistence: { enabled: true, size: '20Gi', storageClass: 'fast' },
   settings: { failureTimeout: '1s', strict: true, tasks: { tidy: { command: TEXT, interval: '1h' } } },
   hooks: { onChange: TEXT, health: { command: ['test', '-f', '/ok'], failures: 2 } },
-  extraEnv: [{ name: 'AWS_REGION', value: 'eu-west-1' }],
+  proxy: {
+    enabled: true,
+    replicas: 3,
+    durable: false,
+    maxWait: '30s',
+    maxClients: 1000000,
+    resources: { requests: { cpu: 1, memory: '1Gi' } },
+    service: { type: 'LoadBalancer', annotations: { note: TEXT } },
+    extraEnv: [{ name: 'AUTOPILOT_LOG_LEVEL', value: 'debug' }],
+    podLabels: { team: 'yes' },
+    podAnnotations: { other: TEXT },
+    nodeSelector: { network: 'fast' },
+    tolerations: [{ key: 'proxy', operator: 'Exists' }],
+    priorityClassName: 'higher',
+    affinity: { podAffinity: {} },
+    topologySpreadConstraints: [{ maxSkew: 2, topologyKey: 'rack', whenUnsatisfiable: 'DoNotSchedule' }],
+  },
+  extraEnv: [
+    { name: 'AWS_REGION', value: 'eu-west-1' },
+    { name: 'AUTOPILOT_LOG_LEVEL', value: 'warn' },
+  ],
   extraVolumes: [{ name: 'scratch', emptyDir: {} }],
-  extraVolumeMounts: [{ name: 'scratch', mountPath: '/tmp' }],
+  extraVolumeMounts: [
+    { name: 'scratch', mountPath: '/tmp' },
+    { name: 'data', mountPath: '/var/tmp', subPath: 'tmp' },
+  ],
   livenessProbe: { initialDelaySeconds: 5 },
   readinessProbe: { periodSeconds: 1 },
   terminationGracePeriodSeconds: 90,
@@ -94,7 +119,7 @@ const EVERYTHING = {
   podAnnotations: { note: TEXT },
   nodeSelector: { disk: 'ssd' },
   tolerations: [{ key: 'redis', operator: 'Exists' }],
-  affinity: { nodeAffinity: {} },
+  affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [] }, podAffinity: {} },
   topologySpreadConstraints: [{ maxSkew: 1, topologyKey: 'zone', whenUnsatisfiable: 'DoNotSchedule' }],
   priorityClassName: 'high',
   podSecurityContext: { ...specSchema.parse({}).podSecurityContext, runAsUser: 1000 },
@@ -102,6 +127,18 @@ const EVERYTHING = {
   serviceAccount: { annotations: { role: 'backups' } },
   podDisruptionBudget: { enabled: false },
   networkPolicy: { enabled: true, clients: [{ namespaceSelector: {} }], monitors: [{ podSelector: {} }] },
+};
+
+const SHARED = {
+  secretFile: '/a',
+  previousSecretFile: '/b',
+  redisUser: 'agent',
+  rotationGrace: '1m',
+  tlsServerName: 'redis.example.com',
+  addressDelay: '5s',
+  stopTimeout: '30s',
+  logLevel: 'warn',
+  logFormat: 'text',
 };
 
 test.each([
@@ -112,6 +149,10 @@ test.each([
   ['backups to a claim', { backup: { existingClaim: 'backups' }, tls: { existingSecret: 'certificate' } }],
   ['a NetworkPolicy', { networkPolicy: { enabled: true } }],
   ['a NetworkPolicy with no clients', { networkPolicy: { enabled: true, clients: [] } }],
+  ['a proxy', { proxy: { enabled: true }, networkPolicy: { enabled: true } }],
+  ["a proxy that goes by the members' values", { ...EVERYTHING, proxy: { enabled: true }, settings: SHARED }],
+  ['a proxy with no members', { proxy: { enabled: true }, replicas: 0 }],
+  ['a proxy that is off', { proxy: { replicas: 3 } }],
 ])('%s', (_name, values) => {
   expect(ofOperator(values)).toEqual(ofChart(values));
 });
@@ -146,5 +187,6 @@ test('a new value of the chart needs a field, and a place in these tests', () =>
   const { podMonitor, ...values } = parse(readFileSync(join(ROOT, 'charts/redis-autopilot/values.yaml'), 'utf8'));
   expect(podMonitor).toBeDefined();
   expect(Object.keys(EVERYTHING).sort()).toEqual(Object.keys(values).sort());
+  expect(Object.keys(EVERYTHING.proxy).sort()).toEqual(Object.keys(values.proxy).sort());
   expect(specSchema.parse(EVERYTHING)).toMatchObject(EVERYTHING);
 });

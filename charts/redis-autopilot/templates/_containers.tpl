@@ -10,8 +10,7 @@ env:
   - { name: AUTOPILOT_GROUP, value: {{ .Release.Name | quote }} }
   - { name: AUTOPILOT_PEERS, value: {{ .Release.Name }}-members }
   - { name: AUTOPILOT_SENTINEL_DOMAIN, value: {{ .Release.Name }}-members.{{ .Release.Namespace }}.svc }
-  - { name: AUTOPILOT_REDIS_PASSWORD_FILE, value: /etc/redis-autopilot/auth/{{ include "autopilot.secretKey" . }} }
-  - { name: AUTOPILOT_PREVIOUS_REDIS_PASSWORD_FILE, value: /etc/redis-autopilot/auth/previous-password }
+  {{- include "autopilot.passwordEnv" . | nindent 2 }}
   - name: AUTOPILOT_NAME
     valueFrom: { fieldRef: { fieldPath: metadata.name } }
   - name: AUTOPILOT_ADVERTISE
@@ -33,6 +32,20 @@ volumeMounts:
   {{- if .Values.backup.existingClaim }}
   - { name: backups, mountPath: /backups }
   {{- end }}
+{{- end }}
+
+{{- define "autopilot.passwordEnv" -}}
+- { name: AUTOPILOT_REDIS_PASSWORD_FILE, value: /etc/redis-autopilot/auth/{{ include "autopilot.secretKey" . }} }
+- { name: AUTOPILOT_PREVIOUS_REDIS_PASSWORD_FILE, value: /etc/redis-autopilot/auth/previous-password }
+{{- end }}
+
+{{- define "autopilot.credentialVolumes" -}}
+- name: auth
+  secret: { secretName: {{ include "autopilot.secretName" . | quote }} }
+{{- with .Values.tls.existingSecret }}
+- name: tls
+  secret: { secretName: {{ quote . }} }
+{{- end }}
 {{- end }}
 
 {{- define "autopilot.sharedMounts" -}}

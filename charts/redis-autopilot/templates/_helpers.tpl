@@ -18,6 +18,20 @@ labels:
   {{- include "autopilot.labels" $root | nindent 2 }}
 {{- end }}
 
+{{/* Takes a selector. Its pods prefer different nodes and different zones. */}}
+{{- define "autopilot.antiAffinity" -}}
+podAntiAffinity:
+  preferredDuringSchedulingIgnoredDuringExecution:
+    {{- range $topology, $weight := dict "kubernetes.io/hostname" 100 "topology.kubernetes.io/zone" 50 }}
+    - weight: {{ $weight }}
+      podAffinityTerm:
+        topologyKey: {{ $topology }}
+        labelSelector:
+          matchLabels:
+            {{- $ | nindent 12 }}
+    {{- end }}
+{{- end }}
+
 {{- define "autopilot.secretName" -}}
 {{ .Values.auth.existingSecret | default .Release.Name }}
 {{- end }}
@@ -61,8 +75,8 @@ redis.conf: {{ printf "%s\n%s\n" $durability (.Values.redis.config | default "")
 {{- if and .Values.backup.continuous (not .Values.persistence.enabled) (not (regexMatch "(?im)^\\s*appendonly\\s+yes" (.Values.redis.config | default ""))) }}
   {{- fail "backup.continuous needs the AOF. Turn persistence on, or put `appendonly yes` in redis.config." }}
 {{- end }}
-{{- $fixed := list "store" "group" "namespace" "name" "peers" "advertise" "bind" "datadir" "redisport" "httpport" "sentinelport" }}
-{{- $instead := dict "bootstrapexpect" "replicas" "hooks" "hooks" "redispassword" "auth" "redispasswordfile" "auth" "secret" "AUTOPILOT_SECRET in extraEnv" "previousredispassword" "the Secret's key previous-password" "previoussecret" "AUTOPILOT_PREVIOUS_SECRET in extraEnv" "sentinelpassword" "AUTOPILOT_SENTINEL_PASSWORD in extraEnv" "standbypassword" "AUTOPILOT_STANDBY_PASSWORD in extraEnv" "standbysentinelpassword" "AUTOPILOT_STANDBY_SENTINEL_PASSWORD in extraEnv" }}
+{{- $fixed := list "store" "group" "namespace" "name" "peers" "advertise" "bind" "datadir" "redisport" "httpport" "sentinelport" "proxylisten" }}
+{{- $instead := dict "bootstrapexpect" "replicas" "hooks" "hooks" "proxydurable" "proxy.durable" "proxymaxwait" "proxy.maxWait" "proxymaxclients" "proxy.maxClients" "redispassword" "auth" "redispasswordfile" "auth" "secret" "AUTOPILOT_SECRET in extraEnv" "previousredispassword" "the Secret's key previous-password" "previoussecret" "AUTOPILOT_PREVIOUS_SECRET in extraEnv" "sentinelpassword" "AUTOPILOT_SENTINEL_PASSWORD in extraEnv" "standbypassword" "AUTOPILOT_STANDBY_PASSWORD in extraEnv" "standbysentinelpassword" "AUTOPILOT_STANDBY_SENTINEL_PASSWORD in extraEnv" }}
 {{- range $key, $_ := .Values.settings }}
   {{- $plain := $key | lower | replace "_" "" | replace "-" "" }}
   {{- if has $plain $fixed }}{{ fail (printf "The chart sets settings.%s itself. Remove it." $key) }}{{ end }}
@@ -71,9 +85,11 @@ redis.conf: {{ printf "%s\n%s\n" $durability (.Values.redis.config | default "")
 {{- if regexMatch "(?im)^\\s*(port|dir|bind|requirepass|replicaof|slaveof)\\s" (.Values.redis.config | default "") }}
   {{- fail "redis.config may not set port, dir, bind, requirepass or replicaof. Remove the line; the password goes in auth." }}
 {{- end }}
-{{- range $key, $_ := .Values.podLabels }}
-  {{- if or (hasPrefix "redis-autopilot/" $key) (hasKey (include "autopilot.labels" $ | fromYaml) $key) }}
-    {{- fail (printf "The chart or the agent sets the label %s. Remove it from podLabels." $key) }}
+{{- range $value, $labels := dict "podLabels" .Values.podLabels "proxy.podLabels" (.Values.proxy).podLabels }}
+  {{- range $key, $_ := $labels }}
+    {{- if or (hasPrefix "redis-autopilot/" $key) (hasKey (include "autopilot.labels" $ | fromYaml) $key) }}
+      {{- fail (printf "The chart or the agent sets the label %s. Remove it from %s." $key $value) }}
+    {{- end }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -1,26 +1,29 @@
 {{- if .Values.networkPolicy.enabled }}
+{{- range $suffix, $selector := include "autopilot.selectors" . | fromJson }}
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  {{- include "autopilot.metadata" (list . "") | nindent 2 }}
+  {{- include "autopilot.metadata" (list $ $suffix) | nindent 2 }}
 spec:
   podSelector:
     matchLabels:
-      {{- include "autopilot.selector" . | nindent 6 }}
+      {{- $selector | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    # The members, and the pod of `helm test`.
+    # The members, the proxy, and the pod of `helm test`.
     - from:
         - podSelector:
             matchLabels:
-              {{- include "autopilot.labels" . | nindent 14 }}
+              {{- include "autopilot.labels" $ | nindent 14 }}
     {{- /* A rule with an empty `from` would admit everyone. */}}
-    {{- with .Values.networkPolicy.clients }}
+    {{- with $.Values.networkPolicy.clients }}
     - from: {{ toJson . }}
-      ports: [{ port: 6379 }, { port: 26379 }]
+      ports: [{ port: 6379 }{{ if not $suffix }}, { port: 26379 }{{ end }}]
     {{- end }}
-    {{- with .Values.networkPolicy.monitors }}
+    {{- with $.Values.networkPolicy.monitors }}
     - from: {{ toJson . }}
       ports: [{ port: 8008 }]
     {{- end }}
+{{- end }}
 {{- end }}

@@ -1,11 +1,14 @@
 {{- if .Values.podDisruptionBudget.enabled }}
+{{- range $suffix, $selector := include "autopilot.selectors" . | fromJson }}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  {{- include "autopilot.metadata" (list . "") | nindent 2 }}
+  {{- include "autopilot.metadata" (list $ $suffix) | nindent 2 }}
 spec:
   maxUnavailable: 1
   selector:
     matchLabels:
-      {{- include "autopilot.selector" . | nindent 6 }}
+      {{- $selector | nindent 6 }}
+{{- end }}
 {{- end }}

@@ -1,13 +1,16 @@
 {{- if .Values.podMonitor.enabled }}
+{{- range $suffix, $selector := include "autopilot.selectors" . | fromJson }}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
-  {{- include "autopilot.metadata" (list . "") | nindent 2 }}
-    {{- with .Values.podMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "autopilot.metadata" (list $ $suffix) | nindent 2 }}
+    {{- with $.Values.podMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
   selector:
     matchLabels:
-      {{- include "autopilot.selector" . | nindent 6 }}
+      {{- $selector | nindent 6 }}
   podMetricsEndpoints:
-    - { port: http, path: /metrics, interval: {{ .Values.podMonitor.interval }} }
+    - { port: http, path: /metrics, interval: {{ $.Values.podMonitor.interval }} }
+{{- end }}
 {{- end }}

@@ -35,27 +35,13 @@ spec:
       {{- end }}
       {{- if not .Values.affinity }}
       affinity:
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            {{- range $topology, $weight := dict "kubernetes.io/hostname" 100 "topology.kubernetes.io/zone" 50 }}
-            - weight: {{ $weight }}
-              podAffinityTerm:
-                topologyKey: {{ $topology }}
-                labelSelector:
-                  matchLabels:
-                    {{- include "autopilot.selector" $ | nindent 20 }}
-            {{- end }}
+        {{- include "autopilot.antiAffinity" (include "autopilot.selector" .) | nindent 8 }}
       {{- end }}
       {{- include (print "autopilot.containers." .Values.mode) . | nindent 6 }}
       volumes:
         - name: config
           configMap: { name: {{ .Release.Name | quote }} }
-        - name: auth
-          secret: { secretName: {{ include "autopilot.secretName" . | quote }} }
-        {{- with .Values.tls.existingSecret }}
-        - name: tls
-          secret: { secretName: {{ quote . }} }
-        {{- end }}
+        {{- include "autopilot.credentialVolumes" . | nindent 8 }}
         {{- with .Values.backup.existingClaim }}
         - name: backups
           persistentVolumeClaim: { claimName: {{ quote . }} }

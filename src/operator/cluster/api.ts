@@ -38,6 +38,11 @@ export class OperatorApiError extends Error {
   }
 }
 
+/** Only a proxy needs a Deployment, and the manifests of earlier releases give no right to one. */
+export function isMissingProxyRight(kind: ObjectKind, error: unknown): boolean {
+  return kind === 'Deployment' && error instanceof OperatorApiError && error.status === 403;
+}
+
 class ApplyingClient extends ObjectClient {
   /** The server reads an apply as YAML, which refuses some characters that JSON leaves bare, and breaks lines at others. */
   protected override requestPromise<T extends KubernetesObject>(request: RequestContext, type?: string): Promise<T> {

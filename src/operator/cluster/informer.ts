@@ -3,7 +3,7 @@ import { describeError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
 import { Reconciler } from '../../base/reconciler.ts';
 import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
-import { OperatorApiError, type OperatorApi, type ObjectQuery } from './api.ts';
+import { isMissingProxyRight, OperatorApiError, type OperatorApi, type ObjectQuery } from './api.ts';
 import { groupLabelsOf, KINDS, type ObjectKind, type LiveObject } from './objects.ts';
 import { BoundedWatch, GONE } from './watch.ts';
 
@@ -39,7 +39,10 @@ export class GroupInformer {
     this.query = { kind, namespace, selector: groupLabelsOf(kind).selector };
   }
 
-  /** Resolves once the cache is filled. The informer then runs for as long as the process lives. */
+  /**
+   * Resolves once the cache is filled, or is refused for a right that only proxies need. The informer then runs for as
+   * long as the process lives.
+   */
   async start(): Promise<void> {
     const { api, query } = this;
     const path = await api.pathOf(query);
@@ -57,7 +60,11 @@ export class GroupInformer {
         throw error;
       });
       this.informer = informer;
-      new Reconciler({ pass: () => this.watchOnce(), backoff: BACKOFF, onError: (error) => this.warn(error) }).wake();
+      const onError = (error: unknown): void => {
+        this.warn(error);
+        if (isMissingProxyRight(query.kind, error)) onFilled();
+      };
+      new Reconciler({ pass: () => this.watchOnce(), backoff: BACKOFF, onError }).wake();
     });
   }
 

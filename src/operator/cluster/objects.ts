@@ -1,13 +1,21 @@
 /**
  * The kinds of object that the operator handles, and the fields that it reads. The API server validates their shape.
  */
-import type { V1ContainerStatus, V1OwnerReference, V1PodStatus, V1StatefulSetStatus } from '@kubernetes/client-node';
+import type {
+  V1ContainerStatus,
+  V1DeploymentStatus,
+  V1OwnerReference,
+  V1PodStatus,
+  V1StatefulSetStatus,
+} from '@kubernetes/client-node';
 import { GROUP_LABEL } from '../../adapters/kubernetes/labels.ts';
 
 export const API_GROUP = 'redis-autopilot.io';
 export const MANAGER = 'redis-autopilot-operator';
 export const MANAGED_BY_LABEL = 'app.kubernetes.io/managed-by';
 export const INSTANCE_LABEL = 'app.kubernetes.io/instance';
+/** A proxy's pod has this in place of `GROUP_LABEL`, by which everything else finds the members. */
+export const PROXY_LABEL = 'redis-autopilot/proxy-of';
 
 export const KINDS = {
   RedisGroup: { apiVersion: `${API_GROUP}/v1`, plural: 'redisgroups' },
@@ -19,6 +27,7 @@ export const KINDS = {
   PodDisruptionBudget: { apiVersion: 'policy/v1', plural: 'poddisruptionbudgets' },
   NetworkPolicy: { apiVersion: 'networking.k8s.io/v1', plural: 'networkpolicies' },
   StatefulSet: { apiVersion: 'apps/v1', plural: 'statefulsets' },
+  Deployment: { apiVersion: 'apps/v1', plural: 'deployments' },
   Pod: { apiVersion: 'v1', plural: 'pods' },
   PersistentVolumeClaim: { apiVersion: 'v1', plural: 'persistentvolumeclaims' },
   Lease: { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' },
@@ -38,6 +47,7 @@ export const OWNED_KINDS = [
   'PodDisruptionBudget',
   'NetworkPolicy',
   'StatefulSet',
+  'Deployment',
 ] as const satisfies ObjectKind[];
 
 export const WATCHED_KINDS = ['RedisGroup', ...OWNED_KINDS, 'Pod', 'PersistentVolumeClaim', 'Lease'] as const;
@@ -50,7 +60,8 @@ export function groupLabelsOf(kind: ObjectKind): { readonly selector: string; re
   if (kind === 'RedisGroup') return { selector: '' };
   if (kind === 'Lease') return { selector: `${MANAGED_BY_LABEL}=redis-autopilot` };
   if (kind === 'PersistentVolumeClaim') return { selector: GROUP_LABEL, label: GROUP_LABEL };
-  return { selector: `${MANAGED_BY_LABEL}=${MANAGER}`, label: INSTANCE_LABEL };
+  const managed = `${MANAGED_BY_LABEL}=${MANAGER}`;
+  return { selector: kind === 'Pod' ? `${managed},!${PROXY_LABEL}` : managed, label: INSTANCE_LABEL };
 }
 
 export type StringMap = Readonly<Record<string, string>>;
@@ -98,6 +109,11 @@ export interface LiveVolumeClaim extends LiveObject {
 export interface LiveStatefulSet extends LiveObject {
   readonly spec: { readonly replicas: number; readonly volumeClaimTemplates?: readonly LiveVolumeClaim[] };
   readonly status: AsJson<V1StatefulSetStatus>;
+}
+
+export interface LiveDeployment extends LiveObject {
+  readonly spec: { readonly replicas: number };
+  readonly status: AsJson<V1DeploymentStatus>;
 }
 
 export interface LiveSecret extends LiveObject {

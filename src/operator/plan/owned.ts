@@ -4,6 +4,7 @@ import { OWNED_KINDS, ownerReferenceTo, type LiveObject, type ObjectManifest } f
 import { apply, remove, type GroupEvent, type ObjectWrite } from '../cluster/writes.ts';
 import { withMetadata } from '../render/metadata.ts';
 import { accountOf, statefulSetOf, supportingObjectsOf } from '../render/objects.ts';
+import { PROXY_SUFFIX, proxyObjectsOf } from '../render/proxy.ts';
 import { stalled, waiting, type GroupDecision } from './decision.ts';
 import type { ObservedGroup } from './observed-group.ts';
 import { bytesOf } from './volumes.ts';
@@ -49,6 +50,8 @@ export function applyObjects(observed: ObservedGroup): GroupDecision | null {
   const wanted = [
     ...supportingObjectsOf(group).map((manifest) => ownedBy(observed, manifest)),
     statefulSetWith(observed, Math.max(group.spec.replicas, statefulSet?.spec.replicas ?? 0)),
+    // These come last, so that a refusal of one holds up none of the members' objects.
+    ...proxyObjectsOf(group).map((manifest) => ownedBy(observed, manifest)),
   ];
 
   const writes: ObjectWrite[] = [];
@@ -63,11 +66,16 @@ export function applyObjects(observed: ObservedGroup): GroupDecision | null {
     const state = driftOf(manifest, live);
     if (state !== 'current') writes.push(apply(manifest, live, eventOf(observed, manifest, state)));
   }
-  // Only these two objects are optional. Any other object with the group's labels is a user's copy, and is left alone.
-  const isOptional = ({ kind, metadata }: LiveObject): boolean =>
-    (kind === 'PodDisruptionBudget' || kind === 'NetworkPolicy') && metadata.name === group.name;
-  writes.push(...[...unwanted].filter((live) => isOptional(live) && observed.isOurs(live)).map((live) => remove(live)));
+  const surplus = [...unwanted].filter((live) => isOptional(live, group.name) && observed.isOurs(live));
+  writes.push(...surplus.map((live) => remove(live)));
   return writes.length > 0 ? waiting('Applying', 'Applying the spec.', ...writes) : null;
+}
+
+/** Whether a spec can turn this object off. Any other with the group's labels is a user's copy, and is left alone. */
+function isOptional({ kind, metadata: { name } }: LiveObject, group: string): boolean {
+  const isGuard = kind === 'PodDisruptionBudget' || kind === 'NetworkPolicy';
+  if (name === group + PROXY_SUFFIX) return isGuard || kind === 'Service' || kind === 'Deployment';
+  return isGuard && name === group;
 }
 
 function eventOf(

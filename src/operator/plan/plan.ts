@@ -11,6 +11,7 @@ import { nextSetting } from './live-settings.ts';
 import { ObservedGroup, type GroupSnapshot } from './observed-group.ts';
 import { applyObjects, nameTakenBy, scaleTo } from './owned.ts';
 import { generatePassword } from './password.ts';
+import { waitForProxy } from './proxy.ts';
 import { addOrphanFinalizer, followDeletionPolicy } from './retention.ts';
 import { nextRolloutStep } from './rollout.ts';
 import { specErrorOf } from './spec-check.ts';
@@ -103,7 +104,8 @@ function manageMembers(observed: ObservedGroup): GroupDecision {
   // A setting does not wait for a rollout, since a member may need that setting in order to start.
   const setting = nextSetting(observed);
   if (rollout) return { readiness: rollout.readiness, writes: setting?.writes ?? [] };
-  if (setting) return setting;
+  const unfinished = setting ?? waitForProxy(observed);
+  if (unfinished) return unfinished;
 
   const { replicas } = group.spec;
   const [reason, message] =

@@ -5,7 +5,7 @@ import { refusalReason } from '../../config/group-setting-rules.ts';
 import { loadSettings } from '../../config/load.ts';
 import { allSettings } from '../../config/schema.ts';
 import type { LiveSecret } from '../cluster/objects.ts';
-import { agentSettingsOf } from '../render/files.ts';
+import { agentSettingsOf, proxySettingsOf } from '../render/files.ts';
 import type { RedisGroupSpec } from '../resource/spec.ts';
 import type { ObservedGroup } from './observed-group.ts';
 import { bytesOf } from './volumes.ts';
@@ -33,7 +33,7 @@ export function specErrorOf(observed: ObservedGroup): string | undefined {
 
 /** Checks the agent's settings with the agent's own loader. */
 function settingsErrorOf(spec: RedisGroupSpec): string | undefined {
-  const given = agentSettingsOf(spec);
+  const given = { ...agentSettingsOf(spec), ...proxySettingsOf(spec) };
   const env: Record<string, string> = {};
   for (const { key, variable, kind } of allSettings) {
     const value = key.startsWith('hooks.') ? spec.hooks?.[key.slice('hooks.'.length)] : given[key];

@@ -1,4 +1,4 @@
-/** The members' configuration files, and which changes to them need a restart. */
+/** The configuration files of the members and the proxy, and which changes to them need a restart. */
 import { stringify } from 'yaml';
 import { isReadAtStart } from '../../config/group-setting-rules.ts';
 import { fields } from '../../config/schema.ts';
@@ -6,11 +6,15 @@ import type { StringMap } from '../cluster/objects.ts';
 import { checksumOf } from '../cluster/writes.ts';
 import type { RedisGroupSpec } from '../resource/spec.ts';
 
+export const CONFIG_DIR = '/etc/redis-autopilot/config';
 export const TLS_DIR = '/etc/redis-autopilot/tls';
 export const BACKUP_DIR = '/backups';
 export const RESTORE_DIR = '/restore';
 
 const RELOADED = new Set(Object.values(fields).flatMap(({ key, live }) => (live ? key : [])));
+
+/** The proxy gets no other setting of the members, since a change restarts it and closes its connections. */
+const READ_BY_PROXY = /^(tls.*|log.*|(previous)?secretFile|redisUser|rotationGrace|addressDelay|stopTimeout)$/i;
 
 /** The claim to mount for a restore. Undefined if it is the backup's claim, since a claim is mounted only once. */
 export function restoreClaimOf({ backup, restore }: RedisGroupSpec): string | undefined {
@@ -45,6 +49,17 @@ export function agentSettingsOf(spec: RedisGroupSpec): Record<string, unknown> {
   return Object.fromEntries(given.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
+/** The proxy's settings, under the keys of its config file. */
+export function proxySettingsOf(spec: RedisGroupSpec): Record<string, unknown> {
+  return {
+    ...Object.fromEntries(Object.entries(agentSettingsOf(spec)).filter(([key]) => READ_BY_PROXY.test(key))),
+    proxyListen: '0.0.0.0:6379',
+    proxyDurable: spec.proxy?.durable,
+    proxyMaxWait: spec.proxy?.maxWait,
+    proxyMaxClients: spec.proxy?.maxClients,
+  };
+}
+
 /** The Redis settings that are set through the record. Those that Redis reads only at its start are in redis.conf. */
 export function liveRedisSettingsOf({ redis }: RedisGroupSpec): StringMap {
   const live = Object.entries(redis.settings).filter(([name]) => !isReadAtStart(name));
@@ -59,8 +74,13 @@ function redisConfOf({ persistence, redis }: RedisGroupSpec): string {
 
 export function filesOf(spec: RedisGroupSpec): StringMap {
   // Every string is quoted, so that no user's text is read as YAML syntax.
-  const yaml = stringify(agentSettingsOf(spec), { defaultStringType: 'QUOTE_DOUBLE', doubleQuotedAsJSON: true });
-  return { 'autopilot.yaml': yaml, 'redis.conf': redisConfOf(spec) };
+  const yamlOf = (settings: object): string =>
+    stringify(settings, { defaultStringType: 'QUOTE_DOUBLE', doubleQuotedAsJSON: true });
+  return {
+    'autopilot.yaml': yamlOf(agentSettingsOf(spec)),
+    'redis.conf': redisConfOf(spec),
+    ...(spec.proxy?.enabled && { 'proxy.yaml': yamlOf(proxySettingsOf(spec)) }),
+  };
 }
 
 /** A checksum that changes only when the members must restart to pick up their files. */

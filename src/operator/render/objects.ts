@@ -3,16 +3,17 @@ import type { V1PolicyRule } from '@kubernetes/client-node';
 import type { ObjectManifest } from '../cluster/objects.ts';
 import type { DesiredGroup } from '../resource/spec.ts';
 import { filesOf } from './files.ts';
-import { labelsOf, manifestOf, selectorOf, withMetadata } from './metadata.ts';
-import { podTemplateOf, PORTS, present, type PortName } from './pod.ts';
+import { guardsOf } from './guards.ts';
+import { manifestOf, selectorOf, withMetadata } from './metadata.ts';
+import { nonEmpty, PORTS, type PortName } from './pod-parts.ts';
+import { podTemplateOf } from './pod.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
-/** Every object but the StatefulSet, which is applied after these because its pods need them. */
+/** The members' objects, except the StatefulSet, which is applied after these because its pods need them. */
 export function supportingObjectsOf(group: DesiredGroup): ObjectManifest[] {
   const { name, namespace, spec } = group;
-  const selector = { matchLabels: selectorOf(group) };
-  return present(
+  return [
     accountOf(group),
     manifestOf(group, 'Role', { rules: agentRules(name) }),
     manifestOf(group, 'RoleBinding', {
@@ -21,10 +22,8 @@ export function supportingObjectsOf(group: DesiredGroup): ObjectManifest[] {
     }),
     manifestOf(group, 'ConfigMap', { data: filesOf(spec) }),
     ...servicesOf(group),
-    spec.podDisruptionBudget.enabled &&
-      manifestOf(group, 'PodDisruptionBudget', { spec: { maxUnavailable: 1, selector } }),
-    networkPolicyOf(group),
-  );
+    ...guardsOf(group, selectorOf(group), ['redis', 'sentinel']),
+  ];
 }
 
 export function accountOf(group: DesiredGroup): ObjectManifest {
@@ -84,21 +83,4 @@ function servicesOf(group: DesiredGroup): ObjectManifest[] {
     service('-sentinel', ['sentinel'], { selector }),
     service('-members', ['redis', 'http', 'sentinel'], { selector, clusterIP: 'None', publishNotReadyAddresses: true }),
   ];
-}
-
-function networkPolicyOf(group: DesiredGroup): ObjectManifest | undefined {
-  const { enabled, clients = [], monitors = [] } = group.spec.networkPolicy ?? {};
-  if (!enabled) return undefined;
-  // A rule with an empty `from` would admit everyone.
-  const ingress = present<object>(
-    { from: [{ podSelector: { matchLabels: labelsOf(group) } }] },
-    clients.length > 0 && { from: clients, ports: [{ port: PORTS.redis }, { port: PORTS.sentinel }] },
-    monitors.length > 0 && { from: monitors, ports: [{ port: PORTS.http }] },
-  );
-  const podSelector = { matchLabels: selectorOf(group) };
-  return manifestOf(group, 'NetworkPolicy', { spec: { podSelector, policyTypes: ['Ingress'], ingress } });
-}
-
-function nonEmpty<T extends object>(map: T | undefined): T | undefined {
-  return map && Object.keys(map).length > 0 ? map : undefined;
 }

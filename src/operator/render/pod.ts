@@ -2,21 +2,21 @@
 import { CONFIG_VARIABLE } from '../../config/flags.ts';
 import { hookSettings } from '../../config/sections/hooks.ts';
 import type { DesiredGroup, RedisGroupSpec } from '../resource/spec.ts';
-import { BACKUP_DIR, restartChecksumOf, RESTORE_DIR, restoreClaimOf, TLS_DIR } from './files.ts';
+import { BACKUP_DIR, CONFIG_DIR, restartChecksumOf, RESTORE_DIR, restoreClaimOf } from './files.ts';
 import { labelsOf, selectorOf } from './metadata.ts';
+import {
+  antiAffinityOf,
+  CHECKSUM_ANNOTATION,
+  passwordEnvOf,
+  portsOf,
+  present,
+  probesOf,
+  SETTINGS_MOUNTS,
+  settingsVolumesOf,
+  TLS_MOUNT,
+} from './pod-parts.ts';
 
-const CONFIG_DIR = '/etc/redis-autopilot/config';
-const AUTH_DIR = '/etc/redis-autopilot/auth';
 const REDIS_COMMAND = ['--', 'redis-server', `${CONFIG_DIR}/redis.conf`];
-
-export const PORTS = { redis: 6379, http: 8008, sentinel: 26379 };
-
-export type PortName = keyof typeof PORTS;
-
-/** Leaves out the items whose condition does not hold. */
-export function present<T>(...items: (T | false | '' | undefined)[]): T[] {
-  return items.filter((item): item is T => Boolean(item));
-}
 
 export function podTemplateOf(group: DesiredGroup): object {
   const { name, spec } = group;
@@ -26,13 +26,13 @@ export function podTemplateOf(group: DesiredGroup): object {
       annotations: {
         'kubectl.kubernetes.io/default-container': 'autopilot',
         ...spec.podAnnotations,
-        'redis-autopilot/config-checksum': restartChecksumOf(spec),
+        [CHECKSUM_ANNOTATION]: restartChecksumOf(spec),
       },
     },
     spec: {
       ...podBasicsOf(group),
       terminationGracePeriodSeconds: spec.terminationGracePeriodSeconds,
-      affinity: spec.affinity ?? antiAffinityOf(group),
+      affinity: spec.affinity ?? antiAffinityOf(selectorOf(group)),
       topologySpreadConstraints: spec.topologySpreadConstraints,
       ...containersOf(group),
       volumes: volumesOf(name, spec),
@@ -53,24 +53,9 @@ export function podBasicsOf({ name, spec }: DesiredGroup): object {
   };
 }
 
-function antiAffinityOf(group: DesiredGroup): object {
-  const labelSelector = { matchLabels: selectorOf(group) };
-  const preferredDuringSchedulingIgnoredDuringExecution = [
-    { weight: 100, podAffinityTerm: { topologyKey: 'kubernetes.io/hostname', labelSelector } },
-    { weight: 50, podAffinityTerm: { topologyKey: 'topology.kubernetes.io/zone', labelSelector } },
-  ];
-  return { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution } };
-}
-
 function containersOf(group: DesiredGroup): object {
   const { spec } = group;
-  const portsOf = (...names: PortName[]): object[] => names.map((name) => ({ name, containerPort: PORTS[name] }));
-  const autopilot = {
-    name: 'autopilot',
-    ...agentContainerOf(group),
-    livenessProbe: { httpGet: { path: '/livez', port: 'http' }, ...spec.livenessProbe },
-    readinessProbe: { httpGet: { path: '/readyz', port: 'http' }, ...spec.readinessProbe },
-  };
+  const autopilot = { name: 'autopilot', ...agentContainerOf(group), ...probesOf(spec) };
   if (spec.mode === 'entrypoint') {
     return {
       containers: [{ ...autopilot, args: ['run', ...REDIS_COMMAND], ports: portsOf('redis', 'http', 'sentinel') }],
@@ -107,8 +92,7 @@ function agentContainerOf({ name, namespace, spec }: DesiredGroup): object {
       { name: 'AUTOPILOT_GROUP', value: name },
       { name: 'AUTOPILOT_PEERS', value: `${name}-members` },
       { name: 'AUTOPILOT_SENTINEL_DOMAIN', value: `${name}-members.${namespace}.svc` },
-      { name: 'AUTOPILOT_REDIS_PASSWORD_FILE', value: `${AUTH_DIR}/${spec.auth?.existingSecretKey ?? 'password'}` },
-      { name: 'AUTOPILOT_PREVIOUS_REDIS_PASSWORD_FILE', value: `${AUTH_DIR}/previous-password` },
+      ...passwordEnvOf(spec),
       { name: 'AUTOPILOT_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
       { name: 'AUTOPILOT_ADVERTISE', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } },
       ...standbyEnvOf(spec),
@@ -118,8 +102,7 @@ function agentContainerOf({ name, namespace, spec }: DesiredGroup): object {
     envFrom: credentials && [{ secretRef: { name: credentials } }],
     volumeMounts: present<object>(
       ...sharedMountsOf(spec),
-      { name: 'config', mountPath: CONFIG_DIR, readOnly: true },
-      { name: 'auth', mountPath: AUTH_DIR, readOnly: true },
+      ...SETTINGS_MOUNTS,
       { name: 'api-access', mountPath: '/var/run/secrets/kubernetes.io/serviceaccount', readOnly: true },
       spec.backup?.existingClaim && { name: 'backups', mountPath: BACKUP_DIR },
       restoreClaimOf(spec) && { name: 'restore', mountPath: RESTORE_DIR, readOnly: true },
@@ -152,15 +135,11 @@ function hookEnvOf({ hooks = {} }: RedisGroupSpec): object[] {
 }
 
 function sharedMountsOf({ tls, extraVolumeMounts = [] }: RedisGroupSpec): object[] {
-  return present<object>(
-    { name: 'data', mountPath: '/data' },
-    tls && { name: 'tls', mountPath: TLS_DIR, readOnly: true },
-    ...extraVolumeMounts,
-  );
+  return present<object>({ name: 'data', mountPath: '/data' }, tls && TLS_MOUNT, ...extraVolumeMounts);
 }
 
 function volumesOf(name: string, spec: RedisGroupSpec): object[] {
-  const { auth, tls, backup, persistence, extraVolumes = [] } = spec;
+  const { backup, persistence, extraVolumes = [] } = spec;
   const restoreClaim = restoreClaimOf(spec);
   const sources = [
     { serviceAccountToken: { path: 'token' } },
@@ -168,9 +147,7 @@ function volumesOf(name: string, spec: RedisGroupSpec): object[] {
     { downwardAPI: { items: [{ path: 'namespace', fieldRef: { fieldPath: 'metadata.namespace' } }] } },
   ];
   return present<object>(
-    { name: 'config', configMap: { name } },
-    { name: 'auth', secret: { secretName: auth?.existingSecret ?? name } },
-    tls && { name: 'tls', secret: { secretName: tls.existingSecret } },
+    ...settingsVolumesOf(name, spec),
     backup?.existingClaim && { name: 'backups', persistentVolumeClaim: { claimName: backup.existingClaim } },
     restoreClaim && { name: 'restore', persistentVolumeClaim: { claimName: restoreClaim } },
     { name: 'api-access', projected: { sources } },

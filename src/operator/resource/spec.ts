@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { backupSettings as backup } from '../../config/sections/backup.ts';
 import { hookSettings } from '../../config/sections/hooks.ts';
+import { proxySettings } from '../../config/sections/proxy.ts';
 import { agentSettings, fieldFor, intOrString, redisSettings } from './settings.ts';
 import { validations } from './validations.ts';
 
@@ -133,6 +134,35 @@ const hooks = z.object(
   ),
 );
 
+const variables = z.array(z.object({ name: z.string(), value: z.string().optional(), valueFrom: podPart.optional() }));
+
+const AS_THE_MEMBERS = "Without it, the members'.";
+
+const proxy = z.object({
+  enabled: z.boolean().default(false),
+  replicas: z.int32().min(1).max(100).default(2).describe('Copies. None runs while the group has no members.'),
+  durable: z.boolean().default(true).describe('Answer a write only once it is confirmed.'),
+  maxWait: fieldFor(proxySettings.proxyMaxWaitMs),
+  maxClients: fieldFor(proxySettings.proxyMaxClients),
+  resources: resources.default({ requests: { cpu: '100m', memory: '128Mi' } }),
+  service: z
+    .object({
+      type: z.enum(['ClusterIP', 'NodePort', 'LoadBalancer']).default('ClusterIP'),
+      annotations: stringMap.optional(),
+    })
+    .prefault({}),
+  extraEnv: variables.optional().describe("These win over the members' extraEnv."),
+  podLabels: podLabels.optional(),
+  podAnnotations: stringMap.optional(),
+  nodeSelector: stringMap.optional().describe(AS_THE_MEMBERS),
+  tolerations: podParts.optional().describe(AS_THE_MEMBERS),
+  priorityClassName: objectName.optional().describe(AS_THE_MEMBERS),
+  affinity: podPart
+    .optional()
+    .describe("Without it, copies keep to the members' nodeAffinity, and prefer different nodes and zones."),
+  topologySpreadConstraints: podParts.optional().describe('Without it, a rollout spreads its copies over nodes.'),
+});
+
 const crossFieldRules = validations(
   [
     "!has(self.backup) || !has(self.backup.continuous) || !self.backup.continuous || self.persistence.enabled || (has(self.redis.config) && self.redis.config.matches(r'(?im)^\\s*appendonly\\s+yes'))",
@@ -194,10 +224,8 @@ export const specSchema = z
     standby: standby.optional().describe('The Redis that a new group follows until it is promoted.'),
     settings: agentSettings.optional().describe("The agent's settings."),
     hooks: hooks.optional().describe("Commands that the agent runs at points in a member's life."),
-    extraEnv: z
-      .array(z.object({ name: z.string(), value: z.string().optional(), valueFrom: podPart.optional() }))
-      .optional()
-      .describe('Variables for the agent and its hooks.'),
+    proxy: proxy.optional().describe('The Service <name>-proxy, whose clients need know nothing of failovers.'),
+    extraEnv: variables.optional().describe('Variables for the agent, its hooks and the proxy.'),
     extraVolumes: podParts.optional().describe('More volumes for each pod.'),
     extraVolumeMounts: podParts.optional().describe('Mounts for every container.'),
     livenessProbe: probe(10, 5, 6).describe('Asks whether the agent runs.'),
@@ -234,19 +262,23 @@ export const specSchema = z
     podDisruptionBudget: z
       .object({ enabled: z.boolean().default(true) })
       .prefault({})
-      .describe('Lets evictions take one member at a time.'),
+      .describe('Lets evictions take one member, and one copy of the proxy, at a time.'),
     networkPolicy: z
       .object({
         enabled: z.boolean().default(false),
-        clients: podParts.default([{ podSelector: {} }]).describe('Who may reach Redis and the Sentinel port.'),
+        clients: podParts
+          .default([{ podSelector: {} }])
+          .describe('Who may reach Redis, the proxy and the Sentinel port.'),
         monitors: podParts.optional().describe('Who may reach the HTTP port.'),
       })
       .optional()
-      .describe('Confines who may reach the members.'),
+      .describe('Confines who may reach the members and the proxy.'),
   })
   .meta(crossFieldRules);
 
 export type RedisGroupSpec = z.infer<typeof specSchema>;
+
+export type ProxySpec = z.infer<typeof proxy>;
 
 /** A group's name and spec, with the agent's image filled in. */
 export interface DesiredGroup {

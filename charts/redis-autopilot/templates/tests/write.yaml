@@ -40,15 +40,17 @@ spec:
         - |
           # Deleting a key that is not there needs a primary that takes writes, and leaves the data as it is.
           replicas={{ div .Values.replicas 2 }}
-          for attempt in $(seq 30); do
-            replies=$(printf 'DEL redis-autopilot-test-%s\nWAIT %s 2000\n' "$(cat /proc/sys/kernel/random/uuid)" $replicas |
-              timeout 5 redis-cli{{ $tls }} -h {{ .Release.Name }}-primary 2>&1)
-            set -- $replies
-            if [ "$1" = 0 ] && [ "$2" -ge $replicas ]; then
-              echo "{{ .Release.Name }}-primary takes writes, and $2 replicas confirm them."
-              exit 0
-            fi
-            echo "Attempt $attempt: $replies"
-            sleep 1
+          for service in {{ .Release.Name }}-primary{{ if (.Values.proxy).enabled }} {{ .Release.Name }}-proxy{{ end }}; do
+            for attempt in $(seq 30); do
+              replies=$(printf 'DEL redis-autopilot-test-%s\nWAIT %s 2000\n' "$(cat /proc/sys/kernel/random/uuid)" $replicas |
+                timeout 5 redis-cli{{ $tls }} -h $service 2>&1)
+              set -- $replies
+              if [ "$1" = 0 ] && [ "$2" -ge $replicas ]; then
+                echo "$service takes writes, and $2 replicas confirm them."
+                continue 2
+              fi
+              echo "Attempt $attempt: $replies"
+              sleep 1
+            done
+            exit 1
           done
-          exit 1
