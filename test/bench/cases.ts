@@ -1,14 +1,14 @@
 // Every case: what is run, what is shown, and the target. A target is a list of checks on one store's result.
 import { applicationTable } from './application-table.ts';
 import { applicationTrial, EVENTS } from './application-trials.ts';
+import { atMost, under } from './checks.ts';
 import { STORES } from './contenders.ts';
 import { crash, large, partition, silence, switchover, TIMEOUT_MS } from './failover-trials.ts';
 import { spread } from './figures.ts';
 import { fleet } from './fleet-trial.ts';
+import { PROXY_CASES } from './proxy-cases.ts';
 import { idle, saturation, throughput } from './steady-trials.ts';
 
-const atMost = (what, value, limit, unit = '') => ({ what, value, limit, unit, met: value <= limit });
-const under = (what, value, limit, unit) => ({ what, value, limit, unit, met: value < limit });
 const lasted = (result, minutes) => atMost('minutes short', minutes - spread(result, 'minutes').worst, 0);
 
 const timed = { timeoutMs: TIMEOUT_MS };
@@ -29,14 +29,14 @@ const APPLICATION_CASES = Object.entries(EVENTS).map(([name, event]) => [
     trial: (rigs, options) => applicationTrial(event, rigs, options),
     rig: { timeoutMs: 2_000, network: true, listensOnAll: true },
     ...{ contenders: ['consul', 'sentinel'], repeats: 0.3 },
-    ...{ columns: { outageMs: OUTAGES.outageMs }, table: applicationTable },
+    ...{ columns: { outageMs: OUTAGES.outageMs }, tables: (results) => [applicationTable(results)] },
   },
 ]);
 
 /**
  * Contenders run one after another, except those in `together`, which mostly wait: they run side by side, and a
- * Sentinel among them on `lanes` rigs at once. A case with `once` has a single, long trial, and any other
- * `repeats` times as many as usual.
+ * Sentinel among them on `lanes` rigs at once. A case with `once` has a single, long trial, which may give a list of
+ * trials, and any other `repeats` times as many as usual. A case's `targets` are checks that get a table of their own.
  */
 export const CASES = {
   ...Object.fromEntries(APPLICATION_CASES),
@@ -157,4 +157,5 @@ export const CASES = {
       lasted(own, 10),
     ],
   },
+  ...PROXY_CASES,
 };

@@ -16,6 +16,20 @@ export function number(value, digits = 0) {
   return value.toLocaleString('en-US', { maximumFractionDigits: digits, signDisplay: 'negative' });
 }
 
+/** Small figures keep their decimals. */
+export const shown = (value) => (Number.isNaN(value) ? 'n/a' : number(value, Math.abs(value) < 10 ? 2 : 0));
+
+/** From the median of the first third of the samples to that of the last. */
+export function growth(samples) {
+  const third = Math.ceil(samples.length / 3);
+  return median(samples.slice(-third)) - median(samples.slice(0, third));
+}
+
+/** A process's resident set, or with `VmHWM` the largest that it has been. */
+export function memoryMiB(pid, field = 'VmRSS') {
+  return new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024;
+}
+
 /** The processor time that a process has had. */
 export function processorMs(pid) {
   const runNs = (thread) => parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'));

@@ -6,11 +6,15 @@ import { Child } from '../../src/tools/lab/child.ts';
 import { CASES } from './cases.ts';
 import { openContender, STORES, TITLES } from './contenders.ts';
 import { number } from './figures.ts';
+import { FRONTS } from './fronts.ts';
 import { publish, readResults } from './publish.ts';
+import { cellsMatching } from './speed-trial.ts';
 import { burn } from './steady-trials.ts';
 import { caseTable, judgement } from './tables.ts';
 
 const FULL_SIZE = { groups: 20, megabytes: 1_000 };
+/** The options that change what a case measures, so that its results are not for the manual. */
+const UNPUBLISHED = ['small', 'groups', 'cells', 'fronts', 'rounds', 'seconds'];
 
 function parseArguments(root) {
   const atLeast = (least) => (text) => {
@@ -21,16 +25,28 @@ function parseArguments(root) {
     .addArgument(new Argument('[cases...]', 'default: all').choices(Object.keys(CASES)))
     .addOption(new Option('--only <contenders...>', 'default: all').choices(Object.keys(TITLES)))
     .option('--trials <number>', 'trials of each contender', atLeast(1), 10)
-    .option('--minutes <number>', 'the length of idle (default: 30) and saturation (default: 10)', atLeast(0.05))
+    .option('--minutes <number>', 'the length of idle (30), saturation (10) and proxy-soak (20)', atLeast(0.05))
     .option('--burners <number>', 'busy loops in saturation', atLeast(0), 2 * availableParallelism())
     .option('--groups <number>', 'the size of the fleet; needs --out', atLeast(1))
     .option('--small', 'try the cases with 2 groups, 50 MB and few requests; needs --out')
+    .option('--cells <patterns...>', 'the loads of proxy-speed, such as set-c50-p16-100B or get-c1; needs --out')
+    .addOption(new Option('--fronts <names...>', 'what proxy-speed compares; needs --out').choices(Object.keys(FRONTS)))
+    .option('--rounds <number>', 'the runs of each load in proxy-speed (5); needs --out', atLeast(1))
+    .option(
+      '--seconds <number>',
+      'a run of proxy-speed (0.6), or a load of proxy-memory (30); needs --out',
+      atLeast(0.1),
+    )
     .option('--out <folder>', 'where results are merged', join(root, 'docs'))
     .option('--render', 'measure nothing, and write the page and the chart from the results there')
     .parse();
   const flags = command.opts();
   const isPublished = command.getOptionValueSource('out') === 'default';
-  if ((flags.small || flags.groups) && isPublished) command.error('--small and --groups need --out.');
+  const unpublished = UNPUBLISHED.find((flag) => flags[flag]);
+  if (unpublished && isPublished) command.error(`--${unpublished} needs --out.`);
+  const unknown = flags.cells?.find((pattern) => cellsMatching([pattern]).length === 0);
+  if (unknown)
+    command.error(`No load matches ${unknown}. The parts are set or get, c1 or c50, p1 or p16, and 100B or 100kB.`);
   const size = flags.small ? { groups: 2, megabytes: 50, requests: 20_000 } : { ...FULL_SIZE, requests: 400_000 };
   const cases = command.args.length > 0 ? command.args : Object.keys(CASES);
   return { ...size, ...flags, out: resolve(flags.out), cases: flags.render ? [] : cases };
@@ -55,7 +71,8 @@ async function measure(name, contenderName, context, options) {
           trial: begun++,
           intervalMs: shared ? 5 * lanes : 1,
         });
-        trials.push(figures);
+        trials.push(...[figures].flat());
+        if (once) break;
         const [figure] = Object.keys(CASES[name].columns);
         console.error(
           `  ${name}, ${contenderName}, ${trials.length} of ${wanted}: ${figure} ${number(figures[figure], 1)}`,

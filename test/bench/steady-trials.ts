@@ -1,11 +1,10 @@
 // What it costs while nothing fails. The figures of processes come from Linux's /proc.
-import { readFileSync } from 'node:fs';
 import { loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Child } from '../../src/tools/lab/child.ts';
 import { findProgram } from '../support/programs.ts';
 import { Writer } from '../../src/tools/lab/writer.ts';
-import { median, processorMs, watchProcessors } from './figures.ts';
+import { growth, memoryMiB, processorMs, watchProcessors } from './figures.ts';
 
 const SAMPLES = 90;
 
@@ -13,7 +12,7 @@ function sample(pid) {
   return {
     atMs: performance.now(),
     cpuMs: processorMs(pid),
-    rssMiB: /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024,
+    rssMiB: memoryMiB(pid),
   };
 }
 
@@ -35,12 +34,11 @@ export async function idle([rig], { minutes = 30 }) {
       rig.watcherPids.forEach((pid, at) => series[at].push(sample(pid)));
     }
     const most = (figure) => Math.max(...series.map(figure));
-    const typicalMiB = (samples) => median(samples.map(({ rssMiB }) => rssMiB));
     return {
       minutes,
       cpuPercent: most((s) => (100 * (s.at(-1).cpuMs - s[0].cpuMs)) / (s.at(-1).atMs - s[0].atMs)),
       rssMiB: most((s) => Math.max(...s.map(({ rssMiB }) => rssMiB))),
-      growthMiB: most((s) => typicalMiB(s.slice(-SAMPLES / 3)) - typicalMiB(s.slice(0, SAMPLES / 3))),
+      growthMiB: most((s) => growth(s.map(({ rssMiB }) => rssMiB))),
     };
   });
 }

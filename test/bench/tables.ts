@@ -1,9 +1,7 @@
 import { CASES } from './cases.ts';
+import { isJudged } from './checks.ts';
 import { STORES, TITLES } from './contenders.ts';
-import { number, spread } from './figures.ts';
-
-/** Small figures keep their decimals. */
-const shown = (value) => (Number.isNaN(value) ? 'n/a' : number(value, Math.abs(value) < 10 ? 2 : 0));
+import { shown, spread } from './figures.ts';
 
 const row = (cells) => `| ${cells.join(' | ')} |`;
 const table = (head, rows) => [head, head.map(() => '---'), ...rows].map(row).join('\n');
@@ -13,7 +11,7 @@ export function judgement(name, store, results) {
   const own = results[name]?.[store];
   if (!own) return 'not measured';
   const checks = CASES[name].checks(own, results, store);
-  const missed = checks.filter(({ met, value, limit }) => !met && !Number.isNaN(value + limit));
+  const missed = checks.filter((check) => !check.met && isJudged(check));
   const why = missed.map(
     ({ what, value, limit, unit }) => `${what} ${shown(value)}${unit}, limit ${shown(limit)}${unit}`,
   );
@@ -21,11 +19,26 @@ export function judgement(name, store, results) {
   return checks.every(({ met }) => met) ? 'met' : 'not judged: what it is compared with is not measured';
 }
 
+function targetTable(checks) {
+  const rows = checks.map((check) => {
+    const { what, value, bound, limit, unit, met } = check;
+    const verdict = met ? 'met' : isJudged(check) ? '**Missed**' : 'not judged';
+    const figure = (amount) => (Number.isNaN(amount) ? 'n/a' : `${shown(amount)}${unit}`);
+    return [what, figure(value), `${bound} ${figure(limit)}`, verdict];
+  });
+  return table(['', 'Measured', 'Target', 'Verdict'], rows);
+}
+
 export function caseTable(name, results) {
-  const { columns, contenders, once, medianOnly } = CASES[name];
+  const { contenders, tables, targets } = CASES[name];
   const measured = contenders.filter((contender) => results[name]?.[contender]);
   if (measured.length === 0) return 'Not measured.';
-  if (CASES[name].table) return table(...CASES[name].table(results[name]));
+  const figures = tables?.(results[name]).map((each) => table(...each)) ?? [contenderTable(name, measured, results)];
+  return [...figures, ...(targets ? [targetTable(targets(results[name]))] : [])].join('\n\n');
+}
+
+function contenderTable(name, measured, results) {
+  const { columns, once, medianOnly } = CASES[name];
   const rows = measured.map((contender) => {
     const result = results[name][contender];
     const cells = Object.keys(columns).map((figure) => {

@@ -1,0 +1,16 @@
+// A check compares one figure with its limit. Either is NaN where it was not measured.
+
+export const atMost = (what, value, limit, unit = '') => ({
+  ...{ what, value, limit, unit },
+  ...{ bound: 'at most', met: value <= limit },
+});
+export const under = (what, value, limit, unit = '') => ({
+  ...{ what, value, limit, unit },
+  ...{ bound: 'under', met: value < limit },
+});
+export const atLeast = (what, value, limit, unit = '') => ({
+  ...{ what, value, limit, unit },
+  ...{ bound: 'at least', met: value >= limit },
+});
+
+export const isJudged = ({ value, limit }) => !Number.isNaN(value + limit);
