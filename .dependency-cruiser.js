@@ -8,7 +8,7 @@ const LAYERS = [
   ['adapters'],
   ['client'],
   ['features'],
-  ['agent', 'operator', 'tools'],
+  ['agent', 'proxy', 'operator', 'tools'],
   ['cli'],
 ];
 

@@ -92,6 +92,7 @@ export class Agent {
       resolver: dnsCache,
       log,
       observe,
+      onProxy: events.proxy.emit,
     }));
     const redis = (this.redis = new LocalRedis({
       plan: { ...plan, settings },
@@ -221,6 +222,9 @@ export class Agent {
       onSettings: events.settings.add,
       onRedisProcess: events.redisProcess.add,
       onStoreCall: events.storeCall.add,
+      onProxy: events.proxy.add,
+      observeProxies: loop.observe,
+      setBarrierClients: (ids) => (redis.steering.barrierClientIds = ids),
       observeSource: loop.observe,
       observeFitness: loop.observe,
       redis: redis.endpoint,

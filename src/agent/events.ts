@@ -1,3 +1,4 @@
+import type { PeerConnection } from '../adapters/peers/handshake.ts';
 import { describeError } from '../base/errors.ts';
 import type { Logger } from '../base/log.ts';
 import type { Settings } from '../config/schema.ts';
@@ -34,6 +35,7 @@ export class AgentEvents {
   readonly settings: Listeners<Settings>;
   readonly redisProcess: Listeners<NewRedisProcess>;
   readonly storeCall: Listeners<StoreCall>;
+  readonly proxy: Listeners<PeerConnection>;
   private lastStatusKey = '';
 
   constructor(log: Logger) {
@@ -41,6 +43,7 @@ export class AgentEvents {
     this.settings = new Listeners(log);
     this.redisProcess = new Listeners(log);
     this.storeCall = new Listeners(log);
+    this.proxy = new Listeners(log);
   }
 
   emitStatusIfChanged(status: MemberStatus): void {
@@ -60,6 +63,7 @@ function statusKey({
   writable,
   readable,
   ready,
+  handingOver,
   primary,
   epoch,
   record,
@@ -67,7 +71,7 @@ function statusKey({
   members,
 }: MemberStatus): string {
   return JSON.stringify([
-    [role, writable, readable, ready, primary, epoch, record?.groupId, record?.revision],
+    [role, writable, readable, ready, handingOver, primary, epoch, record?.groupId, record?.revision],
     troubles.map(({ code }) => code),
     members.map((m) => [
       m.name,

@@ -6,6 +6,7 @@ import { startDiscovery } from '../features/discovery/feature.ts';
 import type { StartFeature } from '../features/feature.ts';
 import { startGroupSettings } from '../features/group-settings/feature.ts';
 import { startMetrics } from '../features/metrics/feature.ts';
+import { startProxies } from '../features/proxies/feature.ts';
 import { startRotation } from '../features/rotation/feature.ts';
 import { startSentinel } from '../features/sentinel/feature.ts';
 import { startStandby } from '../features/standby/feature.ts';
@@ -16,7 +17,9 @@ import { startUserCommands } from '../features/user-commands/feature.ts';
  * for it.
  */
 export const FEATURES: readonly StartFeature[] = [
-  // First, because the store may be reachable only through one of the user's coprocesses.
+  // Its listener must be in place before a proxy's handshake can end, and its news is the most urgent.
+  startProxies,
+  // Before the rest, because the store may be reachable only through one of the user's coprocesses.
   startUserCommands,
   startRotation,
   startMetrics,

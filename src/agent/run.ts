@@ -9,7 +9,7 @@ import { watchConfigFile } from '../config/watch.ts';
 import { planRedis, type RedisPlan } from '../adapters/redis-conf/plan.ts';
 import { Agent, type AgentExit } from './agent.ts';
 import { chooseAddress, chooseName } from './identity.ts';
-import { openLog } from './open-log.ts';
+import { openLog } from '../config/open-log.ts';
 import { storeOf } from '../client/store.ts';
 
 const FENCE_TIMEOUT_MS = 1000;

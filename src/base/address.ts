@@ -14,3 +14,8 @@ export function localHost(bind: string | undefined): string {
   if (bind === '::') return '::1';
   return bind === undefined || bind === '0.0.0.0' ? '127.0.0.1' : bind;
 }
+
+/** A socket that listens on `::` shows an IPv4 client as `::ffff:` and its address. */
+export function isLoopback(host: string): boolean {
+  return /^(localhost|::1|(::ffff:)?127\.\d+\.\d+\.\d+)$/.test(host);
+}

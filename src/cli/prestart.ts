@@ -1,4 +1,4 @@
-import { openLog } from '../agent/open-log.ts';
+import { openLog } from '../config/open-log.ts';
 import type { Settings } from '../config/schema.ts';
 import { prestart } from '../agent/prestart.ts';
 

@@ -11,6 +11,7 @@ import { registerOperations } from './operations.ts';
 import { registerOperator } from './operator.ts';
 import { settingsOf, STORE_KEYS, timeoutOption, type TimedFlags } from './options.ts';
 import { registerPromote } from './promote.ts';
+import { registerProxy } from './proxy.ts';
 
 const LOCAL_KEYS = ['bind', 'httpPort'];
 const EXIT_USAGE = 2;
@@ -41,6 +42,7 @@ function createProgram(): Command {
     .showHelpAfterError('Add --help for usage.')
     .exitOverride();
   registerMemberCommands(program);
+  registerProxy(program);
   registerViews(program);
   registerRequests(program);
   registerPromote(program);

@@ -111,6 +111,8 @@ export type Observation =
   | { readonly kind: 'source'; readonly endpoint: Endpoint | null }
   /** What a standby's source has that this member's Redis lacks, and its count of full syncs, where it tells. */
   | { readonly kind: 'sourceChecked'; readonly difference: string | null; readonly fullSyncs: number | undefined }
+  /** How many linked proxies may have commands under way. That is all but those that are ready for this handover. */
+  | { readonly kind: 'proxies'; readonly busy: number }
   /** In maintenance a member is unfit, and no candidate even if there is no other. */
   | { readonly kind: 'maintenance'; readonly on: boolean }
   /** New settings. The name, the incarnation and the address must be the same. A new T counts from the next epoch. */

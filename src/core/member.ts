@@ -182,7 +182,7 @@ export class Member {
 
   /** Hands an observation to the part that keeps track of its subject. */
   private route(observation: Observation, nowMs: number): void {
-    const { recordCache, redis, portChecks, fitness, source, stop } = this.state;
+    const { recordCache, redis, portChecks, fitness, source, proxies, stop } = this.state;
     const { restore, setAside } = this.helpers;
     const replica = this.current?.role.kind === 'replica' ? this.current.role : null;
     switch (observation.kind) {
@@ -234,6 +234,8 @@ export class Member {
         return source.onLocated(observation.endpoint);
       case 'sourceChecked':
         return source.onChecked(observation);
+      case 'proxies':
+        return proxies.onCounted(observation.busy);
       case 'fitness':
         return fitness.onHealthCheck(observation.unfit);
       case 'maintenance':

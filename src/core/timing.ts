@@ -51,6 +51,8 @@ export interface Timing {
 
   // Handovers
 
+  /** The longest wait for proxies to finish their commands. */
+  readonly proxyHoldMs: number;
   /** The length of the CLIENT PAUSE. The agent ends the pause sooner, after T at the latest. */
   readonly pauseMs: number;
   /** For this long after the pause was sent, Redis is sure to have taken no write. */
@@ -124,6 +126,7 @@ export function timingOf(timeoutMs: number): Timing {
     votersElectMs: 2 * T,
     unlinkedVoterMs: 2 * T,
 
+    proxyHoldMs: T / 10,
     pauseMs: 2 * T,
     pauseHoldsMs: 1.5 * T,
     handoverRetryMs: 10 * T,

@@ -1,10 +1,10 @@
 /**
- * A feature runs beside the member, and affects the core only through `observeFitness`, `observeSource` and `load`.
- * To add one, give it a folder here whose
- * `feature.ts` exports a `StartFeature`, and add that to the list in agent/features.ts.
+ * A feature runs beside the member, and affects the core only through the `observe…` functions and `load`. To add one,
+ * give it a folder here whose `feature.ts` exports a `StartFeature`, and add that to the list in agent/features.ts.
  */
 import type { RedisPlan } from '../adapters/redis-conf/plan.ts';
 import type { Route } from '../adapters/http/server.ts';
+import type { PeerConnection } from '../adapters/peers/handshake.ts';
 import type { RedisCommand, RedisReply } from '../adapters/redis/client.ts';
 import type { Store } from '../adapters/store/store.ts';
 import type { Logger } from '../base/log.ts';
@@ -64,7 +64,13 @@ export interface FeatureContext {
   onRedisProcess(listener: (process: NewRedisProcess) => void): void;
   /** Called when one of the core's calls to the store has ended. The features' own calls are not reported. */
   onStoreCall(listener: (call: StoreCall) => void): void;
+  /** Called when a proxy has opened a link to this agent. The listener owns the link. */
+  onProxy(listener: (connection: PeerConnection) => void): void;
 
+  /** Tells the core how many proxies a handover would have to wait for. */
+  readonly observeProxies: (observation: Extract<Observation, { kind: 'proxies' }>) => void;
+  /** Names the clients of Redis that wait for replicas on a proxy's behalf, and so are no queue workers. */
+  readonly setBarrierClients: (ids: readonly number[]) => void;
   /** Tells the core where a standby's source is now, or how that source compares with the local Redis. */
   readonly observeSource: (observation: Extract<Observation, { kind: 'source' | 'sourceChecked' }>) => void;
   /** Tells the core whether this member may serve clients and become primary. */

@@ -27,6 +27,7 @@ export interface Identity {
   /** Missing for a command such as `doctor`, which only asks for the record. */
   readonly address?: AgentAddress;
   readonly keyring: Pick<Keyring, 'current'>;
+  readonly isProxy?: boolean;
 }
 
 const helloSchema = z.object({
@@ -36,6 +37,8 @@ const helloSchema = z.object({
   address: z.object({ host: z.string(), httpPort: z.number() }).optional(),
   /** The member that the dialer wants a link to, or null if it only asks for the record. */
   to: z.string().nullable(),
+  /** A proxy stays, to hear of every change. An agent of the first release takes it for a question about the record. */
+  isProxy: z.boolean().optional(),
 });
 
 export type Hello = z.infer<typeof helloSchema>;
@@ -85,7 +88,8 @@ async function dialWith(
   const channel = new Channel(socket, new FrameReader([sessionKey(secret, self.group, nonces, 'listener')]), head);
   signal.addEventListener('abort', () => channel.close(new Error('the peer did not answer in time')));
   channel.signWith(new FrameWriter(sessionKey(secret, self.group, nonces, 'dialer')));
-  channel.send({ name: self.name, incarnation: self.incarnation, address: self.address, to } satisfies Hello);
+  const { name, incarnation, address, isProxy } = self;
+  channel.send({ name, incarnation, address, to, isProxy } satisfies Hello);
 
   const peer = await receiveHello(channel).catch((error: unknown) => {
     if (signal.aborted || error instanceof PeerError) throw error;

@@ -21,6 +21,8 @@ export interface PeersOptions {
   readonly resolver: DnsCache;
   readonly log: Logger;
   readonly observe: (observation: PeerObservation) => void;
+  /** Takes over the link of a proxy that has proved itself. */
+  readonly onProxy: (connection: PeerConnection) => void;
 }
 
 export const MAX_HANDSHAKES = 64;
@@ -39,7 +41,7 @@ export class PeerLinks {
   private sentCount = 0;
   private closed = false;
 
-  constructor(options: PeersOptions) {
+  constructor(private readonly options: PeersOptions) {
     const repeats = new LogRateLimiter();
     this.context = {
       self: options.self,
@@ -97,13 +99,15 @@ export class PeerLinks {
 
     accept(request, socket, head, this.context.self).then(
       (connection) => {
-        if (connection.peer.to === null) {
+        const { to, isProxy } = connection.peer;
+        if (to === null && !isProxy) {
           connection.channel.send({ record: this.record });
           return socket.destroySoon();
         }
         clearTimeout(timer);
         this.handshakes.delete(socket);
-        this.addInboundLink(connection);
+        if (isProxy) this.options.onProxy(connection);
+        else this.addInboundLink(connection);
       },
       (error: unknown) => {
         if (error instanceof PeerError) this.context.warn(`Refused a peer at ${from}: ${error.message}.`);

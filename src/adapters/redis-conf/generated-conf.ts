@@ -8,7 +8,8 @@ import { keyringOf } from '../../config/credentials/keyring.ts';
 import { tlsFilesOf } from '../../config/credentials/tls.ts';
 import { storeKindOf } from '../../config/store-kind.ts';
 import { quoteWord } from './conf-syntax.ts';
-import { isLoopback, SETTING_OF_DIRECTIVE, type RedisPlan } from './plan.ts';
+import { isLoopback } from '../../base/address.ts';
+import { SETTING_OF_DIRECTIVE, type RedisPlan } from './plan.ts';
 import { lastOf, valueOf } from './user-conf.ts';
 
 export interface ConfLine {

@@ -2,6 +2,7 @@
  * A plan is how Redis is to be run and reached: the agent's settings merged with the user's Redis configuration. Making
  * one reads files and changes none.
  */
+import { isLoopback } from '../../base/address.ts';
 import { existsSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { UserError } from '../../base/errors.ts';
@@ -33,10 +34,6 @@ export const SETTING_OF_DIRECTIVE = {
   requirepass: 'redisPassword',
   'min-replicas-to-write': 'minReplicas',
 } as const;
-
-export function isLoopback(host: string): boolean {
-  return /^(localhost|::1|127\.\d+\.\d+\.\d+)$/.test(host);
-}
 
 function inherit(
   settings: Settings,

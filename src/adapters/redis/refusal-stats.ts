@@ -8,6 +8,7 @@ export const OUTER_COMMANDS = [...SCRIPT_COMMANDS, 'exec'];
 
 export interface ClientEntry {
   readonly id: string;
+  readonly address: string;
   readonly name: string;
   readonly lastCommand: string;
   readonly idleSeconds: number;
@@ -53,6 +54,7 @@ export function parseClientList(list: string): ClientEntry[] {
       const read = field('avg-pipeline-len-sum');
       return {
         id: field('id'),
+        address: field('addr'),
         name: field('name'),
         lastCommand: field('cmd'),
         idleSeconds: Number(field('idle')),

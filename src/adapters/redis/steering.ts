@@ -6,6 +6,7 @@ import { dnsCache, type DnsCache } from '../../base/dns-cache.ts';
 import type { Keyring } from '../../config/credentials/keyring.ts';
 import type { StandbySourceCommands } from './standby-source.ts';
 import { ApplicationConnections } from './application-connections.ts';
+import { countBlockedBarriers, listBarriers } from './barrier-clients.ts';
 import { describeReply, type RedisCommand } from './client.ts';
 import { RedisConnection, type BatchResult } from './connection.ts';
 import { failureFrom } from './failures.ts';
@@ -50,6 +51,8 @@ const NO_FILES: FilesAtStart = { hadSnapshot: false, replacedSince: null };
 export class Steering {
   readonly connection: RedisConnection;
   readonly detour: Detour | undefined;
+  /** The ids that Redis has given to the connections on which proxies send their barriers. */
+  barrierClientIds: readonly number[] = [];
   private readonly applications: ApplicationConnections;
   private readonly replication: ReplicationSecret;
   private readonly resolver: DnsCache;
@@ -156,9 +159,11 @@ export class Steering {
     const batch = ++this.batchCount;
     const { observe } = this.options;
     const stepsFor = (actual: string): readonly RedisCommand[] => (actual === runId ? steps : []);
+    const barriers = listBarriers(this.barrierClientIds);
     const withPoll = (server: RedisServerInfo): RedisCommand[] => [
       ...stepsFor(server.runId),
       ...pollCommands(server.version),
+      ...barriers,
     ];
     this.connection.send(withPoll, (result) => {
       onResult?.(result);
@@ -170,11 +175,14 @@ export class Steering {
       }
 
       const commands = stepsFor(result.runId);
+      const replies = result.replies.slice(0, result.replies.length - barriers.length);
       let polled: PollReplies;
       let view: RedisView;
       try {
-        polled = parsePollReplies(result.replies.slice(commands.length));
-        view = { ...viewFrom({ runId: result.runId, ...this.known }, polled), detour: this.detour?.progress };
+        polled = parsePollReplies(replies.slice(commands.length));
+        view = viewFrom({ runId: result.runId, ...this.known }, polled);
+        const blockedClients = view.blockedClients - countBlockedBarriers(result.replies.slice(replies.length));
+        view = { ...view, blockedClients, detour: this.detour?.progress };
       } catch (error) {
         return observe({ kind: 'redisFailed', seq, ...failureFrom(error) });
       }
@@ -185,8 +193,8 @@ export class Steering {
       this.applications.onView(view, polled.info, this.version);
       for (const [user, createdIn] of this.createdUsers) if (createdIn <= batch) this.createdUsers.delete(user);
 
-      const index = result.replies.findIndex((reply) => reply instanceof Error);
-      const refused = index < 0 ? this.unresolved : `${commands[index]?.[0]}: ${describeReply(result.replies[index])}`;
+      const index = replies.findIndex((reply) => reply instanceof Error);
+      const refused = index < 0 ? this.unresolved : `${commands[index]?.[0]}: ${describeReply(replies[index])}`;
       observe({ kind: 'redis', seq, view: this.names.toCore(view), refused });
     });
   }

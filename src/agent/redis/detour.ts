@@ -1,6 +1,7 @@
 /** The agent's side of the detour, which adapters/redis/detour.ts explains. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isLoopback, type RedisPlan } from '../../adapters/redis-conf/plan.ts';
+import type { RedisPlan } from '../../adapters/redis-conf/plan.ts';
+import { isLoopback } from '../../base/address.ts';
 import type { DetourOptions } from '../../adapters/redis/detour.ts';
 import { LONGEST_WIND_DOWN_MS } from '../../adapters/redis/forwarder.ts';
 import type { Steering } from '../../adapters/redis/steering.ts';

@@ -77,6 +77,8 @@ export interface MemberStatus {
   readonly readable: boolean;
   /** Fit, not stopping, and either the primary with its lease or a voter that is attached. */
   readonly ready: boolean;
+  /** A primary that is about to hand over, so that its proxies hold new commands. */
+  readonly handingOver: boolean;
   /** Null unless this member is sure that the primary serves: never a stale one. */
   readonly primary: MemberEntry | null;
   /** How far a replica is behind, to the precision of a heartbeat. */

@@ -7,6 +7,7 @@ import type { Needs } from '../state/member-state.ts';
 import type { ActiveRequest } from '../state/requests.ts';
 import type { Step } from '../state/step.ts';
 import { unaskedHandoverReason, type HandoverReason } from './handover-reason.ts';
+import { ProxyHold } from './proxy-hold.ts';
 import type { Resignation } from './resignation.ts';
 import { hasFutureSuccessor, successorsOf, whyNoSuccessor } from './successors.ts';
 import { Workers } from './workers.ts';
@@ -33,7 +34,7 @@ interface Draining {
 
 type HandoverStage =
   | { readonly kind: 'idle' }
-  /** Writes go on, while the primary waits for the store to answer and for queue workers to be idle. */
+  /** Writes go on, while the primary waits for the store to answer, for queue workers and for its proxies. */
   | { readonly kind: 'waiting'; readonly sinceMs: number }
   /** A job may come between the poll and the pause, so a trial pause counts the workers again. `sinceMs` is still the wait's. */
   | { readonly kind: 'trial'; readonly sinceMs: number }
@@ -44,6 +45,7 @@ type HandoverStage =
 export class Handover {
   private stage: HandoverStage = { kind: 'idle' };
   private readonly workers: Workers;
+  private readonly proxyHold: ProxyHold;
   private gaveUpAtMs = -Infinity;
   /** The request that this primary has decided not to carry out. */
   private refusal: { readonly id: string; readonly reason: string } | null = null;
@@ -59,11 +61,13 @@ export class Handover {
       | 'data'
       | 'peers'
       | 'fitness'
+      | 'proxies'
       | 'stop'
     >,
     private readonly primarySinceMs: number,
   ) {
     this.workers = new Workers(state);
+    this.proxyHold = new ProxyHold(state);
   }
 
   /** Above 0 while Redis should hold its clients' writes. */
@@ -73,6 +77,10 @@ export class Handover {
 
   get isTrial(): boolean {
     return this.stage.kind === 'trial';
+  }
+
+  get holdsProxies(): boolean {
+    return this.proxyHold.isOn;
   }
 
   get isDraining(): boolean {
@@ -97,7 +105,7 @@ export class Handover {
   /** Call it in each step. Gives the resignation once a successor has every write. */
   advance(step: Step, record: ServingRecord): Resignation | null {
     const { stop, timing } = this.state;
-    if (this.pauseMs === 0) this.workers.count(step);
+    if (!this.proxyHold.isOn) this.workers.count(step);
     this.answerRefusedSwitchover(step, record);
     const request = this.moveRequest();
     const successors = request || this.mayWantToMove(record) ? successorsOf(this.state, record, step.nowMs) : [];
@@ -106,6 +114,7 @@ export class Handover {
     if (why && stop.isRequested) {
       const mustDrain =
         step.hasPassed(stop.deadlines.servingMs) || !hasFutureSuccessor(this.state, record, null, step.nowMs);
+      if (mustDrain && this.proxyHold.advance(step) === 'awaited') return null;
       if (mustDrain && this.stage.kind !== 'draining') this.stage = { kind: 'draining', lastWrite: null };
       if (this.stage.kind === 'draining') return this.drain(step, record, this.stage, why, successors);
     }
@@ -124,7 +133,7 @@ export class Handover {
       this.refusal = { id: request.id, reason: whyNoSuccessor(this.state, record, wanted ?? null, step.nowMs) };
       step.wakeAtOnce();
     }
-    this.stage = { kind: 'idle' };
+    this.callOff();
     return null;
   }
 
@@ -169,9 +178,16 @@ export class Handover {
       : this.hasStoreAnswered(sinceMs);
     const workers = this.takesWrites ? this.workers.judge(step, sinceMs) : 'ignored';
     if (workers === 'busy') this.workers.countClosely(step, sinceMs);
-    if (workers === 'busy' || !mayBegin) this.stage = { kind: 'waiting', sinceMs };
+    const isTime = workers !== 'busy' && mayBegin;
+    if (!isTime) this.proxyHold.end();
+    if (!isTime || this.proxyHold.advance(step) === 'awaited') this.stage = { kind: 'waiting', sinceMs };
     else if (workers === 'idle' && !this.isTrial) this.stage = { kind: 'trial', sinceMs };
     else this.stage = { kind: 'writes paused', sinceMs: step.nowMs, target: target.name, lastWrite: null };
+  }
+
+  private callOff(): void {
+    this.stage = { kind: 'idle' };
+    this.proxyHold.end();
   }
 
   /** A primary that parked and then could not write its resignation would be an outage, so the store is tried first. */
@@ -202,7 +218,7 @@ export class Handover {
     if (requests.active) this.refusal = { id: requests.active.id, reason };
     step.act({ kind: 'note', level: 'warn', reason: `resuming writes: ${reason}` });
     this.gaveUpAtMs = step.nowMs;
-    this.stage = { kind: 'idle' };
+    this.callOff();
     return null;
   }
 

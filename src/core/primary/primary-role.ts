@@ -53,6 +53,10 @@ export class PrimaryRole {
     return this.resignation !== null;
   }
 
+  get isHandingOver(): boolean {
+    return this.handover.holdsProxies;
+  }
+
   get leaseEndsAtMs(): number {
     return this.lease.endsAtMs;
   }

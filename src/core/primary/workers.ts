@@ -26,7 +26,7 @@ export class Workers {
 
   constructor(private readonly state: Needs<'redis' | 'timing' | 'stop'>) {}
 
-  /** Must not be called during a pause, when Redis counts each writer that it holds as blocked too. */
+  /** Must not be called while commands are held. In a pause, Redis counts each writer that it holds as blocked too. */
   count({ nowMs }: Step): void {
     const view = this.state.redis.settledView;
     if (!view) return;

@@ -48,6 +48,7 @@ export function statusOf(
     writable,
     readable: intent.readable ?? false,
     ready: own.unfit === null && !own.stopping && (leaseMarginMs > 0 || isLinkedVoter),
+    handingOver: role?.kind === 'primary' && role.isHandingOver,
     primary: (isSureOfPrimary && record?.primary && memberOf(record, record.primary.name)) || null,
     lag: replica?.lag ?? null,
     leaseMarginMs: primary && leaseMarginMs < Infinity ? leaseMarginMs : null,

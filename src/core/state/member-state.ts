@@ -6,6 +6,7 @@ import { Fitness } from './fitness.ts';
 import { PeerReports } from './peer-reports.ts';
 import { PortChecks } from './port-checks.ts';
 import { PrimaryContact } from './primary-contact.ts';
+import { Proxies } from './proxies.ts';
 import { RecordCache } from './record-cache.ts';
 import { RedisTracker } from './redis-tracker.ts';
 import { Requests } from './requests.ts';
@@ -23,6 +24,7 @@ export class MemberState {
   readonly peers = new PeerReports();
   readonly contact: PrimaryContact;
   readonly source = new StandbySource();
+  readonly proxies = new Proxies();
   readonly requests: Requests = new Requests(this);
   readonly portChecks: PortChecks = new PortChecks(this);
   readonly fitness: Fitness = new Fitness(this);

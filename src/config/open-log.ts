@@ -1,5 +1,5 @@
 import { createLogger, type Logger } from '../base/log.ts';
-import type { Settings } from '../config/schema.ts';
+import type { Settings } from './schema.ts';
 
 /** Creates the process's log, and writes the warnings about the settings to it. */
 export function openLog(settings: Settings): Logger {

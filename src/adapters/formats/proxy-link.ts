@@ -1,0 +1,60 @@
+/** The messages between an agent and a proxy. A reader ignores fields that it does not know. */
+import * as z from 'zod';
+
+/** An agent sends its news with each change, and this many times in a failure timeout. Each is answered. */
+export const BEATS_PER_TIMEOUT = 4;
+
+const count = z.int().min(0);
+
+const primarySchema = z.object({
+  name: z.string(),
+  host: z.string(),
+  port: count,
+  runId: z.string(),
+  epoch: count,
+  /** The ACL user of a proxy's own connections. */
+  user: z.string(),
+  /** The epoch before, if its primary had stopped all writes when it was demoted, and this one has every one of them. */
+  handedOverBy: count.nullable(),
+});
+
+const ownSchema = z.object({
+  /** `unknown`: the agent is not in command of its Redis, or has yet to promote it. */
+  state: z.enum(['writable', 'fenced', 'unknown']),
+  /** The n of `WAIT n`. It is below the group's while there are too few voters. */
+  confirmations: count,
+  /** Set while the primary is about to hand over. It rises with each attempt. */
+  handover: count.nullable(),
+});
+
+const newsSchema = z.object({
+  groupId: z.string(),
+  stamp: z.tuple([count, count, count, count]).readonly(),
+  timeoutMs: z.number().positive(),
+  agents: z.array(z.object({ host: z.string(), httpPort: count })).readonly(),
+  /** Null during an election. */
+  primary: primarySchema.nullable(),
+  /** Why there is no primary. */
+  reason: z.string(),
+  standby: z.boolean(),
+  /** The n of `WAIT n` for a group of this size. */
+  confirmations: count,
+  asksForCertificates: z.boolean(),
+  /** Only from the primary's agent. */
+  own: ownSchema.nullable(),
+});
+
+/** The news is null from an agent that knows no record, or is not one of its members. */
+export const agentMessageSchema = z.object({ news: newsSchema.nullable() });
+
+export const proxyMessageSchema = z.object({
+  /** The handover for which this proxy has finished all that it had sent, and holds the rest. */
+  readyFor: count.nullable(),
+  /** The id that the primary's Redis has given to the connection on which this proxy sends its barriers. */
+  barrierClientId: count.nullable(),
+});
+
+export type PrimaryNews = z.infer<typeof primarySchema>;
+export type OwnNews = z.infer<typeof ownSchema>;
+export type GroupNews = z.infer<typeof newsSchema>;
+export type ProxyMessage = z.infer<typeof proxyMessageSchema>;

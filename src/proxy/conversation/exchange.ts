@@ -1,0 +1,260 @@
+import type { SharedMemory } from '../memory/shared-memory.ts';
+import type { Batch } from '../protocol/batch.ts';
+import { CONTINUATION, SUBSCRIPTION_COMMANDS, SYNCS, UNFRAMED, UNKNOWN_COMMAND } from '../protocol/commands.ts';
+import { isError, isNull, requestFrame, textOf, type Frame } from '../protocol/frame.ts';
+import { Framer, type KeepLimit, type Part } from '../protocol/framer.ts';
+import { ReplyScanner } from '../protocol/scanners.ts';
+import type { ConnectionState } from './connection-state.ts';
+import { RefusedRun } from './refused-run.ts';
+import { RequestQueue, type ClientRequest } from './requests.ts';
+import { isSubscriptionReply, Subscriptions } from './subscriptions.ts';
+import { asksForJob, isRefusal, type Withheld } from './verdicts.ts';
+
+/** Passes a reply on to the client. `isWrite`: it says that a write has run, and so may have to wait for a barrier. */
+export type Deliver = (reply: Frame, isWrite: boolean) => void;
+
+export interface ExchangeRules {
+  readonly memory: SharedMemory;
+  readonly limit: KeepLimit;
+  /** Replies to writes wait for a barrier. */
+  readonly confirmsWrites: boolean;
+  readonly withheld: Withheld;
+  /** Whether a write that Redis has refused should wait and be sent again, and not fail. */
+  isWorthRetrying(arrivedAtMs: number): boolean;
+}
+
+const CLIENT_ID = requestFrame(['CLIENT', 'ID']);
+/** With this many times the keep limit unanswered, even counting the requests takes too much memory. */
+const UNFRAMED_FACTOR = 16;
+/** Inside EXEC's reply, these change the protocol or give a number of values that its header does not count. */
+const BREAK_EXEC = new Set([...SUBSCRIPTION_COMMANDS, 'hello', 'monitor']);
+
+/** One connection to Redis: the requests that were sent on it, and the matching of its replies with them. */
+export class Exchange {
+  /**
+   * Set when the connection must be dropped. `refused`: Redis ran none of the unanswered requests, and they are to be
+   * tried again. `not-restored`: Redis refused a command that restores the connection's state.
+   */
+  outcome: 'refused' | 'not-restored' | null = null;
+  hasUnconfirmedWrites = false;
+  answeredAtMs = -Infinity;
+  private readonly unanswered = new RequestQueue();
+  private readonly framer: Framer;
+  /** The commands that restore the connection's state, and have no reply yet. The last comes first. */
+  private readonly restoring: Frame[];
+  /** `replica`: the client has asked for the replication stream, and so gets no replies to writes. */
+  private framing: 'on' | 'off' | 'sync asked' | 'replica' = 'on';
+  private refusedRun: RefusedRun | null = null;
+  /** What becomes of the further parts of the last reply. */
+  private rest: 'dropped' | 'read' | 'write' = 'read';
+  /** The replies still to come for the present command of SUBSCRIPTION_COMMANDS, once its first has come. */
+  private subscriptionRepliesLeft = 0;
+  private isSendingParts = false;
+  private nowMs = 0;
+
+  constructor(
+    private readonly state: ConnectionState,
+    private readonly rules: ExchangeRules,
+    private readonly deliver: Deliver,
+    private readonly out: Batch,
+  ) {
+    this.framer = new Framer(new ReplyScanner(), rules.limit, (reply, part) => this.onReply(reply, part));
+    const commands = state.commands(state.clientId ? [CLIENT_ID] : []);
+    for (const command of commands) out.add(command);
+    this.restoring = commands.reverse();
+  }
+
+  get isRestored(): boolean {
+    return this.restoring.length === 0;
+  }
+
+  get takesRequests(): boolean {
+    return this.isRestored && !this.refusedRun && !this.outcome;
+  }
+
+  /** The proxy no longer knows which reply belongs to which request, and only passes bytes on. */
+  get isUnframed(): boolean {
+    return this.framing !== 'on';
+  }
+
+  get firstUnanswered(): ClientRequest | null {
+    return this.unanswered.first;
+  }
+
+  /** The command for which Redis keeps the client waiting, if any. */
+  get blockedBy(): ClientRequest | null {
+    const { first } = this.unanswered;
+    return first?.command.blocks && !this.state.transaction ? first : null;
+  }
+
+  /** No request and no reply has crossed the connection only in part. */
+  get isBetweenFrames(): boolean {
+    return !this.isSendingParts && this.framer.isBetweenFrames && this.subscriptionRepliesLeft === 0;
+  }
+
+  /** False if the client or Redis has been given part of something. */
+  get canMove(): boolean {
+    const isCutShort = this.isSendingParts || this.framer.isStreaming || this.subscriptionRepliesLeft > 0;
+    return !isCutShort && !this.isUnframed && this.outcome !== 'not-restored';
+  }
+
+  get heldBytes(): number {
+    return this.unanswered.heldBytes + this.framer.heldBytes + (this.refusedRun?.heldBytes ?? 0);
+  }
+
+  /** `instead` is sent in place of the request's own bytes. */
+  send(request: ClientRequest, instead: Frame | null): void {
+    const { command, frame } = request;
+    this.out.add(instead ?? (frame as Frame));
+    if (command === UNFRAMED || SYNCS.has(command.name)) return this.stopFraming(request);
+    if (!request.isWhole) this.isSendingParts = !request.isLastPart;
+    if (command === CONTINUATION || this.isUnframed) return;
+    if (!request.isWhole) request.frame = null;
+    if (this.unanswered.heldBytes > this.rules.limit.keepBytes) this.countOnly(request);
+    else this.unanswered.push(request);
+  }
+
+  onRedisData(chunk: Buffer, nowMs: number): void {
+    this.nowMs = nowMs;
+    this.framer.push(chunk);
+  }
+
+  /** Gives the requests that have no reply. */
+  close(): ClientRequest[] {
+    if (this.state.clientId) this.state.clientId.current = null;
+    const requests = this.unanswered.takeAll();
+    for (const request of requests) request.standInReply = null;
+    return requests;
+  }
+
+  /**
+   * Some clients send a whole pipeline before they read any reply. Redis buffers those replies, so the proxy must not
+   * stop taking the requests. It keeps no more of them than it needs to match the replies.
+   */
+  private countOnly(request: ClientRequest): void {
+    const { unanswered } = this;
+    const { last } = unanswered;
+    if (unanswered.heldBytes > UNFRAMED_FACTOR * this.rules.limit.keepBytes) return this.stopFraming(request);
+    if (request.command.isForConnection) return unanswered.push(request);
+    request.frame = null;
+    if (!last || last.frame) return unanswered.push(request);
+    if (last.command !== request.command) last.command = UNKNOWN_COMMAND;
+    last.count++;
+  }
+
+  private stopFraming(cause: ClientRequest | null): void {
+    if (this.isUnframed) return;
+    const isSync = cause !== null && SYNCS.has(cause.command.name) && !this.unanswered.first;
+    this.framing = isSync && !this.state.transaction ? 'sync asked' : 'off';
+    this.unanswered.takeAll();
+    this.framer.stopFraming();
+  }
+
+  private onReply(reply: Frame, part: Part): void {
+    if (this.outcome) return;
+    if (this.refusedRun) {
+      const fits = part === 'whole' && !this.state.isUnasked(reply) && this.refusedRun.take(reply);
+      if (fits) return this.followRefusedRun(this.refusedRun);
+      this.giveUpRefusedRun(this.refusedRun);
+    }
+    if (part === 'raw' || this.isUnframed) return this.passUnframed(reply);
+    if (part === 'middle' || part === 'last') return this.pass(reply, this.rest);
+    if (this.state.isUnasked(reply)) return this.pass(reply, 'read');
+    if (!this.isRestored) return this.onRestored(reply);
+
+    const request = this.unanswered.first;
+    if (request && this.mayRetry(request, reply)) {
+      this.refusedRun = new RefusedRun(request, reply, this.rules.limit);
+      return this.followRefusedRun(this.refusedRun);
+    }
+    this.match(reply, part === 'whole');
+  }
+
+  /** Gives a reply to the first unanswered request. */
+  private match(reply: Frame, isWhole: boolean): void {
+    const { state, unanswered } = this;
+    const request = unanswered.first;
+    if (!request || (state.transaction && BREAK_EXEC.has(request.command.name))) return this.passUnframed(reply);
+    const { command } = request;
+    this.answeredAtMs = this.nowMs;
+    if (command.isForConnection && SUBSCRIPTION_COMMANDS.has(command.name) && !isError(reply)) {
+      return isWhole && isSubscriptionReply(reply)
+        ? this.onSubscriptionReply(request, reply)
+        : this.passUnframed(reply);
+    }
+
+    // An error is no success, so it needs no barrier.
+    const hasWritten = state.transaction
+      ? command.name === 'exec' && state.transaction.hasWrite
+      : command.effect === 'write';
+    const isWrite = hasWritten && !isError(reply) && !request.standInReply;
+    if (command.isSpecial) this.remember(request, reply);
+    const isShown = state.onReply(request, reply) === 'shown';
+    if (isWrite && !(isShown && this.rules.confirmsWrites)) this.hasUnconfirmedWrites = true;
+    if (--request.count === 0) unanswered.shift();
+    this.pass(request.standInReply ?? reply, !isShown ? 'dropped' : isWrite ? 'write' : 'read');
+  }
+
+  private remember(request: ClientRequest, reply: Frame): void {
+    const { state, rules } = this;
+    rules.memory.onReply(request, reply);
+    const id = request.command.name === 'client|id' ? idIn(reply) : undefined;
+    if (id === undefined) return;
+    if (state.clientId) rules.memory.clientIds.remove(state.clientId);
+    state.clientId = rules.memory.clientIds.add(id);
+  }
+
+  private onSubscriptionReply(request: ClientRequest, reply: Frame): void {
+    const subscriptions = (this.state.subscriptions ??= new Subscriptions());
+    this.subscriptionRepliesLeft ||= subscriptions.repliesTo(request);
+    subscriptions.note(reply);
+    this.pass(reply, 'read');
+    if (--this.subscriptionRepliesLeft > 0) return;
+    this.state.onReply(request, reply);
+    this.unanswered.shift();
+  }
+
+  private onRestored(reply: Frame): void {
+    const { clientId, transaction } = this.state;
+    const command = this.restoring.pop();
+    const isMeantToFail = this.isRestored && transaction?.isAborted === true;
+    if (isError(reply) !== isMeantToFail) this.outcome = 'not-restored';
+    if (command === CLIENT_ID && clientId) clientId.current = idIn(reply) ?? null;
+    this.rest = 'dropped';
+  }
+
+  private mayRetry(request: ClientRequest, reply: Frame): boolean {
+    const { rules, state } = this;
+    // A stopping proxy has taken back a worker's request for a job, and the worker is not to see that as a timeout.
+    const isTakenBack = rules.withheld !== 'nothing' && asksForJob(request) && isNull(reply);
+    const isWorthIt = isTakenBack || (isRefusal(request, reply) && rules.isWorthRetrying(request.arrivedAtMs));
+    return isWorthIt && request.frame !== null && !this.isSendingParts && state.canMove;
+  }
+
+  private followRefusedRun(run: RefusedRun): void {
+    if (run.progress === 'complete') this.outcome = 'refused';
+    else if (run.progress === 'broken') this.giveUpRefusedRun(run);
+  }
+
+  /** The client gets Redis's replies after all, as it would without the proxy. */
+  private giveUpRefusedRun(run: RefusedRun): void {
+    this.refusedRun = null;
+    for (const reply of run.replies) this.match(reply, true);
+  }
+
+  /** Any of these bytes may be the reply to a write. */
+  private passUnframed(bytes: Frame): void {
+    if (this.framing === 'sync asked') this.framing = isError(bytes) ? 'off' : 'replica';
+    this.deliver(bytes, this.framing !== 'replica');
+    this.stopFraming(null);
+  }
+
+  private pass(reply: Frame, as: 'dropped' | 'read' | 'write'): void {
+    this.rest = as;
+    if (as !== 'dropped') this.deliver(reply, as === 'write');
+  }
+}
+
+function idIn(reply: Frame): string | undefined {
+  return /^:(\d+)/.exec(textOf(reply, 24))?.[1];
+}
