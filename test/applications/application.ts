@@ -1,16 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { APPLICATIONS } from './catalog.ts';
+import { STEADY } from './pace.ts';
 import { SupervisedProcess } from './process.ts';
-
-/** The rest after each write, and after each job that is enqueued. */
-export const WRITE_PAUSE_MS = 50;
-export const JOB_PAUSE_MS = 250;
 
 /** One application at one address. It is asked for one write after another, and all that comes of each is recorded. */
 export class Application {
   /** Set to ask for no more writes. */
   held = false;
+  pace = STEADY;
   #stopped = false;
   #answer = null;
   #nextId = 0;
@@ -23,13 +21,14 @@ export class Application {
   #since = { id: 0, atMs: 0, exits: 0 };
 
   constructor(library, address, { runtimes, folder, launcher = [], env, log }) {
-    const { writer, worker, fragile = false } = APPLICATIONS[library];
+    const { writer, worker, fragile = false, redeliveryMs = 0 } = APPLICATIONS[library];
     this.library = library;
     this.name = `${library} by ${address} address`;
     const label = `${library}-${address}`.toLowerCase();
     // A group may still hold what an earlier suite wrote.
     this.key = `${label}-${randomBytes(3).toString('hex')}`;
     this.fragile = fragile;
+    this.redeliveryMs = redeliveryMs;
     this.log = (line) => log(label, line);
     const options = { cwd: folder, env: { PATH: process.env.PATH, ...runtimes.env, ...env, KEY: this.key } };
     const start = (command, listeners) =>
@@ -66,15 +65,23 @@ export class Application {
     this.#since.atMs = performance.now();
   }
 
-  /** The longest time since `beginCount` in which nothing went all the way. */
-  get longestStallMs() {
+  /** The times since `beginCount` between one write that went all the way and the next. The last is still open. */
+  get gapsMs() {
     const { atMs: sinceMs } = this.#since;
     const times = [
       sinceMs,
       ...this.#completed.map(({ atMs }) => atMs).filter((atMs) => atMs > sinceMs),
       performance.now(),
     ];
-    return Math.round(Math.max(...times.slice(1).map((atMs, at) => atMs - times[at])));
+    return times.slice(1).map((atMs, at) => atMs - times[at]);
+  }
+
+  get longestStallMs() {
+    return Math.round(Math.max(...this.gapsMs));
+  }
+
+  firstAcknowledgementAfter(earliestMs) {
+    return this.#acknowledged.find(({ atMs }) => atMs > earliestMs)?.atMs;
   }
 
   /** What became of the writes since `beginCount`. `redis` is a connection to the primary. */
@@ -110,27 +117,37 @@ export class Application {
 
   #missingFrom(ids) {
     const found = new Set(ids);
-    return this.#acknowledged.filter((id) => id >= this.#since.id && !found.has(id));
+    return this.#acknowledged.filter(({ id }) => id >= this.#since.id && !found.has(id));
   }
 
   async #keepWriting() {
     while (!this.#stopped) {
-      if (!this.held && this.writer.running) await this.#write(this.#nextId++);
-      await sleep(this.worker ? JOB_PAUSE_MS : WRITE_PAUSE_MS);
+      const answer = !this.held && this.writer.running ? await this.#write(this.#nextId++) : null;
+      const { writePauseMs, jobPauseMs, retryPauseMs } = this.pace;
+      const pauseMs = this.worker ? jobPauseMs : writePauseMs;
+      if (answer === 'ok' && this.worker) await this.#awaitWorker();
+      await sleep(answer?.startsWith('failed') ? (retryPauseMs ?? pauseMs) : pauseMs);
     }
+  }
+
+  /** The wait has an end, since the job may be lost. */
+  async #awaitWorker() {
+    const awaitedId = this.#nextId - 1 - this.pace.jobsAhead;
+    const endsAtMs = performance.now() + STEADY.jobPauseMs;
+    while ((this.#ran.at(-1) ?? -1) < awaitedId && performance.now() < endsAtMs) await sleep(1);
   }
 
   #write(id) {
     return new Promise((resolve) => {
       this.#answer = (line) => {
         this.#answer = null;
-        if (line === 'ok') this.#acknowledged.push(id);
+        if (line === 'ok') this.#acknowledged.push({ id, atMs: performance.now() });
         if (line === 'ok' && !this.worker) this.#completed.push({ id, atMs: performance.now() });
         if (line !== 'ok') {
           this.#errors.push(line.slice('failed '.length));
           this.log(line);
         }
-        resolve();
+        resolve(line);
       };
       this.writer.send(id);
     });

@@ -2,7 +2,10 @@
 
 export const ADDRESSES = ['sentinel', 'plain'];
 
-/** `fragile`: the worker does not survive, or drops its job, when a connection closes in the middle of a job. */
+/**
+ * `fragile`: the worker does not survive, or drops its job, when a connection closes in the middle of a job.
+ * `redeliveryMs`: how long it can take until a job is given out again whose worker never received it.
+ */
 export const APPLICATIONS = {
   ioredis: { writer: ({ node }) => [node, 'node.js', 'ioredis'] },
   'node-redis': { writer: ({ node }) => [node, 'node.js', 'node-redis'] },
@@ -22,6 +25,7 @@ export const APPLICATIONS = {
   BullMQ: {
     writer: ({ node }) => [node, 'node.js', 'bullmq'],
     worker: ({ node }) => [node, 'node.js', 'bullmq-worker'],
+    redeliveryMs: 65_000,
   },
   Sidekiq: {
     writer: ({ ruby }) => [ruby, 'sidekiq_app.rb'],

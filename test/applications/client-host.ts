@@ -19,7 +19,7 @@ export class ClientHost {
 
   /** `findPrimary` gives the member that the group has published as its primary, or nothing. */
   static async create(network, findPrimary, lagMs = ADDRESS_LAG_MS) {
-    const host = new ClientHost();
+    const host = new this();
     Object.assign(host, await network.addHost(), { findPrimary, lagMs });
     host.plainAddress = host.address.replace(/\d+$/, '250');
     await host.leadTo(await waitFor('a primary to lead to', findPrimary));
@@ -44,9 +44,14 @@ export class ClientHost {
           ip daddr ${this.plainAddress} tcp dport 6379 dnat to ${member.host}:${member.redisPort}
         }
       }`;
-    const { code, stderr } = await Child.run([...this.launcher, await findProgram('nft'), rules], process.env);
-    if (code !== 0) throw new Error(stderr);
+    await this.nft(rules);
     this.target = member;
+  }
+
+  async nft(script) {
+    const { code, stdout, stderr } = await Child.run([...this.launcher, await findProgram('nft'), script], process.env);
+    if (code !== 0) throw new Error(stderr);
+    return stdout;
   }
 
   async close() {

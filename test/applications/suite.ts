@@ -51,11 +51,16 @@ export class Suite {
     for (const application of this.applications) application.beginCount();
   }
 
-  /** Lets the fragile workers finish their jobs, and gives them no more until `resume`. */
-  async rest() {
-    const fragile = this.applications.filter((each) => each.fragile);
-    for (const application of fragile) application.held = true;
-    await waitFor('the fragile workers to be idle', () => fragile.every(({ isIdle }) => isIdle));
+  /** `pace` is one of pace.ts. */
+  setPace(pace) {
+    for (const application of this.applications) application.pace = pace;
+  }
+
+  /** Lets the chosen workers finish their jobs, and gives them no more until `resume`. */
+  async rest(isChosen = ({ fragile }) => fragile) {
+    const chosen = this.applications.filter(isChosen);
+    for (const application of chosen) application.held = true;
+    await waitFor('the workers to be idle', () => chosen.every(({ isIdle }) => isIdle));
   }
 
   resume() {
@@ -104,7 +109,10 @@ export class Suite {
   /** A job that has not run by the end of this is lost. */
   async #drain() {
     this.#hold(true);
-    const isIdle = () => this.applications.every((application) => application.isIdle);
-    await waitFor('the jobs', isIdle, { timeoutMs: PATIENCE_MS / 2 }).catch(() => {});
+    const drain = (application) => {
+      const timeoutMs = Math.max(PATIENCE_MS / 2, application.redeliveryMs);
+      return waitFor('the jobs', () => application.isIdle, { timeoutMs }).catch(() => {});
+    };
+    await Promise.all(this.applications.map(drain));
   }
 }

@@ -1,17 +1,21 @@
 import { ADDRESSES, APPLICATIONS } from '../applications/catalog.ts';
-import { number, spread } from './figures.ts';
+import { number, spread, total } from './figures.ts';
 
 const CONTENDERS = { consul: 'redis-autopilot', sentinel: 'Sentinel' };
-const COUNTS = { errors: 'failed', lost: 'lost', twice: 'twice', exits: 'exited' };
+const COUNTS = { errors: 'failed', closed: 'closed', lost: 'lost', twice: 'twice', exits: 'exited' };
 
-/** One library at one address: its median stall, and each count that is not 0, summed over the trials. */
-function cell(result, name) {
-  const sum = (figure) => result.trials.reduce((total, trial) => total + trial[`${name}: ${figure}`], 0);
-  const stall = `${number(spread(result, `${name}: stallMs`).median / 1000, 1)} s`;
+/** The text, unless the application was stuck, and then each of its counts that is not 0, summed over the trials. */
+export function countsOf(result, name, text) {
+  const sum = (figure) => total(result, `${name}: ${figure}`);
   const counts = Object.entries(COUNTS).flatMap(([figure, word]) =>
     sum(figure) > 0 ? `${number(sum(figure))} ${word}` : [],
   );
-  return [sum('stuck') > 0 ? `**stuck in ${sum('stuck')}**` : stall, ...counts].join(', ');
+  return [sum('stuck') > 0 ? `**stuck in ${sum('stuck')}**` : text, ...counts].join(', ');
+}
+
+/** One library at one address: its median stall, and its counts. */
+function cell(result, name) {
+  return countsOf(result, name, `${number(spread(result, `${name}: stallMs`).median / 1000, 1)} s`);
 }
 
 /** The head and the rows of one event's table. */

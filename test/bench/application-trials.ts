@@ -4,7 +4,7 @@ import { Writer } from '../../src/tools/lab/writer.ts';
 import { ClientHost } from '../applications/client-host.ts';
 import { anyMoment } from './failover-trials.ts';
 
-const CUT_MS = 10_000;
+export const CUT_MS = 10_000;
 /** Time for what follows a move: the end of a detour, or Sentinel's demotion of the old primary. */
 const AFTERMATH_MS = 15_000;
 
@@ -26,6 +26,11 @@ export const EVENTS = {
   },
 };
 
+/** What points a suite at a rig's Sentinel ports. */
+export function sentinelOptions(rig) {
+  return { sentinels: rig.sentinels.map(({ host, port }) => `${host}:${port}`), masterName: rig.name };
+}
+
 /** Gives figures that are named like "RQ by plain address: lost". */
 export async function applicationTrial(event, [rig], { root }) {
   const old = await rig.ready();
@@ -33,8 +38,7 @@ export async function applicationTrial(event, [rig], { root }) {
   let writer;
   try {
     const suite = await clients.startSuite(root, {
-      sentinels: rig.sentinels.map(({ host, port }) => `${host}:${port}`),
-      masterName: rig.name,
+      ...sentinelOptions(rig),
       advised: event.advised,
       log: (name, line) => rig.journal.add(name, line),
     });

@@ -12,6 +12,11 @@ export function spread(result, figure) {
   return { median: median(values), worst: values.length > 0 ? Math.max(...values) : NaN };
 }
 
+/** The sum of one figure over a result's trials. */
+export function total({ trials }, figure) {
+  return trials.reduce((sum, trial) => sum + trial[figure], 0);
+}
+
 export function number(value, digits = 0) {
   return value.toLocaleString('en-US', { maximumFractionDigits: digits, signDisplay: 'negative' });
 }

@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { describeError } from '../../src/base/errors.ts';
 import { Child } from '../../src/tools/lab/child.ts';
+import { APPLICATIONS } from '../applications/catalog.ts';
 import { CASES } from './cases.ts';
 import { openContender, STORES, TITLES } from './contenders.ts';
 import { number } from './figures.ts';
@@ -14,7 +15,7 @@ import { caseTable, judgement } from './tables.ts';
 
 const FULL_SIZE = { groups: 20, megabytes: 1_000 };
 /** The options that change what a case measures, so that its results are not for the manual. */
-const UNPUBLISHED = ['small', 'groups', 'cells', 'fronts', 'rounds', 'seconds'];
+const UNPUBLISHED = ['small', 'groups', 'cells', 'fronts', 'libraries', 'rounds', 'seconds'];
 
 function parseArguments(root) {
   const atLeast = (least) => (text) => {
@@ -31,7 +32,14 @@ function parseArguments(root) {
     .option('--small', 'try the cases with 2 groups, 50 MB and few requests; needs --out')
     .option('--cells <patterns...>', 'the loads of proxy-speed, such as set-c50-p16-100B or get-c1; needs --out')
     .addOption(new Option('--fronts <names...>', 'what proxy-speed compares; needs --out').choices(Object.keys(FRONTS)))
-    .option('--rounds <number>', 'the runs of each load in proxy-speed (5); needs --out', atLeast(1))
+    .addOption(
+      new Option('--libraries <names...>', 'those that use the proxy; needs --out').choices(Object.keys(APPLICATIONS)),
+    )
+    .option(
+      '--rounds <number>',
+      'of proxy-speed (5), or of the applications through the proxy (3); needs --out',
+      atLeast(1),
+    )
     .option(
       '--seconds <number>',
       'a run of proxy-speed (0.6), or a load of proxy-memory (30); needs --out',

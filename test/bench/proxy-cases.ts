@@ -1,7 +1,9 @@
-// The proxy's cases. The store has no part in their figures, so they run on one, and each lists its own targets.
+// The proxy's cases. They run on one store, and each lists its own targets.
 import { atLeast, atMost } from './checks.ts';
 import { BUSY_CONNECTIONS, MANY_CONNECTIONS, memory } from './memory-trials.ts';
 import { number } from './figures.ts';
+import { CRASHES, PARTITIONS, PLANNED, SILENT_HOSTS } from './proxied-tables.ts';
+import { crashes, partitions, plannedMoves, silences, TIMEOUT_MS } from './proxied-trials.ts';
 import { soak } from './soak-trial.ts';
 import { speedChecks, speedTables } from './speed-table.ts';
 import { speed } from './speed-trial.ts';
@@ -9,8 +11,25 @@ import { speed } from './speed-trial.ts';
 const FLAT_MIB = 4;
 const NO_SNAPSHOTS = ['--save', ''];
 const alone = { contenders: ['consul'], once: true };
+const withApplications = { ...alone, rig: { timeoutMs: TIMEOUT_MS, network: true } };
 
 export const PROXY_CASES = {
+  'proxy-planned': {
+    title: 'Through the proxy: planned moves',
+    ...{ ...withApplications, trial: plannedMoves, ...PLANNED },
+  },
+  'proxy-crash': {
+    title: "Through the proxy: a crash of the primary's Redis",
+    ...{ ...withApplications, trial: crashes, ...CRASHES, contenders: ['consul', 'sentinel'] },
+  },
+  'proxy-silence': {
+    title: "Through the proxy: the primary's host is lost, or frozen",
+    ...{ ...withApplications, trial: silences, ...SILENT_HOSTS },
+  },
+  'proxy-partition': {
+    title: 'Through the proxy: a partition with clients on both sides',
+    ...{ ...withApplications, trial: partitions, ...PARTITIONS },
+  },
   'proxy-speed': {
     title: "The proxy's speed",
     ...{ ...alone, trial: speed, rig: { redisArgs: NO_SNAPSHOTS }, tables: speedTables },
