@@ -29,6 +29,9 @@ const localOptions = (): Option[] => [
   option('--members <number>', 'the size of the group', integer(2, 7), '3'),
   option('--failure-timeout <duration>', "the group's failure timeout", duration(300, 10_000), '2s'),
   option('--redis-server <path>', 'the Redis or Valkey to run (default: redis-server)', path),
+  new Option('--proxy', 'also write through a proxy beside each member, with no WAIT, and check its promises'),
+  new Option('--durable').hideHelp(),
+  new Option('--no-durable', 'run those proxies with --no-durable, to see what is lost without it'),
   option('--logs <file>', "write all members' logs, merged by time", path),
 ];
 
@@ -66,6 +69,7 @@ export function registerChaos(program: Command): void {
       const stray = local.find((each) => isGiven(each) && !isTrueOfDeployed(each));
       if (stray) command.error(`error: option '${stray.long}' is for a group on this machine, and not for --group`);
     }
+    if (flags.durable !== undefined && !flags.proxy) command.error("error: option '--[no-]durable' needs --proxy");
     await (await import('../tools/chaos/command.ts')).chaos(flags);
   });
 }

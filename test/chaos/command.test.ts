@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
 import { ask } from '../../src/tools/lab/client.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
+import { hasNamespaces } from '../support/scenario.ts';
 import { bundle } from '../support/shared.ts';
 
 /** With a temporary folder of its own, so that what it leaves behind can be seen. */
@@ -29,6 +30,7 @@ describe.concurrent('chaos', () => {
     expect(await run.child.exited, run.stderr).toBe(0);
     const report = await waitFor('the report', () => JSON.parse(run.stdout));
     expect(report).toMatchObject({ format: 1, ok: true, seed: 3, rounds: [{ number: 1 }, { number: 2 }] });
+    expect(run.stdout).not.toMatch(/prox/);
     expect(report.writes.confirmed).toBeGreaterThan(0);
     expect(report.rounds.flatMap((round) => round.failovers)).not.toEqual([]);
     expect(run.stderr).toMatch(/100% +#2/);
@@ -61,7 +63,51 @@ describe.concurrent('chaos', () => {
     expect(readdirSync(run.dir)).toEqual([]);
   });
 
+  // This seed first cuts the primary off, and then kills a proxy and switches over.
+  const THROUGH_PROXIES = ['--proxy', '--seed', '2794', '--faults', 'partition,switchover,proxy'];
+
+  test.runIf(hasNamespaces)('loses nothing that proxies on both sides of a partition acknowledge', async (context) => {
+    const run = await startChaos(context, (dir) => [
+      ...THROUGH_PROXIES,
+      '--rounds',
+      '2',
+      '--json',
+      '--html',
+      join(dir, 'report.html'),
+    ]);
+    expect(await run.child.exited, run.stderr).toBe(0);
+    const { proxied, rounds } = await waitFor('the report', () => JSON.parse(run.stdout));
+    expect(rounds.flatMap(({ faults }) => faults.map(({ kind }) => kind)).sort()).toEqual([
+      'partition',
+      'proxy',
+      'switchover',
+    ]);
+    expect(rounds.map(({ failovers }) => failovers.length)).toEqual([1, 1]);
+    expect(proxied).toMatchObject({ lost: 0, valuesGivenTwice: 0, locksGrantedTwice: 0, doneTwice: 0 });
+    for (const count of ['increments', 'locks', 'closedConnections']) expect(proxied[count]).toBeGreaterThan(0);
+    expect(readFileSync(join(run.dir, 'report.html'), 'utf8')).toMatch(/Proxy: lost locks<td>0 of [1-9]/);
+    expect(readdirSync(run.dir)).toEqual(['report.html']);
+  });
+
+  test.runIf(hasNamespaces)(
+    'fails in the same partition with --no-durable, and names what was lost',
+    async (context) => {
+      const run = await startChaos(context, () => [...THROUGH_PROXIES, '--rounds', '1', '--no-durable']);
+      expect(await run.child.exited, run.stderr).toBe(1);
+      await waitFor('the report', () => run.stdout.includes('A promise was broken'));
+      expect(run.stdout.match(/.*BROKEN.*/g)).toEqual([
+        expect.stringMatching(/acknowledged writes last +BROKEN in #1/),
+      ]);
+      expect(run.stdout).toMatch(/lost increments +[1-9].*, [1-9]\d* values? handed out twice/);
+      expect(run.stdout).toMatch(/lost locks +[1-9].*, [1-9]\d* granted twice/);
+      expect(run.stderr).toMatch(/Acknowledged and gone: [1-9]\d* set members, .* The first was ".+" through proxy-\d/);
+    },
+  );
+
   test.for([
+    [['--faults', 'proxy'], 1, 'Add --proxy'],
+    [['--no-durable'], 2, 'needs --proxy'],
+    [['--proxy', '--group', 'cache'], 2, "'--proxy' is for a group on this machine"],
     [['--faults', 'store-outage'], 1, 'need --store consul'],
     [['--html', '/no/such/folder/report.html'], 1, 'Cannot write'],
     [['--redis-server', '/no/such/redis'], 1, 'is not a program'],

@@ -34,14 +34,18 @@ export function findingsOf(evidence: RoundEvidence): PromiseFinding[] {
   if (injected.every(({ fault }) => fault.planned) && writeCheck.lost.length + vanished > 0) {
     broken('planned-moves', `${writeCheck.lost.length + vanished} acknowledged writes are gone after a planned move.`);
   }
-  // `injected` is empty if the round's faults could not be ended.
-  if (injected.length > 0 && injected.every(({ fault }) => fault.kind === 'store-outage')) {
+  if (isOnlyStoreOutage(injected)) {
     const [refusal] = writeCheck.refused;
     if (refusal) broken('store-outage', `${writeCheck.refused.length} writes failed, the first with: ${refusal.error}`);
     if (failovers.length > 0) broken('store-outage', 'A healthy primary lost its role over an outage of the store.');
   }
   if (unhealed !== null) broken('heals', unhealed);
   return findings;
+}
+
+export function isOnlyStoreOutage(injected: readonly InjectedFault[]): boolean {
+  // `injected` is empty if the round's faults could not be ended.
+  return injected.length > 0 && injected.every(({ fault }) => fault.kind === 'store-outage');
 }
 
 /**

@@ -27,11 +27,14 @@ export interface FaultDescription {
   readonly planned?: true;
   /** The member's agent cannot command its Redis during the fault, which is a stated limit of "one primary". */
   readonly disablesAgent?: true;
+  readonly freezesRedis?: true;
 }
 
 export interface InjectedFault extends Span {
   readonly fault: FaultDescription;
   readonly member: string | null;
+  /** The proxies that the fault ends, or may cut off from a primary that serves. */
+  readonly proxiesHit?: readonly string[];
 }
 
 export interface RoundKeys {
@@ -45,6 +48,8 @@ export interface RoundKeys {
 /** A `UserError` from any method ends the run, and does not count as a broken promise. */
 export interface GroupUnderTest {
   readonly members: readonly MemberUnderTest[];
+  /** With `--proxy`, one beside each member. */
+  readonly proxies?: readonly RedisTarget[];
   /** How long the group may take to heal. */
   readonly healWait: WaitOptions;
   prepare(round: number): Promise<RoundKeys>;

@@ -54,10 +54,13 @@ function renderRound(round: ChaosRound): Markup {
     return markup`<div class="${finding.broken ? 'bad' : 'dim'}">${text.describeFinding(finding)}</div>`;
   });
   const logs = log.length > 0 ? markup`<details><summary>Logs</summary><pre>${log.join('\n')}</pre></details>` : '';
+  const proxied = round.proxied
+    ? markup`<div class="dim">Through the proxies: ${text.describeProxied(round.proxied)}</div>`
+    : '';
   const healed = healedInMs === null ? 'never' : text.time(healedInMs);
   const numbers = [text.time(lengthOf(outage)), writes.lost, writes.lostConfirmed, healed];
   return markup`<tr id="round-${number}"><td>${number}<td>${text.clock(fromMs)}
-<td>${text.describeFaults(round)}${findings}${logs}<td>${text.describeFailovers(round)}
+<td>${text.describeFaults(round)}${proxied}${findings}${logs}<td>${text.describeFailovers(round)}
 ${numbers.map((value) => markup`<td class="number">${value}`)}
 `;
 }

@@ -10,6 +10,7 @@ export const FAULT_KINDS = [
   'bad-config',
   'switchover',
   'restart',
+  'proxy',
 ] as const;
 
 export type FaultKind = (typeof FAULT_KINDS)[number];
@@ -29,6 +30,9 @@ export interface ChaosFlags {
   readonly failureTimeout: number;
   readonly writeInterval: number;
   readonly redisServer?: string;
+  readonly proxy?: boolean;
+  /** Set only by `--[no-]durable`. The proxies' default is on. */
+  readonly durable?: boolean;
   readonly html?: string;
   readonly logs?: string;
   readonly json?: boolean;

@@ -3,7 +3,7 @@ import type { RoleChange } from '../../core/model/record.ts';
 import type { Span } from '../lab/write-audit.ts';
 import type { FaultKind } from './options.ts';
 
-export const PROMISES = {
+export const GROUP_PROMISES = {
   'one-primary': 'One primary',
   'confirmed-writes': 'Confirmed writes last',
   'planned-moves': 'Planned moves lose nothing',
@@ -11,6 +11,16 @@ export const PROMISES = {
   'store-outage': 'The store is off the hot path',
   heals: 'It heals',
 } as const;
+
+/** Checked with `--proxy`. */
+const PROXY_PROMISES = {
+  'unseen-moves': 'Proxy: planned moves are unseen',
+  'never-twice': 'Proxy: never twice',
+  'no-hang': 'Proxy: no hang',
+  'durable-writes': 'Proxy: acknowledged writes last',
+} as const;
+
+export const PROMISES = { ...GROUP_PROMISES, ...PROXY_PROMISES } as const;
 
 export type PromiseName = keyof typeof PROMISES;
 
@@ -34,11 +44,29 @@ export interface WriteTotals {
   readonly lostConfirmed: number;
 }
 
+/** What the proxies' clients saw. Increments and locks count among `acknowledged` and `lost` too. */
+export interface ProxiedTotals {
+  readonly acknowledged: number;
+  readonly increments: number;
+  readonly locks: number;
+  readonly lost: number;
+  readonly lostIncrements: number;
+  readonly lostLocks: number;
+  readonly valuesGivenTwice: number;
+  readonly locksGrantedTwice: number;
+  readonly doneTwice: number;
+  readonly errors: number;
+  readonly closedConnections: number;
+  readonly longestWaitMs: number;
+}
+
 export interface ChaosRound extends Span {
   readonly number: number;
   readonly faults: readonly FaultSpan[];
   readonly failovers: readonly Pick<RoleChange, 'epoch' | 'from' | 'to' | 'cause' | 'lossy'>[];
   readonly writes: WriteTotals;
+  /** Only with `--proxy`. */
+  readonly proxied?: ProxiedTotals;
   /** The longest gap between acknowledged writes that survive. */
   readonly outage: Span;
   readonly overlaps: readonly (Span & { readonly members: readonly string[] })[];
@@ -78,6 +106,8 @@ export interface ChaosSetup {
   readonly startedAt: string;
   /** Only for a deployed group. */
   readonly deployed?: DeployedTarget;
+  /** Only with `--proxy`. The names are in the order of `members`. */
+  readonly proxy?: { readonly durable: boolean; readonly names: readonly string[] };
 }
 
 export interface ChaosReport extends ChaosSetup {
@@ -85,6 +115,8 @@ export interface ChaosReport extends ChaosSetup {
   readonly ok: boolean;
   readonly durationMs: number;
   readonly writes: WriteTotals;
+  /** Only with `--proxy`. */
+  readonly proxied?: ProxiedTotals;
   readonly rounds: readonly ChaosRound[];
   readonly roles: readonly RoleSpan[];
 }
@@ -104,5 +136,27 @@ export function reportOf(setup: ChaosSetup, rounds: readonly ChaosRound[], roles
   const durationMs = rounds.at(-1)?.toMs ?? 0;
   const seen = roles.filter((span) => span.fromMs < durationMs);
   const clipped = seen.map((span) => ({ ...span, toMs: Math.min(span.toMs, durationMs) }));
-  return { format: 1, ok: !rounds.some(isBroken), ...setup, durationMs, writes, rounds, roles: clipped };
+  const totals = {
+    writes,
+    ...(setup.proxy && { proxied: sumOfProxied(rounds.flatMap((round) => round.proxied ?? [])) }),
+  };
+  return { format: 1, ok: !rounds.some(isBroken), ...setup, durationMs, ...totals, rounds, roles: clipped };
+}
+
+function sumOfProxied(rounds: readonly ProxiedTotals[]): ProxiedTotals {
+  const sum = (key: keyof ProxiedTotals): number => rounds.reduce((total, round) => total + round[key], 0);
+  return {
+    acknowledged: sum('acknowledged'),
+    increments: sum('increments'),
+    locks: sum('locks'),
+    lost: sum('lost'),
+    lostIncrements: sum('lostIncrements'),
+    lostLocks: sum('lostLocks'),
+    valuesGivenTwice: sum('valuesGivenTwice'),
+    locksGrantedTwice: sum('locksGrantedTwice'),
+    doneTwice: sum('doneTwice'),
+    errors: sum('errors'),
+    closedConnections: sum('closedConnections'),
+    longestWaitMs: Math.max(0, ...rounds.map((round) => round.longestWaitMs)),
+  };
 }

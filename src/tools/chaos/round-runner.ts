@@ -4,6 +4,8 @@ import { waitFor } from '../lab/wait.ts';
 import { Writer } from '../lab/writer.ts';
 import { findingsOf } from './findings.ts';
 import type { GroupUnderTest, GroupAtRest, InjectedFault } from './group-under-test.ts';
+import { ProxiedRound } from './proxied/round.ts';
+import { StatedLimits } from './proxied/stated-limits.ts';
 import { lengthOf, type ChaosRound, type ChaosSetup } from './report.ts';
 import { StatusPoller } from './status-poller.ts';
 import { missingWrites, countWrites, type WriteCounts } from './write-counts.ts';
@@ -16,6 +18,7 @@ const WRITES_AROUND_FAULTS = 10;
 export class RoundRunner {
   readonly poller: StatusPoller;
   private readonly originMs = performance.now();
+  private readonly limits = new StatedLimits();
   private counts: WriteCounts = new Map();
 
   constructor(
@@ -24,7 +27,7 @@ export class RoundRunner {
     private readonly setup: ChaosSetup,
     private readonly signal: AbortSignal,
   ) {
-    this.poller = new StatusPoller(underTest.members, () => this.clock());
+    this.poller = new StatusPoller(underTest.members, () => this.clock(), this.limits.observe.bind(this.limits));
   }
 
   /** The members' logs are left for the caller to add. */
@@ -34,19 +37,26 @@ export class RoundRunner {
     const earlier: WriteCounts = new Map([...this.counts].filter(([name]) => earlierKeys.includes(name)));
     const fromMs = this.clock();
     const writer = new Writer({ targets: () => underTest.members, intervalMs: setup.writeIntervalMs, key, expiryMs });
+    const proxied = underTest.proxies && new ProxiedRound(underTest.proxies, key, setup, this.signal);
+    const progress = (): Promise<unknown> =>
+      Promise.all([
+        writer.progress(WRITES_AROUND_FAULTS, this.signal),
+        proxied?.clients.progress(WRITES_AROUND_FAULTS),
+      ]);
+    const stop = (): Promise<unknown> => Promise.all([writer.stop(), proxied?.clients.stop()]);
     let injected: readonly InjectedFault[] = [];
     let healedInMs: number | null = null;
     let unhealed: string | null = null;
     let survivors: ReadonlySet<string>;
     try {
-      await writer.progress(WRITES_AROUND_FAULTS, this.signal);
+      await progress();
       injected = await underTest.injectFaults(number, before);
       const mendedAtMs = this.clock();
       await this.waitUntilAtRest();
       const settledAtMs = this.clock();
-      await writer.progress(WRITES_AROUND_FAULTS, this.signal);
-      await writer.stop();
-      const compare = (): Promise<ReadonlySet<string>> => this.compare(writer, [...earlierKeys, key]);
+      await progress();
+      await stop();
+      const compare = (): Promise<ReadonlySet<string>> => this.compare(writer, proxied, [...earlierKeys, key]);
       survivors = await waitFor('all members to hold the same data', compare, underTest.healWait);
       healedInMs = settledAtMs - mendedAtMs;
     } catch (error) {
@@ -56,7 +66,7 @@ export class RoundRunner {
       // With no primary to ask, no write can be called lost.
       survivors = new Set(writer.history.writes.map((write) => write.id));
     } finally {
-      await writer.stop();
+      await stop();
     }
 
     const writeCheck = auditWrites(writer.history, survivors);
@@ -64,6 +74,8 @@ export class RoundRunner {
     const failovers = this.poller.failoversAfter(before.record.epoch);
     const vanished = missingWrites(earlier, this.counts);
     const { failureTimeoutMs } = setup;
+    const findings = findingsOf({ injected, failovers, writeCheck, vanished, unhealed, failureTimeoutMs });
+    const verdict = proxied?.judge(injected, writer.history, this.limits);
     return {
       number,
       fromMs,
@@ -73,10 +85,11 @@ export class RoundRunner {
       }),
       failovers,
       writes: { acknowledged, confirmed, lost: lost.length, lostConfirmed: lostConfirmed.length },
+      ...(verdict && { proxied: verdict.totals }),
       outage: this.sinceStart(gapsOf(writer.history, survivors).reduce((a, b) => (lengthOf(b) > lengthOf(a) ? b : a))),
       overlaps: writeCheck.overlaps.map((overlap) => ({ members: overlap.members, ...this.sinceStart(overlap) })),
       healedInMs,
-      findings: findingsOf({ injected, failovers, writeCheck, vanished, unhealed, failureTimeoutMs }),
+      findings: [...findings, ...(verdict?.findings ?? [])],
     };
   }
 
@@ -88,11 +101,16 @@ export class RoundRunner {
   private async waitUntilAtRest(): Promise<GroupAtRest> {
     this.atRest = await this.underTest.waitUntilAtRest();
     this.poller.collectFailovers(this.atRest.record);
+    this.limits.observe(this.atRest.record, performance.now());
     return this.atRest;
   }
 
   /** Gives this round's surviving writes, once every member holds the same. */
-  private async compare(writer: Writer, keys: readonly string[]): Promise<ReadonlySet<string>> {
+  private async compare(
+    writer: Writer,
+    proxied: ProxiedRound | undefined,
+    keys: readonly string[],
+  ): Promise<ReadonlySet<string>> {
     const { primary, replicas } = await this.waitUntilAtRest();
     const counts = await countWrites(primary, keys);
     for (const replica of replicas) {
@@ -101,6 +119,7 @@ export class RoundRunner {
       if (differences > 0) throw new Error(`${replica.name} differs from ${primary.name} by ${differences} writes.`);
     }
     const survivors = await writer.survivors(primary);
+    await proxied?.readBack(primary, survivors);
     this.counts = counts;
     return survivors;
   }

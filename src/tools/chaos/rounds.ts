@@ -28,7 +28,7 @@ export function interruption(): AbortSignal {
 export async function setupOf(
   { primary, replicas, record }: GroupAtRest,
   flags: ChaosFlags,
-  known: Pick<ChaosSetup, 'store' | 'mode' | 'faults' | 'deployed'>,
+  known: Pick<ChaosSetup, 'store' | 'mode' | 'faults' | 'deployed' | 'proxy'>,
 ): Promise<ChaosSetup> {
   const info = await ask(primary, 'INFO', 'server');
   return {

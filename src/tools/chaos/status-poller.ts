@@ -1,3 +1,4 @@
+import type { GroupRecord } from '../../core/model/record.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
 import type { MemberUnderTest } from './group-under-test.ts';
 import type { RoleSpan, ChaosRound, SeenRole } from './report.ts';
@@ -16,6 +17,8 @@ export class StatusPoller {
   constructor(
     members: readonly MemberUnderTest[],
     private readonly clock: () => number,
+    /** Gets each record that an agent shows, and the performance.now() of the poll before. */
+    private readonly onRecord: (record: GroupRecord, sinceMs: number) => void,
   ) {
     this.ticker = setInterval(() => members.forEach((member) => void this.poll(member)), POLL_MS);
   }
@@ -43,10 +46,11 @@ export class StatusPoller {
   private async poll(member: MemberUnderTest): Promise<void> {
     if (this.polling.has(member)) return;
     this.polling.add(member);
-    const askedAtMs = this.clock();
+    const [askedAtMs, lastPollMs] = [this.clock(), performance.now() - POLL_MS];
     const status = await member.status();
     this.polling.delete(member);
     this.collectFailovers(status?.record);
+    if (status?.record) this.onRecord(status.record, lastPollMs);
     if (!status || this.clock() - askedAtMs > SLOW_ANSWER_MS) this.recordRole(member.name, 'no-answer', askedAtMs);
     if (status)
       this.recordRole(

@@ -1,15 +1,19 @@
 import { printable, table } from '../../base/table.ts';
 import { formatDuration } from '../../config/kinds.ts';
 import {
+  GROUP_PROMISES,
   lengthOf,
   PROMISES,
   type PromiseFinding,
   type ChaosReport,
   type ChaosRound,
   type ChaosSetup,
+  type ProxiedTotals,
 } from './report.ts';
 
 export const count = (number: number): string => number.toLocaleString('en-US');
+
+export const plural = (number: number, noun: string): string => `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
 
 export const time = (ms: number): string => (ms < 1_000 ? `${Math.round(ms)} ms` : `${(ms / 1_000).toFixed(1)} s`);
 
@@ -18,13 +22,15 @@ export function clock(ms: number): string {
   return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
 }
 
-export function describeSetup({ seed, members, redis, mode, store, failureTimeoutMs, deployed }: ChaosSetup): string {
+export function describeSetup(setup: ChaosSetup): string {
+  const { seed, members, redis, mode, store, failureTimeoutMs, deployed, proxy } = setup;
   const timeout = formatDuration(failureTimeoutMs);
   const where = deployed
     ? `group ${deployed.namespace}/${deployed.group} on ${deployed.context ?? deployed.server}, `
     : '';
   const what = `${members.length} members, ${redis}, ${mode} mode, ${store} store, failure timeout ${timeout}`;
-  return printable(`Seed ${seed}: ${where}${what}.`);
+  const proxies = proxy ? `, ${proxy.names.length} proxies${proxy.durable ? '' : ' with --no-durable'}` : '';
+  return printable(`Seed ${seed}: ${where}${what}${proxies}.`);
 }
 
 export const describeFaults = (round: ChaosRound): string => round.faults.map((fault) => fault.what).join(', and ');
@@ -35,6 +41,9 @@ export const describeFailovers = (round: ChaosRound): string =>
 export const describeFinding = ({ promise, broken, detail }: PromiseFinding): string =>
   `${broken ? 'BROKEN' : 'Stated limit'}: ${PROMISES[promise]}. ${detail}`;
 
+export const describeProxied = ({ lost, errors, closedConnections, longestWaitMs }: ProxiedTotals): string =>
+  `${count(lost)} lost, ${plural(errors, 'error')}, ${count(closedConnections)} closed, longest wait ${time(longestWaitMs)}`;
+
 /** A line of progress. `share` is how much of the run is done. */
 export function describeRound(round: ChaosRound, share: number): string {
   const outcome = [
@@ -43,7 +52,11 @@ export function describeRound(round: ChaosRound, share: number): string {
     `${round.writes.lost} lost`,
   ];
   const prefix = `${String(Math.min(100, Math.floor(share * 100))).padStart(3)}% ${`#${round.number}`.padStart(4)}`;
-  const lines = [`${prefix}  ${describeFaults(round)}: ${outcome.join(', ')}`, ...round.findings.map(describeFinding)];
+  const lines = [
+    `${prefix}  ${describeFaults(round)}: ${outcome.join(', ')}`,
+    ...(round.proxied ? [`through the proxies: ${describeProxied(round.proxied)}`] : []),
+    ...round.findings.map(describeFinding),
+  ];
   return lines.join('\n').replaceAll('\n', `\n${' '.repeat(prefix.length + 2)}`);
 }
 
@@ -53,7 +66,7 @@ export function headline({ ok, rounds, durationMs }: ChaosReport): string {
   return ok ? `Every promise was kept through ${extent}.` : `A promise was broken, in a run of ${extent}.`;
 }
 
-export function figuresOf({ rounds, writes }: ChaosReport): [label: string, value: string][] {
+export function figuresOf({ rounds, writes, proxied }: ChaosReport): [label: string, value: string][] {
   const failovers = rounds.flatMap((round) => round.failovers);
   const spread = (values: number[]): string => {
     values.sort((a, b) => a - b);
@@ -67,11 +80,32 @@ export function figuresOf({ rounds, writes }: ChaosReport): [label: string, valu
     ['Lost writes', `${count(writes.lost)} of ${count(writes.acknowledged)} acknowledged`],
     ['Lost after WAIT', `${count(writes.lostConfirmed)} of ${count(writes.confirmed)} confirmed`],
     ['Overlaps', count(rounds.flatMap((round) => round.overlaps).length)],
+    ...(proxied ? proxiedFiguresOf(proxied) : []),
   ];
 }
 
-export function outcomesOf({ rounds, faults }: ChaosReport): { title: string; broken: boolean; outcome: string }[] {
-  return Object.entries(PROMISES).map(([promise, title]) => {
+function proxiedFiguresOf(totals: ProxiedTotals): [label: string, value: string][] {
+  const { increments, lostIncrements, valuesGivenTwice, locks, lostLocks, locksGrantedTwice } = totals;
+  return [
+    ['Proxy: lost writes', `${count(totals.lost)} of ${count(totals.acknowledged)} acknowledged`],
+    [
+      'Proxy: lost increments',
+      `${count(lostIncrements)} of ${count(increments)}, ${plural(valuesGivenTwice, 'value')} handed out twice`,
+    ],
+    ['Proxy: lost locks', `${count(lostLocks)} of ${count(locks)}, ${count(locksGrantedTwice)} granted twice`],
+    ['Proxy: done twice', count(totals.doneTwice)],
+    ['Proxy: errors', count(totals.errors)],
+    ['Proxy: closed connections', count(totals.closedConnections)],
+    ['Proxy: longest wait', time(totals.longestWaitMs)],
+  ];
+}
+
+export function outcomesOf({
+  rounds,
+  faults,
+  proxy,
+}: ChaosReport): { title: string; broken: boolean; outcome: string }[] {
+  return Object.entries(proxy ? PROMISES : GROUP_PROMISES).map(([promise, title]) => {
     const where = (broken: boolean): string =>
       rounds
         .filter((round) => round.findings.some((finding) => finding.promise === promise && finding.broken === broken))

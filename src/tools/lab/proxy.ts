@@ -55,6 +55,7 @@ export class LabProxy implements RedisTarget {
 
   /** Gives the exit code. */
   async stop(signal: 'SIGTERM' | 'SIGKILL' = 'SIGTERM'): Promise<number | null> {
+    this.journal.add('lab', `>>> ${this.name}: ${signal}`);
     this.process?.signal(signal);
     return (await this.process?.exited) ?? null;
   }

@@ -1,19 +1,33 @@
 import type { Group } from '../../lab/group.ts';
 import type { Host } from '../../lab/host.ts';
+import type { LabProxy } from '../../lab/proxy.ts';
 import type { FaultDescription } from '../group-under-test.ts';
 
 export interface LocalFault extends FaultDescription {
   /** The fault ends as soon as it has been injected. */
   readonly instant?: true;
+  /** The members whose proxies the fault ends, or may cut off from a primary that serves. */
+  readonly hitsProxiesOf?: (host: Host, other: Host) => Host[];
   /**
-   * `other` is some other member. No fault undoes itself: at its end, the round heals the network, thaws what is frozen
-   * and starts what is down.
+   * `other` is some other member, and `proxy` is the one beside `host`. No fault undoes itself: at its end, the round
+   * heals the network, thaws what is frozen and starts what is down.
    */
-  inject(group: Group, host: Host, other: Host): unknown;
+  inject(group: Group, host: Host, other: Host, proxy: LabProxy | undefined): unknown;
 }
 
 const freeze = (part: 'host' | 'agent' | 'redis', what: string): LocalFault => {
-  return { kind: 'freeze', what, disablesAgent: true, inject: (_, host) => host.freeze(part) };
+  const fault: LocalFault = { kind: 'freeze', what, disablesAgent: true, inject: (_, host) => host.freeze(part) };
+  return part === 'agent' ? fault : { ...fault, freezesRedis: true };
+};
+
+const isolate = (what: string, from: readonly ('peers' | 'store')[], oneWay = false): LocalFault => {
+  const inject: LocalFault['inject'] = (group, host) => group.partition(host, from, oneWay);
+  return { kind: 'partition', what, hitsProxiesOf: (host) => [host], inject };
+};
+
+const endProxy = (what: string, signal: 'SIGKILL' | 'SIGTERM'): LocalFault => {
+  const inject: LocalFault['inject'] = (_group, _host, _other, proxy) => proxy?.stop(signal);
+  return { kind: 'proxy', what, hitsProxiesOf: (host) => [host], inject };
 };
 
 const manualCommand = (what: string, command: (other: Host) => [string, ...(string | number)[]]): LocalFault => {
@@ -45,22 +59,15 @@ export const FAULTS: readonly LocalFault[] = [
   freeze('agent', 'freeze the agent of %'),
   freeze('host', 'freeze the host of %'),
   { kind: 'wipe', what: 'kill % and wipe its disk', inject: (_, host) => host.wipe() },
-  { kind: 'partition', what: 'cut % off from its peers', inject: (group, host) => group.partition(host, ['peers']) },
-  {
-    kind: 'partition',
-    what: 'cut % off from all but clients',
-    inject: (group, host) => group.partition(host, ['peers', 'store']),
-  },
+  isolate('cut % off from its peers', ['peers']),
+  isolate('cut % off from all but clients', ['peers', 'store']),
   {
     kind: 'partition',
     what: 'cut % off from one peer',
+    hitsProxiesOf: (host, other) => [host, other],
     inject: (group, host, other) => group.partition(host, [other]),
   },
-  {
-    kind: 'partition',
-    what: 'drop what % sends to its peers',
-    inject: (group, host) => group.partition(host, ['peers'], true),
-  },
+  isolate('drop what % sends to its peers', ['peers'], true),
   {
     kind: 'store-outage',
     what: 'reset all connections to the store',
@@ -92,4 +99,6 @@ export const FAULTS: readonly LocalFault[] = [
     planned: true,
     inject: (group) => Promise.all(group.hosts.map((host) => host.stop())),
   },
+  endProxy('kill the proxy beside %', 'SIGKILL'),
+  { ...endProxy('stop the proxy beside % with SIGTERM', 'SIGTERM'), planned: true },
 ];

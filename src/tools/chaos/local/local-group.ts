@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError } from '../../../base/errors.ts';
 import type { Group } from '../../lab/group.ts';
 import type { Host } from '../../lab/host.ts';
+import type { LabProxy } from '../../lab/proxy.ts';
 import { waitFor, type WaitOptions } from '../../lab/wait.ts';
 import type { GroupUnderTest, GroupAtRest, MemberUnderTest, RoundKeys, InjectedFault } from '../group-under-test.ts';
 import type { ChaosSetup } from '../report.ts';
@@ -14,14 +15,17 @@ const HEAL_TIMEOUT_MS = 90_000;
 /** A group that the lab runs on this machine. Faults may hit its processes, disks, network and store. */
 export class LocalGroup implements GroupUnderTest {
   readonly members: readonly MemberUnderTest[];
+  readonly proxies?: readonly LabProxy[];
   readonly healWait: WaitOptions;
 
   constructor(
     private readonly group: Group,
+    private readonly proxyBeside: ReadonlyMap<Host, LabProxy>,
     private readonly setup: ChaosSetup,
     signal: AbortSignal,
   ) {
     this.members = group.hosts;
+    if (proxyBeside.size > 0) this.proxies = [...proxyBeside.values()];
     this.healWait = { timeoutMs: HEAL_TIMEOUT_MS, signal };
   }
 
@@ -38,22 +42,22 @@ export class LocalGroup implements GroupUnderTest {
   }
 
   async injectFaults(round: number, { primary, replicas }: GroupAtRest): Promise<InjectedFault[]> {
-    const { group, setup } = this;
+    const { group, proxyBeside, setup } = this;
     const { scheduled, holdInTimeouts } = planRound(setup.seed, round, setup.faults, setup.members.length);
     const hosts = [primary, ...replicas].map(({ name }) => group.host(name));
     const hostAt = (memberIndex: number): Host => hosts[memberIndex % hosts.length] ?? group.host(primary.name);
     const injected = await Promise.all(
       scheduled.map(async ({ fault, memberIndex, delayInTimeouts }) => {
         await this.pause(delayInTimeouts);
-        const [host, fromMs] = [hostAt(memberIndex), performance.now()];
+        const [host, other, fromMs] = [hostAt(memberIndex), hostAt(memberIndex + 1), performance.now()];
         try {
-          await fault.inject(group, host, hostAt(memberIndex + 1));
+          await fault.inject(group, host, other, proxyBeside.get(host));
         } catch (error) {
           // A fault can fail, as when the round's other fault causes a demotion, which closes this command's
           // connection.
           group.journal.add('lab', `>>> ${fault.what.replace('%', host.name)} failed: ${describeError(error)}`);
         }
-        return { fault, host, fromMs, doneAtMs: performance.now() };
+        return { fault, host, other, fromMs, doneAtMs: performance.now() };
       }),
     );
     await this.pause(holdInTimeouts);
@@ -62,9 +66,12 @@ export class LocalGroup implements GroupUnderTest {
     for (const { fault, host } of injected) if (fault.kind === 'freeze') host.thaw();
     for (const { fault, host } of injected) if (fault === WRONG_SECRET) await host.stop();
     await Promise.all(hosts.map(async (host) => (host.agent?.running ? undefined : this.restartAgent(host))));
-    return injected.map(({ fault, host, fromMs, doneAtMs }) => {
+    // A proxy that has ended by itself stays down, so that the round does not heal.
+    for (const { fault, host } of injected) if (fault.kind === 'proxy') await this.restartProxy(host);
+    return injected.map(({ fault, host, other, fromMs, doneAtMs }) => {
       const member = fault.what.includes('%') ? host.name : null;
-      return { fault, member, fromMs, toMs: fault.instant ? doneAtMs : performance.now() };
+      const proxiesHit = fault.hitsProxiesOf?.(host, other).flatMap((each) => proxyBeside.get(each)?.name ?? []);
+      return { fault, member, proxiesHit, fromMs, toMs: fault.instant ? doneAtMs : performance.now() };
     });
   }
 
@@ -78,6 +85,12 @@ export class LocalGroup implements GroupUnderTest {
       return host.status();
     };
     await waitFor(`the agent of ${host.name} to start`, answers, this.healWait);
+  }
+
+  private async restartProxy(host: Host): Promise<void> {
+    const proxy = this.proxyBeside.get(host);
+    proxy?.start();
+    await proxy?.ready(this.healWait.signal);
   }
 
   private pause(timeouts: number): Promise<void> {
