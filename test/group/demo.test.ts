@@ -40,16 +40,21 @@ describe.concurrent('the demo', () => {
       ...demo.output.matchAll(/Primary +(\S+) -> (\S+)[^]*?Outage +\d+ ms[^]*?Lost writes +\d+ of [1-9]/g),
     ];
     expect(moves.map(([, from, to]) => from !== to)).toEqual([true, true]);
+    const [, crash, switchover] = demo.output.split('A plain client');
+    expect(crash).toMatch(/Closed connections +[01]\n +Lost writes +0 of [1-9]/);
+    expect(switchover).toMatch(/Errors +0\n +Closed connections +0\n +Lost writes +0 of [1-9]/);
     expect(demo.leftovers()).toEqual([]);
   });
 
   test('with --keep, leaves the group running until Ctrl-C', async (context) => {
     const demo = await startDemo(context, '--keep');
-    const [, port] = await demo.printed(/redis-cli -p (\d+).*the primary/);
+    const [, port] = await demo.printed(/redis-cli -p (\d+).*, the primary/);
     expect(await ask(at(port), 'SET', 'key', 1)).toBe('OK');
+    const [, proxyPort] = await demo.printed(/redis-cli -p (\d+).*the proxy/);
+    expect(await ask(at(proxyPort), 'GET', 'key')).toBe('1');
     demo.child.signal('SIGINT');
     await demo.child.exited;
-    expect(await answers(port)).toBe(false);
+    expect(await Promise.all([port, proxyPort].map(answers))).toEqual([false, false]);
     expect(demo.leftovers()).toEqual([]);
   });
 
@@ -57,7 +62,7 @@ describe.concurrent('the demo', () => {
     const demo = await startDemo(context);
     await demo.printed(/^2\. /m);
     const ports = demo.output.match(/(?<=127\.0\.0\.1:)\d+/g);
-    expect(await Promise.all(ports.map(answers))).toEqual([true, true, true]);
+    expect(await Promise.all(ports.map(answers))).toEqual([true, true, true, true]);
     demo.child.signal('SIGKILL');
     await waitFor('its files to go', () => demo.leftovers().length === 0);
     for (const port of ports) await waitFor(`port ${port} to close`, async () => !(await answers(port)));

@@ -7,7 +7,9 @@ import { Group, type Settled } from '../lab/group.ts';
 import { shellWord } from '../lab/cleanup.ts';
 import type { WriteAudit } from '../lab/write-audit.ts';
 import { findProgram } from '../lab/programs.ts';
+import type { LabProxy } from '../lab/proxy.ts';
 import { waitFor } from '../lab/wait.ts';
+import { PlainClient, type PlainClientAudit } from './plain-client.ts';
 
 /** How long the client writes before each event, which also gives the reader time. */
 const WRITE_MS = 1_200;
@@ -18,6 +20,15 @@ const paint = (style: Parameters<typeof styleText>[0], text: string): string =>
 const heading = (text: string): void => console.log(`\n${paint('bold', text)}`);
 const say = (text: string): void => console.log(text.trimEnd().replace(/^(?=.)/gm, '   '));
 const count = (number: number): string => number.toLocaleString('en-US');
+const row = (label: string, value: string, good: boolean, detail = ''): void =>
+  say(`${label.padEnd(22)}${paint(['bold', good ? 'green' : 'yellow'], value)} ${paint('dim', detail)}`);
+
+/** What two clients saw of one event. */
+interface DemoAudits {
+  /** Of a client that knows every member, and confirms half of its writes. */
+  readonly direct: WriteAudit;
+  readonly plain: PlainClientAudit;
+}
 
 export async function runDemo({ keep }: { readonly keep: boolean }): Promise<void> {
   const redisServer = await findProgram('redis-server');
@@ -28,12 +39,16 @@ export async function runDemo({ keep }: { readonly keep: boolean }): Promise<voi
     for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => resolve(signal));
   });
   const show = async (): Promise<void> => {
-    heading('1. Start three members, each an agent with a Redis of its own');
+    heading('1. Start three members, each an agent with a Redis of its own, and a proxy');
     await group.start();
+    const proxy = await group.startProxy();
     await showStatus(group);
-    await crash(group);
-    await switchOver(group);
-    if (keep) explainHowToConnect(await group.settled(), group, main);
+    console.log();
+    say(`The proxy, which is optional, gives the group one address: ${proxy.host}:${proxy.redisPort}`);
+    await crash(group, proxy);
+    await switchOver(group, proxy);
+    await showStatus(group);
+    if (keep) explainHowToConnect(await group.settled(), group, proxy, main);
   };
 
   try {
@@ -54,49 +69,65 @@ export async function runDemo({ keep }: { readonly keep: boolean }): Promise<voi
   if (interrupted) process.exit();
 }
 
-async function crash(group: Group): Promise<void> {
+async function crash(group: Group, proxy: LabProxy): Promise<void> {
   const { primary, record } = await group.settled();
   heading(`2. Write to the group, and kill -9 the Redis of the primary, ${primary.name}`);
-  const audit = await underLoad(group, async () => {
+  const audits = await underLoad(group, proxy, async () => {
     primary.killRedis();
     await waitFor('a failover', async () => (await group.settled()).record.epoch > record.epoch);
   });
-  report(audit, `${primary.name} was restarted by its agent, and is back in the group.`);
-  await showStatus(group);
+  report(audits);
+  say(
+    audits.plain.closed > 0
+      ? 'A write was under way in the crash, so the proxy closed its connection. ioredis reconnected and sent it again.'
+      : 'Had a write been under way in the crash, the proxy would have closed its connection, and ioredis reconnected.',
+  );
+  say(`${primary.name} was restarted by its agent, and is back in the group.`);
 }
 
-async function switchOver(group: Group): Promise<void> {
+async function switchOver(group: Group, proxy: LabProxy): Promise<void> {
   const target = (await group.settled()).replicas[0]?.name ?? '';
   heading(`3. Keep writing, and move the primary on purpose: redis-autopilot switchover --to ${target}`);
-  const audit = await underLoad(group, async () => {
+  const audits = await underLoad(group, proxy, async () => {
     const { code, stderr } = await group.cli(['switchover', '--to', target]);
     if (code !== 0) throw new Error(stderr);
   });
-  report(audit, 'Writes were held until the successor had all of them.');
-  if (audit.lost.length > 0) throw new Error('the switchover lost writes.');
-  await showStatus(group);
+  report(audits);
+  if (audits.direct.lost.length > 0) throw new Error('the switchover lost writes.');
+  if (audits.plain.errors + audits.plain.closed > 0) throw new Error("the proxy's client noticed the switchover.");
+  say('Writes were held until the successor had all of them. The plain client noticed nothing but that wait.');
 }
 
-async function underLoad(group: Group, event: () => Promise<void>): Promise<WriteAudit> {
+async function underLoad(group: Group, proxy: LabProxy, event: () => Promise<void>): Promise<DemoAudits> {
   const writer = await group.write();
-  await sleep(WRITE_MS);
-  await event();
-  const { primary } = await group.settled();
-  await writer.progress();
-  return writer.audit(primary);
+  const client = new PlainClient(proxy);
+  try {
+    await client.progress();
+    await sleep(WRITE_MS);
+    await event();
+    const { primary } = await group.settled();
+    await Promise.all([writer.progress(), client.progress()]);
+    return { direct: await writer.audit(primary), plain: await client.audit(primary) };
+  } finally {
+    client.close();
+  }
 }
 
-function report(audit: WriteAudit, aside: string): void {
-  const { acknowledged, confirmed, lost, lostConfirmed, overlaps, outageMs, terms } = audit;
-  const row = (label: string, value: string, good: boolean, detail = ''): void =>
-    say(`${label.padEnd(16)}${paint(['bold', good ? 'green' : 'yellow'], value)} ${paint('dim', detail)}`);
+function report({ direct, plain }: DemoAudits): void {
+  const { acknowledged, confirmed, lost, lostConfirmed, overlaps, outageMs, terms } = direct;
   row('Primary', `${terms[0]?.member} -> ${terms.at(-1)?.member}`, true);
-  row('Outage', `${Math.round(outageMs)} ms`, true, '(the longest gap between writes)');
-  row('Lost writes', count(lost.length), lost.length === 0, `of ${count(acknowledged)} acknowledged`);
-  row('', count(lostConfirmed.length), lostConfirmed.length === 0, `of ${count(confirmed)} confirmed by WAIT`);
   row('Two primaries', overlaps.length === 0 ? 'never' : 'yes', overlaps.length === 0);
-  say(aside);
+  say('A client that knows every member:');
+  row('  Outage', `${Math.round(outageMs)} ms`, true, '(the longest gap between writes)');
+  row('  Lost writes', count(lost.length), lost.length === 0, `of ${count(acknowledged)} acknowledged`);
+  row('', count(lostConfirmed.length), lostConfirmed.length === 0, `of ${count(confirmed)} confirmed by WAIT`);
+  say('A plain client (ioredis at its defaults, no WAIT) through the proxy:');
+  row('  Slowest write', `${Math.round(plain.slowestMs)} ms`, true);
+  row('  Errors', count(plain.errors), plain.errors === 0);
+  row('  Closed connections', count(plain.closed), plain.closed === 0);
+  row('  Lost writes', count(plain.lost), plain.lost === 0, `of ${count(plain.acknowledged)} acknowledged`);
   if (lostConfirmed.length > 0) throw new Error('confirmed writes were lost.');
+  if (plain.lost > 0) throw new Error('writes that the proxy had acknowledged were lost.');
   if (overlaps.length > 0) throw new Error('two members took writes at once.');
 }
 
@@ -106,9 +137,10 @@ async function showStatus(group: Group): Promise<void> {
   say(stdout || stderr);
 }
 
-function explainHowToConnect({ primary, replicas }: Settled, group: Group, main: string): void {
+function explainHowToConnect({ primary, replicas }: Settled, group: Group, proxy: LabProxy, main: string): void {
   const autopilot = `node ${shellWord(main)}`;
   heading('The group keeps running until you press Ctrl-C. In another terminal:');
+  say(`redis-cli -p ${proxy.redisPort}   ${paint('dim', '# the proxy, which follows the primary')}`);
   for (const host of [primary, ...replicas]) {
     say(`redis-cli -p ${host.redisPort}   ${paint('dim', `# ${host.name}${host === primary ? ', the primary' : ''}`)}`);
   }
