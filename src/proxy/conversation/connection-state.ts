@@ -17,6 +17,8 @@ export class ConnectionState {
   protocol: 2 | 3 = 2;
   /** Redis is always left at `on`, and the proxy drops the replies, so that it knows what has run. */
   replyMode: 'on' | 'off' | 'skip' = 'on';
+  /** The client has, at some time, asked for OFF or SKIP. It is set when that is sent, and so before `replyMode`. */
+  hasHiddenReplies = false;
   transaction: Transaction | null = null;
   /** `lost`: the keys were watched on an earlier connection, so the next EXEC must fail. */
   watch: 'none' | 'held' | 'lost' = 'none';
@@ -37,6 +39,11 @@ export class ConnectionState {
 
   get isListening(): boolean {
     return this.isMonitor || this.subscriptions?.hasAny === true;
+  }
+
+  /** False where Redis would only queue a command, or refuse it to a subscriber. */
+  get runsAnyCommand(): boolean {
+    return !this.transaction && !(this.protocol === 2 && this.subscriptions?.hasAny);
   }
 
   get canMove(): boolean {
@@ -63,8 +70,9 @@ export class ConnectionState {
     if (replyMode === 'skip') this.replyMode = 'on';
     if (transaction || isForConnection) this.follow(request, reply);
     if (this.caching && !this.transaction && !name.startsWith('client')) this.caching = null;
-    const setsMode = isForConnection && (name === 'client|reply' || name === 'reset') && !isError(reply);
-    return (setsMode ? this.replyMode : replyMode) === 'on' ? 'shown' : 'dropped';
+    // RESET turns the replies on, but not in time for its own if that is being skipped.
+    const setsMode = name === 'client|reply' ? !transaction : name === 'reset' && replyMode !== 'skip';
+    return (setsMode && !isError(reply) ? this.replyMode : replyMode) === 'on' ? 'shown' : 'dropped';
   }
 
   private follow(request: ClientRequest, reply: Frame): void {
@@ -128,8 +136,8 @@ export class ConnectionState {
         return;
       case 'client|reply': {
         const mode = request.words()[2]?.toLowerCase();
-        // SKIP changes nothing while replies are off.
-        this.replyMode = mode === 'on' ? 'on' : mode === 'off' || this.replyMode === 'off' ? 'off' : 'skip';
+        // SKIP changes nothing while replies are off. A mode that was queued may be none of the three.
+        if (mode === 'on' || mode === 'off' || (mode === 'skip' && this.replyMode !== 'off')) this.replyMode = mode;
         return;
       }
       case 'monitor':
@@ -154,6 +162,7 @@ export class ConnectionState {
   private onTracking(isOn: boolean, frame: Frame, words: readonly Word[]): void {
     const isRedirected = words.some((word) => word.toLowerCase() === 'redirect');
     this.tracking = !isOn ? 'off' : isRedirected ? 'redirected' : 'on';
+    if (!isOn) this.caching = null;
     if (isOn && !isRedirected) return this.remember(`tracking ${words.join(' ')}`, frame);
     for (const setting of this.settings.keys()) if (setting.startsWith('tracking ')) this.forget(setting);
   }

@@ -1,6 +1,6 @@
 import type { SharedMemory } from '../memory/shared-memory.ts';
 import type { Batch } from '../protocol/batch.ts';
-import { CONTINUATION, SYNCS, UNFRAMED, WAITS, type CommandTable } from '../protocol/commands.ts';
+import { CONTINUATION, SCANS, UNFRAMED, WAITS, type CommandTable } from '../protocol/commands.ts';
 import { requestFrame, textFrame, type Frame } from '../protocol/frame.ts';
 import { Framer, type KeepLimit, type Part } from '../protocol/framer.ts';
 import { RequestScanner } from '../protocol/scanners.ts';
@@ -8,7 +8,7 @@ import { ConnectionState } from './connection-state.ts';
 import { Exchange, type Deliver, type ExchangeRules } from './exchange.ts';
 import { ClientRequest, RequestQueue } from './requests.ts';
 import { withTimeLeft } from './time-left.ts';
-import { areRepeatable, asksForJob, canFailAlone, passes, type Gate } from './verdicts.ts';
+import { areRepeatable, asksForJob, canFailAlone, endsFraming, passes, type Gate } from './verdicts.ts';
 
 /** What all conversations share. */
 export interface Surroundings extends ExchangeRules {
@@ -44,6 +44,8 @@ export class Conversation {
   private answeredAtMs = -Infinity;
   /** `in-doubt`: a write was answered unconfirmed, on a connection that has since been lost unplanned. */
   private writes: 'confirmed' | 'unconfirmed' | 'in-doubt' = 'confirmed';
+  private hasAskedToMonitor = false;
+  private isAfterClientReply = false;
 
   constructor(
     private readonly around: Surroundings,
@@ -90,8 +92,8 @@ export class Conversation {
       if (isHeld && command !== CONTINUATION) break;
       if (command.isSpecial) {
         if (this.mustWait(request, exchange)) break;
-        // A new connection has written nothing, so its WAIT would vouch for a write that may be gone.
-        if (WAITS.has(command.name) && this.writes === 'in-doubt') return 'unknown-outcome';
+        const obstacle = this.obstacleTo(request, exchange);
+        if (obstacle) return obstacle;
       }
       waiting.shift();
       exchange.send(request, (command.isSpecial && this.rewritten(request, exchange, nowMs)) || null);
@@ -128,7 +130,8 @@ export class Conversation {
     const requests = this.waiting.takeAll();
     const asked = requests.filter(({ command }) => command !== CONTINUATION);
     this.around.counts.timedOut += asked.length;
-    if (this.state.replyMode !== 'on') return false;
+    // Replies may still be under way, and the errors would land before them or inside one.
+    if (this.state.replyMode !== 'on' || this.exchange?.canMove === false) return false;
     asked.forEach(() => this.deliver(error, false));
     return requests.every(canFailAlone) && !this.state.transaction;
   }
@@ -145,22 +148,43 @@ export class Conversation {
     const isStart = part === 'whole' || part === 'first';
     const isWhole = part === 'whole';
     let command = isStart ? this.around.commands.commandOf(frame, isWhole) : part === 'raw' ? UNFRAMED : CONTINUATION;
-    if (command === null) return;
+    // An empty request has no effect, except that it uses up a CLIENT REPLY SKIP.
+    if (command === null && !this.isAfterClientReply) return;
+    command ??= UNFRAMED;
+    this.isAfterClientReply = command.name === 'client|reply';
     if (command.isForConnection && !isWhole) command = UNFRAMED;
     const request = new ClientRequest(command, frame, isWhole, this.nowMs);
-    if (command.name === 'replconf' && /ack$/i.test(request.words(2)[1] ?? '')) request.command = UNFRAMED;
     request.isLastPart = part === 'last';
     this.waiting.push(request);
     if (isStart) this.around.counts.commands++;
     if (!command.isSpecial) return;
     if (asksForJob(request)) this.isWorker = true;
-    if (request.command === UNFRAMED || SYNCS.has(command.name)) this.framer.stopFraming();
+    if (this.mayGetNoReply(request)) request.command = UNFRAMED;
+    if (command.name === 'monitor') this.hasAskedToMonitor = true;
+    if (endsFraming(request)) this.framer.stopFraming();
+  }
+
+  /** Redis answers neither a replica's ACK nor a MONITOR from a connection that is one already. */
+  private mayGetNoReply(request: ClientRequest): boolean {
+    const { name } = request.command;
+    if (name === 'monitor') return this.hasAskedToMonitor;
+    return name === 'replconf' && request.words().some((word) => /ack$/i.test(word));
   }
 
   private mustWait(request: ClientRequest, exchange: Exchange): boolean {
     if (this.around.withheld === 'jobs' && asksForJob(request)) return !this.state.transaction;
+    // The replies that the client does not want can be told from the others only while they are counted.
+    if (this.state.hasHiddenReplies && endsFraming(request)) return exchange.awaitsReplies;
     // The replies to come show whether this EXEC belongs to the WATCH that was lost.
     return request.command.name === 'exec' && this.state.watch === 'lost' && exchange.firstUnanswered !== null;
+  }
+
+  private obstacleTo({ command }: ClientRequest, exchange: Exchange): Obstacle | null {
+    // A new connection has written nothing, so its WAIT would vouch for a write that may be gone.
+    if (WAITS.has(command.name) && this.writes === 'in-doubt') return 'unknown-outcome';
+    // An EXEC that the proxy cannot replace would run as if nothing had been watched.
+    const mayBeUnseenExec = command === UNFRAMED || (command.name === 'exec' && exchange.isUnframed);
+    return mayBeUnseenExec && this.state.watch === 'lost' ? 'cannot-move' : null;
   }
 
   /** What Redis is sent in place of a request, if anything. */
@@ -168,7 +192,10 @@ export class Conversation {
     const { state } = this;
     const { name, blocks } = request.command;
     if (!request.isWhole || exchange.isUnframed) return null;
-    if (name === 'client|reply') return /^(off|skip)$/i.test(request.words().slice(2).join(' ')) ? REPLY_ON : null;
+    if (name === 'client|reply' && /^(off|skip)$/i.test(request.words().slice(2).join(' '))) {
+      state.hasHiddenReplies = true;
+      return REPLY_ON;
+    }
     if (name === 'exec' && state.watch === 'lost' && state.transaction?.isAborted === false) {
       request.standInReply = textFrame(state.protocol === 3 ? '_\r\n' : '*-1\r\n');
       return DISCARD;
@@ -178,6 +205,9 @@ export class Conversation {
       const isOverdue = waitedMs > NEGLIGIBLE_MS && !exchange.firstUnanswered;
       return isOverdue ? withTimeLeft(name, request.words(), waitedMs) : null;
     }
-    return this.around.memory.translate(request);
+    const translated = this.around.memory.translate(request);
+    // A stale cursor is known as such only once, and the request may have to be sent again.
+    if (translated && SCANS.has(name)) request.frame = translated;
+    return translated;
   }
 }

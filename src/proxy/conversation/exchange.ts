@@ -1,6 +1,6 @@
 import type { SharedMemory } from '../memory/shared-memory.ts';
 import type { Batch } from '../protocol/batch.ts';
-import { CONTINUATION, SUBSCRIPTION_COMMANDS, SYNCS, UNFRAMED, UNKNOWN_COMMAND } from '../protocol/commands.ts';
+import { CONTINUATION, SUBSCRIPTION_COMMANDS, SYNCS, UNKNOWN_COMMAND } from '../protocol/commands.ts';
 import { isError, isNull, requestFrame, textOf, type Frame } from '../protocol/frame.ts';
 import { Framer, type KeepLimit, type Part } from '../protocol/framer.ts';
 import { ReplyScanner } from '../protocol/scanners.ts';
@@ -8,7 +8,7 @@ import type { ConnectionState } from './connection-state.ts';
 import { RefusedRun } from './refused-run.ts';
 import { RequestQueue, type ClientRequest } from './requests.ts';
 import { isSubscriptionReply, Subscriptions } from './subscriptions.ts';
-import { asksForJob, isRefusal, type Withheld } from './verdicts.ts';
+import { asksForJob, endsFraming, isRefusal, type Withheld } from './verdicts.ts';
 
 /** Passes a reply on to the client. `isWrite`: it says that a write has run, and so may have to wait for a barrier. */
 export type Deliver = (reply: Frame, isWrite: boolean) => void;
@@ -81,6 +81,11 @@ export class Exchange {
     return this.unanswered.first;
   }
 
+  /** More replies will come even if no more is sent. */
+  get awaitsReplies(): boolean {
+    return !this.isSendingParts && (this.unanswered.first !== null || this.framer.isStreaming);
+  }
+
   /** The command for which Redis keeps the client waiting, if any. */
   get blockedBy(): ClientRequest | null {
     const { first } = this.unanswered;
@@ -105,8 +110,8 @@ export class Exchange {
   /** `instead` is sent in place of the request's own bytes. */
   send(request: ClientRequest, instead: Frame | null): void {
     const { command, frame } = request;
+    if (command.isSpecial && endsFraming(request)) return this.sendUnframed(request);
     this.out.add(instead ?? (frame as Frame));
-    if (command === UNFRAMED || SYNCS.has(command.name)) return this.stopFraming(request);
     if (!request.isWhole) this.isSendingParts = !request.isLastPart;
     if (command === CONTINUATION || this.isUnframed) return;
     if (!request.isWhole) request.frame = null;
@@ -127,6 +132,15 @@ export class Exchange {
     return requests;
   }
 
+  /** The proxy will drop no more replies, so Redis is given the client's reply mode, where a command can be put in. */
+  private sendUnframed(request: ClientRequest): void {
+    const { replyMode, runsAnyCommand } = this.state;
+    const takesCommand = runsAnyCommand && !this.isUnframed && !this.isSendingParts;
+    if (replyMode !== 'on' && takesCommand) this.out.add(requestFrame(['CLIENT', 'REPLY', replyMode]));
+    this.out.add(request.frame as Frame);
+    this.stopFraming(request);
+  }
+
   /**
    * Some clients send a whole pipeline before they read any reply. Redis buffers those replies, so the proxy must not
    * stop taking the requests. It keeps no more of them than it needs to match the replies.
@@ -134,7 +148,8 @@ export class Exchange {
   private countOnly(request: ClientRequest): void {
     const { unanswered } = this;
     const { last } = unanswered;
-    if (unanswered.heldBytes > UNFRAMED_FACTOR * this.rules.limit.keepBytes) return this.stopFraming(request);
+    const isTooMuch = unanswered.heldBytes > UNFRAMED_FACTOR * this.rules.limit.keepBytes;
+    if (isTooMuch && !this.state.hasHiddenReplies) return this.stopFraming(request);
     if (request.command.isForConnection) return unanswered.push(request);
     request.frame = null;
     if (!last || last.frame) return unanswered.push(request);

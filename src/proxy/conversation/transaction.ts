@@ -13,7 +13,7 @@ export class Transaction {
   isAborted = false;
   hasWrite = false;
   isRepeatable = true;
-  /** False once a command was too much to keep. */
+  /** False once a command was too much to keep, or would turn the next Redis's replies off. */
   isKept = true;
   readonly queued: ClientRequest[] = [];
 
@@ -24,6 +24,7 @@ export class Transaction {
     this.hasWrite ||= command.effect === 'write';
     this.isRepeatable &&= command.effect === 'read';
     this.isKept &&= frame !== null && this.heldBytes + request.heldBytes <= this.limit.keepBytes;
+    this.isKept &&= command.name !== 'client|reply';
     // A command for the connection, such as SELECT, is needed at EXEC even if the rest is not kept.
     if (!frame || (!this.isKept && !command.isForConnection)) return;
     this.queued.push(new ClientRequest(command, copyOf(frame), true, request.arrivedAtMs));

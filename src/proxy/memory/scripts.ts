@@ -24,7 +24,8 @@ export class Scripts {
     }
   }
 
-  noteUse(sha: string): void {
+  noteUse(digest: Word): void {
+    const sha = digest.toLowerCase();
     const body = this.bySha.get(sha);
     if (!body) return;
     this.bySha.delete(sha);

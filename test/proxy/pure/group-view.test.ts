@@ -1,0 +1,59 @@
+import { expect, test } from 'vitest';
+import { GroupView, isSamePrimary } from '../../../src/proxy/group/group-view.ts';
+
+const T = 1000;
+const WRITABLE = { state: 'writable', confirmations: 1, handover: null };
+
+function newsOf(epoch, more = {}) {
+  const primary = { host: `redis-${epoch}`, port: 6379, runId: `run-${epoch}`, epoch };
+  return { groupId: 'group', stamp: [epoch, 0, epoch, 0], timeoutMs: T, primary, own: null, ...more };
+}
+
+function viewOf(...heard) {
+  const view = new GroupView();
+  view.update(heard, 0);
+  return view;
+}
+
+test('the newest record wins in any order, and an old primary is not listened to', () => {
+  const [old, newest] = [newsOf(1, { own: WRITABLE }), newsOf(2)];
+  for (const view of [viewOf(old, newest), viewOf(newest, old)]) expect([view.news, view.own]).toEqual([newest, null]);
+});
+
+test('an election takes the primary away', () => {
+  const electing = newsOf(1, { stamp: [1, 0, 2, 0], primary: null });
+  expect(viewOf(electing, newsOf(1, { own: WRITABLE }))).toMatchObject({ news: { primary: null }, own: null });
+});
+
+test("the primary's agent counts even with an older record of its epoch, and only while it is heard", () => {
+  const renewed = newsOf(1, { stamp: [1, 5, 1, 0] });
+  const view = viewOf(renewed, newsOf(1, { own: WRITABLE }));
+  expect([view.news, view.own]).toEqual([renewed, WRITABLE]);
+  view.update([], 100 * T);
+  expect([view.news, view.own]).toEqual([renewed, null]);
+});
+
+test.each([
+  ['an older record', newsOf(1)],
+  ['a group that was founded again', newsOf(9, { groupId: 'other' })],
+])('%s is believed only from a writable primary, after 2 T without the newest', (_name, other) => {
+  const view = viewOf(newsOf(5));
+  const believes = (heard, nowMs) => (view.update(heard, nowMs), view.news.primary.epoch);
+  const serving = { ...other, own: WRITABLE };
+  expect(believes([newsOf(5), serving], 10 * T)).toBe(5);
+  expect(believes([serving], 12 * T)).toBe(5);
+  expect(believes([other, { ...other, own: { ...WRITABLE, state: 'fenced' } }], 13 * T)).toBe(5);
+  expect(believes([serving], 13 * T)).toBe(other.primary.epoch);
+  expect(view.own).toEqual(WRITABLE);
+});
+
+test('a primary is the same only with the same group, epoch, process and address', () => {
+  const news = newsOf(1);
+  const changes = [{ epoch: 2 }, { runId: 'other' }, { host: 'other' }, { port: 1 }];
+  const others = changes.map((change) => ({ ...news, primary: { ...news.primary, ...change } }));
+  const none = { ...news, primary: null };
+  expect([...others, { ...news, groupId: 'other' }, none, null].filter((other) => isSamePrimary(news, other))).toEqual(
+    [],
+  );
+  expect([isSamePrimary(news, newsOf(1)), isSamePrimary(none, none)]).toEqual([true, false]);
+});
