@@ -49,7 +49,9 @@ const REFUSAL =
 
 /** Whether Redis has surely not run this request, for a reason that a failover or a moment's wait removes. */
 export function isRefusal({ command }: ClientRequest, reply: Frame): boolean {
-  return isError(reply) && !SCRIPTS.has(command.name) && REFUSAL.test(textOf(reply, 100));
+  // Redis does not refuse a command that changes no data, so such a command has made the error itself, as a script can.
+  if (!isError(reply) || command.effect === 'other' || SCRIPTS.has(command.name)) return false;
+  return REFUSAL.test(textOf(reply, 100));
 }
 
 /** Whether a request that follows a refused one is sure to get one reply soon, and has been kept. */

@@ -62,6 +62,8 @@ describe('the verdicts', () => {
     ['SET', '-OOM command not allowed', false, false],
     ['SET', '+READONLY is only a text', false, false],
     ['EXEC', '*0', false, false],
+    // DEBUG ERROR gives any error that it is asked for.
+    ['DEBUG', READONLY, false, false],
     // A script can write, and then give any reply.
     ['EVAL', READONLY, false, false],
     ['FCALL', '+QUEUED', false, false],

@@ -27,9 +27,10 @@ commands.learn(
     get: ['readonly'],
     scan: ['readonly'],
     set: ['write'],
+    debug: ['admin'],
     blpop: ['write', 'blocking'],
     xread: ['readonly', 'blocking'],
-  }).map(([name, flags]) => [name, -1, flags, 0, 0, 0, []]),
+  }).map(([name, flags]) => [name, -1, flags, 0, 0, 0, flags.map((flag) => `@${flag}`)]),
 );
 
 /** A conversation, with texts in place of its two sockets. It is connected, and its gate is open. */
