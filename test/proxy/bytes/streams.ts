@@ -44,6 +44,12 @@ function mutate(text, { at, removed, added }) {
   return text.slice(0, start) + added + text.slice(start + removed);
 }
 
+/**
+ * It finishes the last request. The proxy holds an unfinished one back, so Valkey's error for a wrong line end in it
+ * comes only once the rest has.
+ */
+const ENDING = '\r\n'.repeat(200);
+
 export const requestStream = fc
   .tuple(requests, fc.oneof(fc.constant([]), fc.array(mutation, { maxLength: 3 })))
-  .map(([texts, mutations]) => mutations.reduce(mutate, texts.join('')));
+  .map(([texts, mutations]) => mutations.reduce(mutate, texts.join('')) + ENDING);
