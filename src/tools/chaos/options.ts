@@ -11,9 +11,16 @@ export const FAULT_KINDS = [
   'switchover',
   'restart',
   'proxy',
+  'lost-reply',
 ] as const;
 
 export type FaultKind = (typeof FAULT_KINDS)[number];
+
+/** The faults that are done only with `--proxy`. */
+export const PROXY_FAULT_KINDS = ['proxy', 'lost-reply'] as const satisfies readonly FaultKind[];
+
+/** The faults for which each member needs a network namespace. */
+export const NETWORK_FAULT_KINDS = ['partition', 'lost-reply'] as const satisfies readonly FaultKind[];
 
 /** The faults that can be done to a deployed group. Each is a way to delete a pod. */
 export const POD_FAULT_KINDS = ['kill', 'restart'] as const satisfies readonly FaultKind[];

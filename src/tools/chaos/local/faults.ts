@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Group } from '../../lab/group.ts';
 import type { Host } from '../../lab/host.ts';
 import type { LabProxy } from '../../lab/proxy.ts';
@@ -42,6 +43,19 @@ async function restartWith(host: Host, variable: string, value: string): Promise
   // A sidecar's prestart may refuse the value, which is one of the outcomes under test.
   await host.start().catch(() => {});
   host.env[variable] = before;
+}
+
+/** Long enough for each client to send a write, and too short for anybody to notice the silence. */
+const LOST_REPLIES_MS = 150;
+
+/**
+ * Writes from the proxy beside `other` run and reach a replica, and their replies never arrive. A crash alone almost
+ * never does that, and only then does a proxy that sends a write again have it done twice.
+ */
+async function loseReplies(group: Group, host: Host, other: Host): Promise<void> {
+  await group.partition(host, [other], true);
+  await sleep(LOST_REPLIES_MS);
+  host.killRedis();
 }
 
 export const WRONG_SECRET: LocalFault = {
@@ -101,4 +115,10 @@ export const FAULTS: readonly LocalFault[] = [
   },
   endProxy('kill the proxy beside %', 'SIGKILL'),
   { ...endProxy('stop the proxy beside % with SIGTERM', 'SIGTERM'), planned: true },
+  {
+    kind: 'lost-reply',
+    what: 'drop what % sends to one peer and its proxy, then kill its Redis',
+    hitsProxiesOf: (host, other) => [host, other],
+    inject: loseReplies,
+  },
 ];

@@ -12,7 +12,7 @@ import { Network } from '../../lab/network.ts';
 import { findProgram } from '../../lab/programs.ts';
 import type { LabProxy } from '../../lab/proxy.ts';
 import { startStoreServer } from '../../lab/servers/start.ts';
-import { FAULT_KINDS, type ChaosFlags, type FaultKind } from '../options.ts';
+import { FAULT_KINDS, NETWORK_FAULT_KINDS, PROXY_FAULT_KINDS, type ChaosFlags, type FaultKind } from '../options.ts';
 import { interruption, runRounds, setupOf } from '../rounds.ts';
 import { LocalGroup } from './local-group.ts';
 
@@ -45,18 +45,20 @@ async function possibleFaults({ faults, store, proxy }: ChaosFlags): Promise<Fau
     console.error(`Leaving out ${kind}. ${describeError(error)}`);
     wanted.delete(kind);
   };
-  if (!proxy && faults?.includes('proxy')) {
-    throw new UserError('The fault proxy kills and stops proxies, and this run has none.', 'Add --proxy.');
+  for (const kind of proxy ? [] : PROXY_FAULT_KINDS) {
+    if (faults?.includes(kind))
+      throw new UserError(`The fault ${kind} needs proxies, and this run has none.`, 'Add --proxy.');
+    wanted.delete(kind);
   }
-  if (!proxy) wanted.delete('proxy');
   if (wanted.has('store-outage') && store === 'file') {
     const remedy = 'Store outages need --store consul or --store kubernetes.';
     leaveOut('store-outage', new UserError('The file store has no server.', remedy));
   }
-  if (wanted.has('partition')) {
+  const onNetwork = NETWORK_FAULT_KINDS.filter((kind) => wanted.has(kind));
+  if (onNetwork.length > 0) {
     await Network.create().then(
       (network) => network.close(),
-      (error: unknown) => leaveOut('partition', error),
+      (error: unknown) => onNetwork.forEach((kind) => leaveOut(kind, error)),
     );
   }
   return [...wanted];
@@ -77,7 +79,7 @@ async function withGroup(
     size: flags.members,
     mode: flags.mode,
     redisServer: flags.redisServer,
-    network: flags.faults.includes('partition'),
+    network: NETWORK_FAULT_KINDS.some((kind) => flags.faults.includes(kind)),
     password: randomBytes(16).toString('hex'),
     store,
     env: { AUTOPILOT_FAILURE_TIMEOUT: `${flags.failureTimeout}ms` },
