@@ -9,6 +9,8 @@ export class Application {
   /** Set to ask for no more writes. */
   held = false;
   pace = STEADY;
+  /** The acknowledged writes, each with its time, that the last `count` missed. */
+  lost = [];
   #stopped = false;
   #answer = null;
   #nextId = 0;
@@ -92,9 +94,10 @@ export class Application {
       const { atMs } = this.#completed.findLast((each) => each.id === id) ?? {};
       this.log(`${id} ran twice, at ${new Date(performance.timeOrigin + atMs).toJSON()}`);
     }
+    this.lost = this.#missingFrom(done);
     return {
       errors: this.#errors,
-      lost: this.#missingFrom(done).length,
+      lost: this.lost.length,
       twice: recent.length - new Set(recent).size,
       exits: this.#exits - this.#since.exits,
     };

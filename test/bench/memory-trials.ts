@@ -6,6 +6,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Child } from '../../src/tools/lab/child.ts';
 import { connectTo } from '../../src/tools/lab/client.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { findProgram } from '../support/programs.ts';
 import { growth, memoryMiB } from './figures.ts';
 
@@ -23,10 +24,13 @@ async function busy(_rig, proxy, seconds) {
   const output = [];
   const loads = ['set', 'get'].map((test) => new Child([...command, '-t', test], {}, (line) => output.push(line)));
   try {
+    const startedAtMs = performance.now();
+    const areOpen = async () => (await proxy.metric('proxy_clients')) >= BUSY_CONNECTIONS;
+    await waitFor('the busy connections to be accepted', areOpen, { timeoutMs: 120_000 });
+    const acceptingMs = performance.now() - startedAtMs;
     await sleep(seconds * 1000);
-    const clients = await proxy.metric('proxy_clients');
-    if (clients < BUSY_CONNECTIONS) throw new Error(`Only ${clients} connections are open. ${output.join(' ')}`);
-    return { busyMiB: peakMiB(proxy) };
+    if (!(await areOpen())) throw new Error(`Busy connections were closed. ${output.join(' ')}`);
+    return { busyMiB: peakMiB(proxy), acceptingMs };
   } finally {
     await Promise.all(loads.map((load) => load.killWithChildren()));
   }

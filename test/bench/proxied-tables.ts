@@ -124,6 +124,7 @@ export const PARTITIONS = {
   tables: ({ consul: own }) => [eventTable(own, SIDES, (...at) => ms(own, ...at, 'stallMs'))],
   targets: ({ consul: own }) => [
     atMost('Acknowledged writes and jobs lost', sum(own, Object.keys(SIDES), ['lost']), 0),
+    atMost('Of those, acknowledged after the cut', sum(own, Object.keys(SIDES), ['lostSinceCut']), 0),
     atMost(`Locks granted twice, of ${number(total(own, 'locks'))}`, total(own, 'locksTwice'), 0),
   ],
 };

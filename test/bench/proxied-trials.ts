@@ -166,9 +166,11 @@ export async function partitions([rig], options) {
       try {
         await anyMoment();
         await split(rig.group, old, near, far);
+        const cutAtMs = performance.now();
         await sleep(CUT_MS);
         const primary = await rig.ready();
-        await Promise.all([record(trial, 'near', near.suite, primary), record(trial, 'far', far.suite, primary)]);
+        const sinceCut = ({ lost }) => ({ lostSinceCut: lost.filter(({ atMs }) => atMs > cutAtMs).length });
+        await Promise.all(['near', 'far'].map((side, at) => record(trial, side, suites[at], primary, sinceCut)));
         trial.locksTwice = await locks.countGrantedTwice();
         trial.locks = locks.granted[0] + locks.granted[1];
       } finally {

@@ -40,6 +40,7 @@ export const PROXY_CASES = {
     ...{ ...alone, trial: memory, rig: { redisArgs: [...NO_SNAPSHOTS, '--maxclients', '11000'] } },
     columns: {
       restingMiB: 'With no client, MiB',
+      acceptingMs: 'Until all busy connections are accepted, ms',
       connections: 'Most connections tried',
       manyMiB: 'Peak with those, MiB',
       unreadMiB: 'Peak under a client that never reads, MiB',

@@ -28,6 +28,10 @@ export function cellsMatching(patterns) {
   return CELLS.filter(({ name }) => patterns?.some((pattern) => matches(name, pattern)) ?? true);
 }
 
+/** Node compiles a proxy's code only once that has run often, which would count against the first cell. */
+const WARM_UP = cellsMatching(['c50-p1-100B']);
+const WARM_UP_REQUESTS = 20_000;
+
 /** The keys that `redis-benchmark -r` asks for, so that every GET finds a value. */
 const FILL = `
   local value = string.rep('x', ARGV[2])
@@ -101,6 +105,7 @@ export async function speed([rig], { cells, fronts: names = Object.keys(FRONTS),
   const fronts = [];
   try {
     for (const name of names) fronts.push([name, await FRONTS[name].start(rig, primary)]);
+    for (const [, front] of fronts) for (const cell of WARM_UP) await run(front, cell, WARM_UP_REQUESTS);
     for (const cell of cellsMatching(cells)) {
       const measured = await measureCell(cell, fronts, primary, { rounds, seconds });
       report(cell, names, measured);
