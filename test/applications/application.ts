@@ -22,7 +22,7 @@ export class Application {
   #completed = [];
   #since = { id: 0, atMs: 0, exits: 0 };
 
-  constructor(library, address, { runtimes, folder, launcher = [], env, log }) {
+  constructor(library, address, { runtimes, folder, launcher = [], workerLauncher = launcher, env, log }) {
     const { writer, worker, fragile = false, redeliveryMs = 0 } = APPLICATIONS[library];
     this.library = library;
     this.name = `${library} by ${address} address`;
@@ -33,16 +33,16 @@ export class Application {
     this.redeliveryMs = redeliveryMs;
     this.log = (line) => log(label, line);
     const options = { cwd: folder, env: { PATH: process.env.PATH, ...runtimes.env, ...env, KEY: this.key } };
-    const start = (command, listeners) =>
-      new SupervisedProcess([...launcher, ...command(runtimes, this.key, env.ADVISED)], options, {
+    const start = (prefix, command, listeners) =>
+      new SupervisedProcess([...prefix, ...command(runtimes, this.key, env.ADVISED)], options, {
         log: this.log,
         ...listeners,
       });
-    this.writer = start(writer, {
+    this.writer = start(launcher, writer, {
       onLine: (line) => (/^(ok$|failed)/.test(line) ? this.#answer?.(line) : this.log(line)),
       onExit: () => this.#answer?.('failed with its process'),
     });
-    this.worker = worker && start(worker, { onLine: (line) => this.#onWorkerLine(line) });
+    this.worker = worker && start(workerLauncher, worker, { onLine: (line) => this.#onWorkerLine(line) });
     void this.#keepWriting();
   }
 

@@ -53,3 +53,5 @@ export const APPLICATIONS = {
     fragile: true,
   },
 };
+
+export const QUEUES = Object.keys(APPLICATIONS).filter((library) => APPLICATIONS[library].worker);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { failedOver, scenario, succeed } from '../support/scenario.ts';
+import { QUEUES } from './catalog.ts';
 import { expectForAll, UNHARMED, UNNOTICED } from './expectations.ts';
 import { loseHost, split } from './faults.ts';
 import { LockRace } from './locks.ts';
@@ -16,11 +17,14 @@ const env = { AUTOPILOT_FAILURE_TIMEOUT: undefined, AUTOPILOT_BIND: undefined };
 /** A fault may fail a call, and a library may then make it again. */
 const NOTHING_LOST = { stuck: false, lost: 0 };
 
-async function startClients(group, onFinished, options) {
+async function addClientHost(group, onFinished) {
   const clients = await ProxyHost.beside(group);
   onFinished(() => clients.close());
-  await clients.startSuite(ROOT, { password, log: (name, line) => group.journal.add(name, line), ...options });
   return clients;
+}
+
+function startSuite(group, clients, options = {}) {
+  return clients.startSuite(ROOT, { password, log: (name, line) => group.journal.add(name, line), ...options });
 }
 
 async function restart(group, hosts) {
@@ -93,15 +97,17 @@ async function faults(group, clients) {
   await through('lost host', (primary) => loseHost(group, primary, clients));
 }
 
+/** `near` stays with the old primary. A worker there could run a job before it is lost, so more workers wait on `far`. */
 async function partition(group, near, onFinished) {
-  const far = await startClients(group, onFinished, { libraries: ['redis-py', 'Sidekiq'] });
+  const far = await addClientHost(group, onFinished);
+  await startSuite(group, far, { libraries: QUEUES, launcher: near.launcher, workerLauncher: far.launcher });
   const locks = new LockRace([near.proxy, far.proxy]);
   onFinished(() => locks.stop());
   const { primary } = await strike(group, [near.suite, far.suite], (old) => split(group, old, near, far));
   const [, before] = locks.granted;
   await waitFor('locks on the side of the new primary', () => locks.granted[1] > before);
-  expectForAll("partition, on the new primary's side", await far.suite.end(primary), NOTHING_LOST);
   await group.heal();
+  expectForAll('partition between producers and workers', await far.suite.end(primary), NOTHING_LOST);
   expectForAll("partition, on the old primary's side", await near.suite.end(primary), NOTHING_LOST);
   expect(await locks.countGrantedTwice()).toBe(0);
 }
@@ -111,7 +117,8 @@ scenario(
   { store: 'consul', network: true, password, env, timeoutMs: 600_000 },
   async (group, onFinished) => {
     await group.start();
-    const clients = await startClients(group, onFinished);
+    const clients = await addClientHost(group, onFinished);
+    await startSuite(group, clients);
     await plannedMoves(group, clients);
     await replaceProxy(group, clients);
     await faults(group, clients);

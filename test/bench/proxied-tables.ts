@@ -1,13 +1,16 @@
 // The tables and the targets of the application suite by a proxy's address.
-import { APPLICATIONS } from '../applications/catalog.ts';
+import { APPLICATIONS, QUEUES } from '../applications/catalog.ts';
 import { countsOf } from './application-table.ts';
 import { atLeast, atMost } from './checks.ts';
 import { median, number, shown, spread, total } from './figures.ts';
 import { PLANNED_MOVES, SILENCES, TIMEOUT_MS } from './proxied-trials.ts';
 
-const SIDES = { near: { title: "On the old primary's side" }, far: { title: "On the new primary's side" } };
+const SIDES = {
+  near: { title: "Writing on the old primary's side" },
+  far: { title: "Writing on the new primary's side" },
+};
 
-const isQueue = (library) => 'worker' in APPLICATIONS[library];
+const isQueue = (library) => QUEUES.includes(library);
 
 function librariesIn(result) {
   const figures = Object.keys(result?.trials[0] ?? {});

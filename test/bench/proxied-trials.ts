@@ -154,11 +154,17 @@ export async function silences([rig], options) {
   return trials;
 }
 
-/** `near` is on the old primary's side, and `far` on the other. Each has a proxy and a suite of its own. */
+/**
+ * `near` is on the old primary's side, and `far` on the other. Each has a proxy and writers, whose workers are on the
+ * other side: one beside them could run a job before it is lost.
+ */
 export async function partitions([rig], options) {
   const trials = newTrials(options);
   await withProxyHosts(rig, 2, async (near, far) => {
-    const suites = await Promise.all([near, far].map((clients) => startSuite(rig, clients, options)));
+    const suites = await Promise.all([
+      startSuite(rig, near, options, { workerLauncher: far.launcher }),
+      startSuite(rig, far, options, { workerLauncher: near.launcher }),
+    ]);
     for (const trial of trials) {
       const old = await rig.ready();
       await Promise.all(suites.map((suite) => suite.begin()));
