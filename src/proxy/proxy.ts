@@ -39,7 +39,7 @@ export class RedisProxy implements SessionContext {
   private readonly log: ProxyLog;
   private readonly ticker = setInterval(() => this.tick(), TICK_MS);
   /** Clients that have connected before the proxy could tell whether Redis would take them. */
-  private readonly unchecked = new Map<Socket, Session>();
+  private readonly unchecked = new Set<Session>();
   private knowsCommands = false;
   private barrierClientId: number | null = null;
   /** The handovers that the proxy has begun to come to rest for. */
@@ -103,8 +103,8 @@ export class RedisProxy implements SessionContext {
     if (this.isRefused(client, this.sessions.all.size >= this.maxClients)) return;
     const session = this.sessions.add(client, this);
     if (this.route.current) return;
-    this.unchecked.set(client, session);
-    client.on('close', () => this.unchecked.delete(client));
+    this.unchecked.add(session);
+    session.client.on('close', () => this.unchecked.delete(session));
   }
 
   close(): void {
@@ -150,7 +150,7 @@ export class RedisProxy implements SessionContext {
   private onMove(kind: MoveKind, to: Primary): Promise<void> | null {
     const { sessions } = this;
     sessions.onMove(kind);
-    for (const [client, session] of this.unchecked) if (this.isRefused(client, false, to)) session.abort();
+    for (const session of this.unchecked) if (this.isRefused(session.client, false, to)) session.abort();
     this.unchecked.clear();
     if (this.route.current) this.moves.add({ kind });
     this.memory.cursors.onMove();

@@ -4,6 +4,7 @@ import type { Barrier } from '../group/barrier.ts';
 import type { MoveKind, Route } from '../group/route.ts';
 import type { Batch } from '../protocol/batch.ts';
 import { textFrame } from '../protocol/frame.ts';
+import { readAccepted } from './reading.ts';
 import { ReplyQueue } from './reply-queue.ts';
 import { Upstream, type UpstreamEvents } from './upstream.ts';
 
@@ -30,6 +31,7 @@ const GIVING_UP_MS = 100;
 /** One client: its socket, its socket to Redis, and the conversation between the two. */
 export class Session implements UpstreamEvents {
   readonly conversation: Conversation;
+  readonly client: Socket;
   activeAtMs = performance.now();
   private readonly replies = new ReplyQueue();
   private upstream: Upstream | null = null;
@@ -50,13 +52,13 @@ export class Session implements UpstreamEvents {
   private isReadingRedis = true;
 
   constructor(
-    private readonly client: Socket,
+    accepted: Socket,
     private readonly context: SessionContext,
   ) {
     this.conversation = new Conversation(context, (reply, isWrite) =>
       this.replies.add(reply, isWrite ? context.barrier.take(this) : 0),
     );
-    client.on('data', (chunk: Buffer) => this.onClientData(chunk));
+    const client = (this.client = readAccepted(accepted, (chunk) => this.onClientData(chunk)));
     client.on('drain', () => this.advance());
     client.on('end', () => this.onClientEnd());
     client.on('error', () => client.destroy());
@@ -81,6 +83,13 @@ export class Session implements UpstreamEvents {
   /** How Redis lists this client, if it is connected. */
   get addressAtRedis(): string | undefined {
     return this.upstream?.localAddress;
+  }
+
+  /** Since when Redis has owed a reply that it should give at once. */
+  private get unansweredSinceMs(): number | null {
+    const { exchange } = this.conversation;
+    if (!exchange?.firstUnanswered || exchange.blockedBy || !this.isReadingRedis) return null;
+    return Math.max(exchange.firstUnanswered.arrivedAtMs, exchange.answeredAtMs, this.waitsFromMs);
   }
 
   /** Call it while new requests are held. Gives true once a planned move can no longer cut anything short. */
@@ -136,6 +145,12 @@ export class Session implements UpstreamEvents {
     if (this.phase === 'closing' && isOverdue(this.activeAtMs)) this.client.destroy();
     if (this.gap === 'resting') {
       this.gap = 'none';
+      this.advance();
+    }
+    // TCP may take long to recover after packets were dropped, even though Redis answers others again.
+    const unansweredSinceMs = this.unansweredSinceMs ?? nowMs;
+    if (unansweredSinceMs < context.route.silentAtMs && isOverdue(unansweredSinceMs)) {
+      this.disconnect('failure');
       this.advance();
     }
     const waiting = conversation.firstWaiting;

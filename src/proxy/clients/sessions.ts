@@ -24,7 +24,7 @@ export class Sessions implements KeepLimit {
   add(client: Socket, context: SessionContext): Session {
     const session = new Session(client, context);
     this.all.add(session);
-    client.on('close', () => this.all.delete(session));
+    session.client.on('close', () => this.all.delete(session));
     return session;
   }
 

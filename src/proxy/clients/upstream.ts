@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { formatAddress } from '../../base/address.ts';
 import type { RedisAddress } from '../group/primary.ts';
 import { Batch } from '../protocol/batch.ts';
+import { readingTo } from './reading.ts';
 
 export interface UpstreamEvents {
   onRedisConnected(out: Batch): void;
@@ -64,7 +65,13 @@ export class Upstream {
   private open({ host, port, tls, connectTimeoutMs }: RedisAddress): Promise<void> | undefined {
     if (this.isClosed) return;
     const { events } = this;
-    const socket = (this.socket = tls ? connectSecurely({ host, port, ...tls }) : connect({ host, port }));
+    const onData = (chunk: Buffer): void => {
+      this.bytesRead += chunk.length;
+      if (!this.isClosed) events.onRedisData(chunk);
+    };
+    const socket = (this.socket = tls
+      ? connectSecurely({ host, port, ...tls }).on('data', onData)
+      : connect({ host, port, onread: readingTo(onData) }));
     const timer = setTimeout(() => socket.destroy(), connectTimeoutMs);
     const onClosed = (isClean: boolean): void => {
       if (this.isClosed) return;
@@ -72,10 +79,6 @@ export class Upstream {
       events.onRedisClosed(isClean);
     };
     socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS);
-    socket.on('data', (chunk: Buffer) => {
-      this.bytesRead += chunk.length;
-      if (!this.isClosed) events.onRedisData(chunk);
-    });
     socket.on('drain', () => events.onRedisDrained());
     socket.on('end', () => onClosed(true));
     socket.on('error', () => onClosed(false));

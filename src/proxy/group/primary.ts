@@ -33,8 +33,8 @@ const REFUSED_BARRIER_MS = 20;
 export class Primary {
   /** Null unless the connections are up. */
   control: ProxyControl | null = null;
-  /** Redis has left a PING unanswered for T/5. Nothing is gained by sending it more, and a write would be in doubt. */
-  isSilent = false;
+  /** Set once Redis has left a PING unanswered for T/5. To send it more would only put more writes in doubt. */
+  silentSinceMs: number | null = null;
   /** Redis takes the proxy's connections only because they come from loopback. */
   isProtected = false;
   /** Why the last attempt to connect has failed. */
@@ -108,7 +108,7 @@ export class Primary {
     this.host = host;
     this.control = control;
     this.isProtected = control.isProtected;
-    this.isSilent = false;
+    this.silentSinceMs = null;
     void control.closed.then(() => this.onClosed(control));
     void this.keepChecking(control);
     onChange();
@@ -127,18 +127,18 @@ export class Primary {
   /** A connection whose packets are dropped may take minutes to fail or recover, so it is replaced after 5 T of silence. */
   private async keepChecking(control: ProxyControl): Promise<void> {
     const { timeoutMs, onChange } = this.options;
-    const setSilent = (isSilent: boolean): void => {
-      if (this.control !== control || this.isSilent === isSilent) return;
-      this.isSilent = isSilent;
+    const setSilent = (sinceMs: number | null): void => {
+      if (this.control !== control || this.silentSinceMs === sinceMs) return;
+      this.silentSinceMs = sinceMs;
       onChange();
     };
     while (this.control === control) {
-      const overdue = setTimeout(() => setSilent(true), timeoutMs / 5);
+      const overdue = setTimeout(setSilent, timeoutMs / 5, performance.now());
       const lost = setTimeout(() => this.onClosed(control), 5 * timeoutMs);
       const isAnswered = await control.ping();
       clearTimeout(overdue);
       clearTimeout(lost);
-      if (isAnswered) setSilent(false);
+      if (isAnswered) setSilent(null);
       await sleep(timeoutMs / 5, undefined, { ref: false });
     }
   }

@@ -31,6 +31,8 @@ export class Route implements BarrierTarget {
   confirmations = 0;
   /** Since when nothing passes the gate. Null while something does. */
   closedSinceMs: number | null = performance.now();
+  /** When the primary was last known to be silent. */
+  silentAtMs = -Infinity;
   /** The current primary's agent has announced a handover, and has not called it off. */
   isHandingOver = false;
   readonly view = new GroupView();
@@ -87,7 +89,9 @@ export class Route implements BarrierTarget {
     if (this.wanted?.control && this.wanted !== this.current) this.moveTo(this.wanted, nowMs);
     if (this.current && this.current === this.wanted) this.followOwnNews(nowMs);
     this.gate = this.gateAt(nowMs);
-    this.closedSinceMs = this.gate === 'nothing' ? (this.closedSinceMs ?? nowMs) : null;
+    const silentSinceMs = this.current?.silentSinceMs ?? null;
+    if (silentSinceMs !== null) this.silentAtMs = nowMs;
+    this.closedSinceMs = this.gate === 'nothing' ? (this.closedSinceMs ?? silentSinceMs ?? nowMs) : null;
 
     const isOverdue = nowMs - (this.closedSinceMs ?? nowMs) > this.maxWaitMs;
     if (isOverdue && !this.hasGivenUp) this.options.onGivingUp();
@@ -121,7 +125,7 @@ export class Route implements BarrierTarget {
     const primary = `${group} has the primary ${name} at ${formatAddress(host, port)}`;
     if (!wanted.control)
       return `${primary}, which the proxy cannot use: ${wanted.failure.replace(/\s+/g, ' ').replace(/\.$/, '')}.`;
-    if (wanted.isSilent) return `${primary}, which does not answer.`;
+    if (wanted.silentSinceMs !== null) return `${primary}, which does not answer.`;
     return `${primary}, which ${this.isHandingOver ? 'is still handing over' : 'takes no new connection or no write'}.`;
   }
 
@@ -171,7 +175,7 @@ export class Route implements BarrierTarget {
 
   private gateAt(nowMs: number): Gate {
     const { current } = this;
-    if (!current?.control || current !== this.wanted || current.isSilent) return 'nothing';
+    if (!current?.control || current !== this.wanted || current.silentSinceMs !== null) return 'nothing';
     // A stopping primary may stay fenced for many seconds, while its replicas catch up.
     if (this.isHandingOver) return this.view.own?.state === 'fenced' ? 'reads' : 'nothing';
     const holdsWrites = nowMs - (this.unwritableSinceMs ?? -Infinity) < this.maxWaitMs;
