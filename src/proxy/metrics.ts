@@ -23,7 +23,7 @@ export function proxyMetrics({
     gauge(
       'proxy_epoch',
       'The epoch of the last primary that the proxy has used.',
-      route.current?.options.news.epoch ?? 0,
+      route.current?.elected.primary.epoch ?? 0,
     ),
     gauge('proxy_agents', 'Agents that the proxy hears.', agents.heard().length),
     gauge('proxy_durable', '1 if the proxy is set to confirm writes.', Number(settings.proxyDurable)),

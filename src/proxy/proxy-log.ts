@@ -31,8 +31,9 @@ export class ProxyLog {
     private readonly agents: Pick<Agents, 'heard' | 'unresolved'>,
   ) {}
 
-  onMove({ options: { news } }: Primary): void {
-    this.log.info(`The primary of epoch ${news.epoch} is ${news.name}, at ${formatAddress(news.host, news.port)}.`);
+  onMove({ elected }: Primary): void {
+    const { epoch, name, host, port } = elected.primary;
+    this.log.info(`The primary of epoch ${epoch} is ${name}, at ${formatAddress(host, port)}.`);
   }
 
   /** An agent that is down is the group's business, unless the proxy hears no other. */
@@ -40,6 +41,10 @@ export class ProxyLog {
     const isAtMembersPort = this.route.view.news?.agents.some(({ httpPort }) => httpPort === port);
     if (this.agents.heard().length > 0 && !(error instanceof PeerError && isAtMembersPort)) return;
     this.warn(`Cannot link to the agent at ${formatAddress(host, port)}: ${describeError(error)}.`);
+  }
+
+  onBarrierRefused(reason: string): void {
+    this.warn(`Writes wait, since Redis refuses the barrier that would confirm them: ${reason}`);
   }
 
   onRefused(error: string): void {
@@ -56,11 +61,11 @@ export class ProxyLog {
       log.warn({ count, reason }, `Closed connections, since ${WHY_CLOSED[reason]}.`);
     this.closed.clear();
 
-    if (route.isUnconfirmed !== this.wasUnconfirmed && route.gate !== 'nothing') {
+    if (route.isUnconfirmed !== this.wasUnconfirmed && route.gate === 'everything') {
       this.wasUnconfirmed = route.isUnconfirmed;
       if (route.isUnconfirmed)
-        log.warn('The group has no voter left, so writes are answered unconfirmed. Bring a replica back.');
-      else log.info('Writes no longer go unconfirmed for lack of a voter.');
+        log.warn('The group has no voter, so writes are answered unconfirmed. Bring a replica up.');
+      else log.info('The group has a voter, so writes are confirmed again.');
     }
 
     if (route.closedSinceMs === null) {

@@ -13,8 +13,9 @@ import { Sessions } from './clients/sessions.ts';
 import type { Withheld } from './conversation/verdicts.ts';
 import { Agents } from './group/agents.ts';
 import { Barrier } from './group/barrier.ts';
-import type { Primary } from './group/primary.ts';
-import { Route, type MoveKind } from './group/route.ts';
+import { HandoverAnswer } from './group/handover-answer.ts';
+import type { MoveKind, Primary } from './group/primary.ts';
+import { Route } from './group/route.ts';
 import { SharedMemory } from './memory/shared-memory.ts';
 import { CommandTable } from './protocol/commands.ts';
 import { ProxyLog } from './proxy-log.ts';
@@ -36,14 +37,13 @@ export class RedisProxy implements SessionContext {
   readonly barrier: Barrier;
   readonly agents: Agents;
   withheld: Withheld = 'nothing';
+  private readonly handoverAnswer = new HandoverAnswer((isWanted) => this.sessions.awaitRest(isWanted));
   private readonly log: ProxyLog;
   private readonly ticker = setInterval(() => this.tick(), TICK_MS);
   /** Clients that have connected before the proxy could tell whether Redis would take them. */
   private readonly unchecked = new Set<Session>();
   private knowsCommands = false;
   private barrierClientId: number | null = null;
-  /** The handovers that the proxy has begun to come to rest for. */
-  private restingFor = '';
 
   constructor(
     readonly settings: Settings,
@@ -58,7 +58,8 @@ export class RedisProxy implements SessionContext {
       prepare: (control) => this.prepare(control),
       onMove: (kind, to) => this.onMove(kind, to),
       onGivingUp: () => this.sessions.onMove('failure'),
-      onHandoverCalledOff: () => this.sessions.onHandoverCalledOff(),
+      hasWorkers: () => this.sessions.hasWorkers,
+      onBarrierRefused: (reason) => this.log.onBarrierRefused(reason),
       onChange: () => this.onRouteChange(),
     });
     this.barrier = new Barrier(this.route);
@@ -85,8 +86,8 @@ export class RedisProxy implements SessionContext {
 
   /** A proxy that hears agents stays ready without a primary: no other would do better, and its errors say why. */
   get isReady(): boolean {
-    const { current, closedSinceMs, maxWaitMs, view } = this.route;
-    const isCutOff = closedSinceMs !== null && performance.now() - closedSinceMs > maxWaitMs;
+    const { current, closedSinceMs, view } = this.route;
+    const isCutOff = closedSinceMs !== null && this.route.isOverdue(closedSinceMs, performance.now());
     return current !== null && (!isCutOff || (view.news?.primary === null && this.agents.heard().length > 0));
   }
 
@@ -137,14 +138,7 @@ export class RedisProxy implements SessionContext {
     const { route, agents } = this;
     route.onNews(agents.heard());
     agents.follow(route.view.news);
-    const asking = route.isHandingOver ? agents.handingOver() : [];
-    const id = asking.map(({ handover }) => handover).join();
-    if (id === this.restingFor) return;
-    this.restingFor = id;
-    if (asking.length === 0) return;
-    void this.sessions
-      .awaitRest(() => this.restingFor === id)
-      .then((isAtRest) => isAtRest && asking.forEach(({ link, handover }) => link.sayReady(handover)));
+    for (const link of agents.all()) this.handoverAnswer.onNews(link, route.isHandingOver);
   }
 
   private onMove(kind: MoveKind, to: Primary): Promise<void> | null {
@@ -152,7 +146,7 @@ export class RedisProxy implements SessionContext {
     sessions.onMove(kind);
     for (const session of this.unchecked) if (this.isRefused(session.client, false, to)) session.abort();
     this.unchecked.clear();
-    if (this.route.current) this.moves.add({ kind });
+    if (this.route.current) this.moves.add({ kind: kind === 'handover' ? kind : 'failure' });
     this.memory.cursors.onMove();
     this.log.onMove(to);
     const listeners = sessions.listeners();
@@ -163,7 +157,7 @@ export class RedisProxy implements SessionContext {
     const { barrierClientId = null } = this.route.current?.control ?? {};
     if (barrierClientId !== this.barrierClientId) {
       this.barrierClientId = barrierClientId;
-      this.agents.answerAll();
+      for (const link of this.agents.all()) link.answer();
     }
     this.sessions.advance();
     this.barrier.wake();

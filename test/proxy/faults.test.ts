@@ -1,5 +1,6 @@
 // X3, X4 and X5: what a client sees when the primary or its replicas fail.
 import { beforeAll, describe, expect } from 'vitest';
+import { infoField } from '../../src/tools/lab/client.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { PATIENT } from '../security/support.ts';
 import { findProgram } from '../support/programs.ts';
@@ -81,8 +82,13 @@ describe.concurrent('a fault', () => {
     send(worker, 'BLPOP jobs 0');
     await awaitBlocked(before.primary, 1);
 
-    const asked = await proxy.metric('proxy_commands_total');
+    // The proxy cannot rule out that the worker's pop ran behind a write of which it has not heard.
+    proxy.process.signal('SIGSTOP');
+    const direct = await wireTo(before.primary, 'INCR unheard', 'WAIT 2 0');
     before.primary.freeze('redis');
+    proxy.process.signal('SIGCONT');
+    direct.socket.destroy();
+    const asked = await proxy.metric('proxy_commands_total');
     send(reader, 'GET kept', 'PING');
     send(writer, 'INCR doubtful');
     send(queuing, 'INCR queued');
@@ -105,6 +111,54 @@ describe.concurrent('a fault', () => {
     expect(await waiter.ask('PING')).toBe('PONG');
     send(waiter, 'WAIT 1 1000');
     await expectClosedUnanswered(waiter);
+  });
+
+  const rarePings = { env: PATIENT, redisArgs: ['--repl-ping-replica-period', '50'] };
+  scenario('in a lull leaves a waiting worker connected', rarePings, async (group) => {
+    const { primary } = await group.start();
+    const proxy = await group.startProxy();
+    const worker = await wireTo(proxy, 'INCR key');
+    send(worker, 'BLPOP jobs 0');
+    await waitFor('the proxy to have read the offset twice', async () =>
+      /calls=([2-9]|\d\d)/.test(
+        await primary.redis('INFO', 'commandstats').then((info) => infoField(info, 'cmdstat_role') ?? ''),
+      ),
+    );
+    primary.killRedis();
+    await eventually(
+      () => proxy.metric('proxy_moves_total', 'failure'),
+      (it) => it.toBe(1),
+    );
+    await proxy.redis('RPUSH', 'jobs', 'job');
+    expect(await replies(worker, 1)).toEqual([['jobs', 'job']]);
+  });
+
+  scenario('that drops packets for a while ends a write on time', { size: 1, network: true }, async (group) => {
+    const { primary } = await group.start();
+    const proxy = await group.startProxy({ args: ['--max-wait', '2s'] });
+    const [reader, writer] = await Promise.all([wireTo(proxy, 'SET key 1'), wireTo(proxy, 'PING')]);
+    await group.partition(primary, ['clients']);
+    send(reader, 'GET key');
+    send(writer, 'INCR other');
+    expect(await replies(reader, 1)).toEqual([expect.stringMatching(/^-MASTERDOWN .* which does not answer/)]);
+    await writer.closed();
+    await eventually(
+      () => proxy.http('/readyz'),
+      (it) => it.toMatchObject({ status: 503 }),
+    );
+    await group.heal();
+    await proxy.ready();
+    expect(await reader.ask('GET', 'key')).toBe('1');
+  });
+
+  scenario('that breaks the barrier is named in the log', { size: 2, env: PATIENT }, async (group) => {
+    const { primary } = await group.start();
+    const proxy = await group.startProxy({ args: ['--max-wait', '1s'] });
+    const client = await wireTo(proxy, 'INCR key');
+    await primary.redis('ACL', 'SETUSER', 'autopilot:probe:1', '-wait');
+    send(client, 'INCR key');
+    await expectClosedUnanswered(client);
+    expect(group.journal.text(proxy.name)).toMatch(/Redis refuses the barrier .* NOPERM/);
   });
 
   scenario('that freezes the host leaves no connection waiting', {}, async (group) => {
@@ -200,18 +254,26 @@ describe.concurrent('a fault', () => {
 
 describe.concurrent('with no voter left', () => {
   scenario('writes go on unconfirmed, and the proxy says so', { size: 2 }, async (group) => {
-    const { replicas } = await group.start();
+    const { primary, replicas } = await group.start();
     const proxy = await group.startProxy();
     const client = await wireTo(proxy, 'INCR key');
     await replicas[0].kill();
     expect(await client.ask('INCR', 'key')).toBe('2');
     expect(await proxy.metric('proxy_unconfirmed')).toBe(1);
-    await waitFor('the warning', () => group.journal.text(proxy.name).includes('answered unconfirmed. Bring'));
+    await waitFor('the warning', () => group.journal.text(proxy.name).includes('so writes are answered unconfirmed'));
     await group.start();
     await eventually(
       () => proxy.metric('proxy_unconfirmed'),
       (it) => it.toBe(0),
     );
+
+    // A replica that stops leaves the group.
+    await replicas[0].stop();
+    await eventually(
+      async () => (await primary.status()).members.length,
+      (it) => it.toBe(1),
+    );
+    expect([await client.ask('INCR', 'key'), await proxy.metric('proxy_unconfirmed')]).toEqual(['3', 1]);
   });
 
   scenario(

@@ -3,7 +3,7 @@ import { beforeAll, describe, expect } from 'vitest';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { PATIENT } from '../security/support.ts';
 import { findProgram } from '../support/programs.ts';
-import { scenario } from '../support/scenario.ts';
+import { outlast, scenario } from '../support/scenario.ts';
 import { awaitBlocked, awaitProxy, count, replies, send, switchOver, wireTo } from './support.ts';
 
 describe.concurrent('a planned move', () => {
@@ -40,16 +40,51 @@ describe.concurrent('a planned move', () => {
   }
 
   scenario('waits only briefly for a frozen proxy, which then catches up', { size: 2 }, async (group) => {
-    await group.start();
+    const { primary } = await group.start();
     const [proxy, frozen] = await Promise.all([group.startProxy(), group.startProxy()]);
     const idle = await wireTo(frozen, 'SELECT 1', 'SET key 1');
+    const worker = await wireTo(frozen);
+    send(worker, 'BLPOP jobs 0');
+    await awaitBlocked(primary, 1);
     const counter = await count(proxy, 'counter');
     frozen.process.signal('SIGSTOP');
+    await switchOver(group, proxy);
     await switchOver(group, proxy);
     await counter.stop();
     frozen.process.signal('SIGCONT');
     await awaitProxy(group, frozen);
     expect(await idle.ask('INCR', 'key')).toBe('2');
+    await proxy.redis('RPUSH', 'jobs', 'job');
+    expect(await replies(worker, 1)).toEqual([['jobs', 'job']]);
+  });
+
+  scenario('lets a transaction that is too large to keep finish first', { size: 2, env: PATIENT }, async (group) => {
+    const { primary } = await group.start();
+    const proxy = await group.startProxy();
+    const client = await wireTo(proxy);
+    send(client, 'MULTI', ...Array(6000).fill('INCR key'));
+    await replies(client, 6001);
+    const moving = switchOver(group, proxy);
+    while (!(await primary.status()).handingOver);
+    expect((await client.ask('EXEC')).at(-1)).toBe('6000');
+    await moving;
+    expect(await client.ask('INCR', 'key')).toBe('6001');
+  });
+
+  const patientStop = { size: 2, env: { AUTOPILOT_STOP_TIMEOUT: '60s', AUTOPILOT_FAILURE_TIMEOUT: '3s' } };
+  scenario('holds writes for as long as a stopping primary feeds its replica', patientStop, async (group) => {
+    const { primary, replicas } = await group.start();
+    const proxy = await group.startProxy({ args: ['--max-wait', '3s'] });
+    const [early, late] = await Promise.all([wireTo(proxy, 'INCR key'), wireTo(proxy)]);
+    await replicas[0].redis('CLIENT', 'PAUSE', 60_000, 'WRITE');
+    send(early, 'INCR key');
+    const stopped = primary.stop();
+    await waitFor('the fence', async () => !(await primary.status()).writable);
+    send(late, 'INCR other');
+    await outlast(3.5);
+    expect([early.text, late.text]).toEqual(['', '']);
+    await replicas[0].redis('CLIENT', 'UNPAUSE');
+    expect([await replies(early, 1), await replies(late, 1), await stopped]).toEqual([['2'], ['1'], 0]);
   });
 });
 

@@ -1,6 +1,7 @@
 // The two standing promises, against the released agent itself.
 import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { loseEverything, useBackups } from '../backup/support.ts';
 import { holds, spread } from '../field/support.ts';
 import { expectPromisesKept, failedOver, MODES, scenario, succeed } from '../support/scenario.ts';
@@ -53,6 +54,25 @@ describe.runIf(hasHistory).concurrent('from the release', () => {
       },
     );
   }
+
+  scenario(
+    'a proxy says that it needs newer agents, and serves once the primary is one',
+    { size: 2 },
+    async (group) => {
+      install(group.hosts, release.main);
+      const { replicas } = await group.start();
+      const proxy = await group.addProxy();
+      proxy.start();
+      await waitFor('the advice', () => group.journal.text(proxy.name).includes('upgrade the agents first'));
+      await replicas[0].stop();
+      install(replicas, await bundle());
+      await group.start();
+      await succeed(group, 'switchover');
+      await proxy.ready();
+      expect(await proxy.redis('INCR', 'key')).toBe(1);
+      expect(await proxy.metric('proxy_barriers_total')).toBeGreaterThan(0);
+    },
+  );
 
   scenario(
     'a backup of the released agent is restored, and that agent starts on what this one leaves',

@@ -7,6 +7,7 @@ import { makeCertificate } from '../../src/tools/lab/servers/certificate.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { loadSettings } from '../../src/config/load.ts';
 import { promote } from '../../src/features/standby/promote.ts';
+import { awaitProxy, wireTo } from '../proxy/support.ts';
 import { outlast, succeed, troubleOf } from '../support/scenario.ts';
 import { sharedStore } from '../support/shared.ts';
 import { field, following, move, PASSWORD, standbyOf } from './outside.ts';
@@ -50,6 +51,23 @@ move('a promotion that fails resumes the source, and changes nothing', async (la
   await expect(ask(source, 'SET', 'a', '1')).rejects.toThrow(/NOREPLICAS/);
   expect((await writer.audit(primary)).lost).toEqual([]);
   expect((await group.cli(['promote'])).stderr).toContain('is not a standby');
+});
+
+move('a proxy serves reads from a standby, and writes once that is promoted', async (lab, expect) => {
+  const source = await lab.redis();
+  await ask(source, 'SET', 'key', '1');
+  const group = await lab.group({ size: 2, env: standbyOf(source) });
+  await following(group.hosts, source);
+  const proxy = await group.startProxy();
+  const client = await wireTo(proxy);
+  expect(await client.ask('EVAL', 'return redis.call("get", "key")', '0')).toBe('1');
+  expect(await client.ask('INCR', 'key')).toMatch(/^-READONLY/);
+  expect(await proxy.metric('proxy_unconfirmed')).toBe(0);
+
+  await succeed(group, 'promote');
+  await awaitProxy(group, proxy);
+  expect(await client.ask('INCR', 'key')).toBe('2');
+  expect(await proxy.metric('proxy_barriers_total')).toBeGreaterThan(0);
 });
 
 move('a source that forbids pausing is promoted once its writes have stopped', async (lab, expect) => {

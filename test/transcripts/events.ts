@@ -24,12 +24,13 @@ const hostOf = ({ world }: Stage, label: string) => world.everyHost.find((host) 
 
 function printStatus({ world, print }: Stage): void {
   for (const { label, agent, redis } of world.everyHost.filter((host) => host !== world.source)) {
-    const { role = 'no agent', ready, troubles = [] } = agent?.status() ?? {};
+    const { role = 'no agent', ready, handingOver, troubles = [] } = agent?.status() ?? {};
     const lacks = redis?.missing.length ? 'lacks a write' : '';
     const facts = [
       role,
       redis?.takesWrites ? 'takes writes' : redis && !redis.upstream && !redis.frozen && 'refuses writes',
       ready && 'ready',
+      handingOver && 'handing over',
       lacks,
       ...troubles.map(({ code }) => code),
     ];
@@ -103,6 +104,10 @@ export const EVENTS: [RegExp, Happen][] = [
     },
   ],
   [/^(m\d): a worker (waits for|has) a job$/, (stage, label, how) => setWorker(hostOf(stage, label), how !== 'has')],
+  [
+    /^(m\d): a proxy (is busy|has finished)$/,
+    (stage, label, how) => hostOf(stage, label).agent!.observe({ kind: 'proxies', busy: Number(how === 'is busy') }),
+  ],
   [/^(m\d): has (\d+) keys on its disk$/, giveKeys],
   [/^clients stop writing$/, ({ world }) => void (world.clients.writing = false)],
   [/^(switchover|restore)(?: to (m\d))?$/, ({ world }, kind, to = null) => ask(world, kind, to)],

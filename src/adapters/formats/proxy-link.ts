@@ -14,13 +14,20 @@ const primarySchema = z.object({
   epoch: count,
   /** The ACL user of a proxy's own connections. */
   user: z.string(),
-  /** The epoch before, if its primary had stopped all writes when it was demoted, and this one has every one of them. */
-  handedOverBy: count.nullable(),
+  /**
+   * From the primary of this epoch on, each has stopped all writes before it was demoted, and its successor had every one.
+   * After a failure, it is this primary's own epoch.
+   */
+  hasWritesSince: count,
+  /** How far this primary's data had come when it was elected, if that was proven. */
+  electedAt: z.object({ epoch: count, offset: count }).nullable(),
 });
 
 const ownSchema = z.object({
   /** `unknown`: the agent is not in command of its Redis, or has yet to promote it. */
   state: z.enum(['writable', 'fenced', 'unknown']),
+  /** No other primary can be serving. */
+  hasLease: z.boolean(),
   /** The n of `WAIT n`. It is below the group's while there are too few voters. */
   confirmations: count,
   /** Set while the primary is about to hand over. It rises with each attempt. */

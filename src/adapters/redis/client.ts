@@ -41,6 +41,11 @@ export function describeReply(error: unknown): string {
   return describeError(error).replace(/,? with args beginning with.*/s, '');
 }
 
+/** Whether Redis has answered with this error. Any other error is the connection's. */
+export function isReplyError(error: unknown): boolean {
+  return error instanceof Error && error.name === 'ReplyError';
+}
+
 export function throwIfRefused(replies: readonly RedisReply[]): void {
   const error = replies.find((reply) => reply instanceof Error);
   if (error) throw new Error(describeReply(error));

@@ -5,7 +5,15 @@ import { isLoopback } from '../../base/address.ts';
 import type { Credentials } from '../../config/credentials/keyring.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
 import { PROXY_CONNECTION_NAME } from './barrier-clients.ts';
-import { configValue, createClient, describeReply, infoField, sendBatch, type RedisCommand } from './client.ts';
+import {
+  configValue,
+  createClient,
+  describeReply,
+  infoField,
+  isReplyError,
+  sendBatch,
+  type RedisCommand,
+} from './client.ts';
 import { parseClientList } from './refusal-stats.ts';
 import { BARRIER_CHANNEL, passwordOf } from './users.ts';
 
@@ -15,6 +23,8 @@ export interface ControlTarget extends Endpoint {
   /** It exists only on the primary of one epoch, and Redis closes its connections when the agent deletes it. */
   readonly user: string;
 }
+
+export type ControlConnection = 'barriers' | 'checks';
 
 /** A barrier that has not passed by then is sent again, since the number of replicas that it needs may have changed. */
 const WAIT_MS = 100;
@@ -51,7 +61,7 @@ export class ProxyControl {
       const name: RedisCommand = ['CLIENT', 'SETNAME', PROXY_CONNECTION_NAME];
       const replies = await sendBatch(client, [...first, ...logins, name, ['CLIENT', 'ID'], ['INFO', 'server']]);
       if (first.length > 0) this.isProtected = configValue(replies.shift()) === 'yes';
-      if (!replies.slice(0, logins.length).includes('OK')) throw new Error(describeReply(replies[0]));
+      if (!replies.slice(0, logins.length).includes('OK')) throw new Error(whyNoLogin(replies[0]));
       const refusal = replies.slice(logins.length).find((reply) => reply instanceof Error);
       if (refusal) throw new Error(describeReply(refusal));
       const info = String(replies.at(-1));
@@ -77,9 +87,15 @@ export class ProxyControl {
   }
 
   /** Gives true on any answer, BUSY included, and false if the connection closes first. */
-  async ping(): Promise<boolean> {
-    const [reply] = await sendBatch(this.checks, [['PING']]);
-    return !(reply instanceof Error) || reply.name === 'ReplyError';
+  async ping(connection: ControlConnection): Promise<boolean> {
+    const [reply] = await sendBatch(this[connection], [['PING']]);
+    return !(reply instanceof Error) || isReplyError(reply);
+  }
+
+  /** The primary's replication offset, if it tells. */
+  async offset(): Promise<number | null> {
+    const [role] = await sendBatch(this.checks, [['ROLE']]);
+    return Array.isArray(role) && role[0] === 'master' ? Number(role[1]) : null;
   }
 
   /** The reply to COMMAND, or nothing if Redis does not give it. */
@@ -105,4 +121,10 @@ export class ProxyControl {
     this.barriers.disconnect();
     this.checks.disconnect();
   }
+}
+
+/** The agents have accepted the proxy's secret, so it is the user that Redis lacks. */
+function whyNoLogin(reply: unknown): string {
+  const text = describeReply(reply);
+  return text.startsWith('WRONGPASS') ? 'its Redis has not been promoted, or has been demoted' : text;
 }

@@ -18,7 +18,7 @@ export const PROBE_KEY = `${USER_PREFIX}probe`;
 /** A channel to which nobody subscribes. */
 export const BARRIER_CHANNEL = `${USER_PREFIX}barrier`;
 /** The probe user serves the proxies' own connections too. Redis 6.2 would refuse `+spublish`, which it lacks. */
-const PROXY_RIGHTS = `resetchannels &${BARRIER_CHANNEL} +@pubsub +wait +ping +command +script|load +client|id +client|setname +client|list +client|unblock`;
+const PROXY_RIGHTS = `resetchannels &${BARRIER_CHANNEL} +@pubsub +wait +ping +role +command +script|load +client|id +client|setname +client|list +client|unblock`;
 const PROBE_RIGHTS = ['+info', '+persist', `~${PROBE_KEY}`, ...PROXY_RIGHTS.split(' ')];
 
 export function passwordOf(secret: string, groupId: string, user: string): string {

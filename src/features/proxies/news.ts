@@ -5,6 +5,7 @@ import {
   stampOf,
   votersOf,
   type Cause,
+  type GroupRecord,
   type ServingRecord,
 } from '../../core/model/record.ts';
 import { probeUser } from '../../core/model/redis.ts';
@@ -33,7 +34,7 @@ export function newsOf(status: MemberStatus, facts: NewsFacts): GroupNews | null
     primary: serving && primaryOf(serving),
     reason: serving ? '' : (status.troubles[0]?.reason ?? `an election is open, since ${record.election?.reason}`),
     standby: record.standby === true,
-    confirmations: record.standby ? 0 : confirmationsOf(record),
+    confirmations: waitCount(record, Infinity, facts),
     asksForCertificates: facts.asksForCertificates,
     own: serving?.primary.name === status.name ? ownNewsOf(status, serving, facts) : null,
   };
@@ -43,29 +44,40 @@ function primaryOf(record: ServingRecord): PrimaryNews | null {
   const { name, runId, epoch } = record.primary;
   const member = memberOf(record, name);
   if (!member) return null;
-  const [before, change] = [record.history.at(-2), record.history.at(-1)];
-  const isLossless = change?.epoch === epoch && !change.lossy && change.discardedBytes === 0;
-  const handedOverBy = isLossless && HANDOVER_CAUSES.includes(change.cause) ? (before?.epoch ?? null) : null;
+  const { host, redisPort: port } = member;
   return {
     name,
-    host: member.host,
-    port: member.redisPort,
+    host,
+    port,
     runId,
     epoch,
     user: probeUser(record.primary),
-    handedOverBy,
+    hasWritesSince: firstEpochOfHandovers(record),
+    electedAt: record.history.findLast((change) => change.epoch === epoch)?.position ?? null,
   };
 }
 
-/**
- * With fewer voters than half the group, a write is confirmed once all of them have it, since q is no more than that.
- * With none it goes unconfirmed, unless the group is strict.
- */
-function ownNewsOf(status: MemberStatus, record: ServingRecord, { strict, handover }: NewsFacts): OwnNews {
-  const possible = Math.max(votersOf(record).length, strict ? 1 : 0);
+/** The epoch from which nothing but handovers that lost no write have led to this one. */
+function firstEpochOfHandovers({ history, primary }: ServingRecord): number {
+  if (history.at(-1)?.epoch !== primary.epoch) return primary.epoch;
+  const first = history.findLast(
+    ({ cause, lossy, discardedBytes }) => lossy || discardedBytes !== 0 || !HANDOVER_CAUSES.includes(cause),
+  );
+  return (first ?? history[0])?.epoch ?? primary.epoch;
+}
+
+/** With fewer voters than half the group, a write is confirmed once all of them have it, since q is no more than that. */
+function ownNewsOf(status: MemberStatus, record: ServingRecord, facts: NewsFacts): OwnNews {
+  const isPromoted = status.role === 'primary';
   return {
-    state: status.writable ? 'writable' : status.role === 'primary' ? 'fenced' : 'unknown',
-    confirmations: record.standby ? 0 : Math.min(confirmationsOf(record), possible),
-    handover: status.handingOver ? handover : null,
+    state: status.writable ? 'writable' : isPromoted ? 'fenced' : 'unknown',
+    hasLease: isPromoted && status.leaseMarginMs !== 0,
+    confirmations: waitCount(record, votersOf(record).length, facts),
+    handover: status.handingOver ? facts.handover : null,
   };
+}
+
+/** A strict group answers no write unconfirmed. A standby takes none, and its Redis would refuse a WAIT. */
+function waitCount(record: GroupRecord, atMost: number, { strict }: NewsFacts): number {
+  return record.standby ? 0 : Math.max(Math.min(confirmationsOf(record), atMost), strict ? 1 : 0);
 }

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KeepLimit } from '../protocol/framer.ts';
-import type { MoveKind } from '../group/route.ts';
+import type { MoveKind } from '../group/primary.ts';
 import { Session, type SessionContext } from './session.ts';
 
 /** The most that all connections together may have the proxy keep. Above it, those that hold most are closed. */
@@ -19,6 +19,8 @@ export class Sessions implements KeepLimit {
   keepBytes = USUAL_KEEP_BYTES;
   /** As of the last tick. */
   heldBytes = 0;
+  /** As of the last tick: a client has asked for a job with a blocking command. */
+  hasWorkers = false;
   readonly all = new Set<Session>();
 
   add(client: Socket, context: SessionContext): Session {
@@ -34,10 +36,6 @@ export class Sessions implements KeepLimit {
 
   onMove(kind: MoveKind): void {
     for (const session of this.all) session.onMove(kind);
-  }
-
-  onHandoverCalledOff(): void {
-    for (const session of this.all) session.onHandoverCalledOff();
   }
 
   /** The sessions that would miss something if others wrote before they were back: subscribers, and blocked readers. */
@@ -56,7 +54,8 @@ export class Sessions implements KeepLimit {
   /** Gives true once every session is at rest, or false as soon as that is no longer wanted. */
   async awaitRest(isWanted: () => boolean): Promise<boolean> {
     for (let busy = [...this.all]; isWanted(); await sleep(1)) {
-      busy = busy.filter((session) => !session.comeToRest());
+      for (const { redis } of busy) if (redis.isAtRest) redis.noteRest();
+      busy = busy.filter((session) => session.hasHeldReplies || !session.redis.isAtRest);
       if (busy.length === 0) return true;
     }
     return false;
@@ -65,10 +64,12 @@ export class Sessions implements KeepLimit {
   onTick(nowMs: number): void {
     let connects = 0;
     this.heldBytes = 0;
+    this.hasWorkers = false;
     for (const session of this.all) {
       session.onTick(nowMs);
-      if (session.isUnconnected && connects++ < IDLE_CONNECTS_PER_TICK) session.connectIfPossible();
+      if (session.redis.isUnconnected && connects++ < IDLE_CONNECTS_PER_TICK) session.redis.connectIfPossible();
       this.heldBytes += session.heldBytes;
+      this.hasWorkers ||= session.conversation.isWorker;
     }
     this.keepBytes = this.heldBytes > MAX_HELD_BYTES / 4 ? TIGHT_KEEP_BYTES : USUAL_KEEP_BYTES;
     if (this.heldBytes > MAX_HELD_BYTES) this.closeLargest();

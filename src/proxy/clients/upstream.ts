@@ -4,14 +4,14 @@ import pLimit from 'p-limit';
 import { formatAddress } from '../../base/address.ts';
 import type { RedisAddress } from '../group/primary.ts';
 import { Batch } from '../protocol/batch.ts';
-import { readingTo } from './reading.ts';
+import { Reader } from './reader.ts';
 
 export interface UpstreamEvents {
-  onRedisConnected(out: Batch): void;
-  onRedisData(chunk: Buffer): void;
-  onRedisDrained(): void;
+  onConnected(out: Batch): void;
+  onData(chunk: Buffer): void;
+  onDrained(): void;
   /** `isClean`: Redis closed the connection in order, so all that it had written has arrived. */
-  onRedisClosed(isClean: boolean): void;
+  onClosed(isClean: boolean): void;
 }
 
 /** Redis's listen queue has 511 places by default, and a connection that finds it full waits a second. */
@@ -20,8 +20,13 @@ export const KEEPALIVE_MS = 60_000;
 
 /** One client's socket to Redis. It reports nothing once it is closed. */
 export class Upstream {
-  readonly out = new Batch();
+  readonly reader = new Reader((chunk) => {
+    this.bytesRead += chunk.length;
+    if (!this.isClosed) this.events.onData(chunk);
+  });
   bytesRead = 0;
+  isReading = true;
+  private readonly out = new Batch();
   private socket: Socket | null = null;
   private isClosed = false;
 
@@ -34,7 +39,12 @@ export class Upstream {
 
   /** What has been written, and the kernel has not taken yet. */
   get unsentBytes(): number {
-    return this.socket?.writableNeedDrain ? this.socket.writableLength : 0;
+    return this.socket?.writableLength ?? 0;
+  }
+
+  /** So much is unsent that `onDrained` will tell when it has gone. */
+  get isBackedUp(): boolean {
+    return this.socket?.writableNeedDrain ?? false;
   }
 
   /** As CLIENT LIST shows it. */
@@ -47,8 +57,10 @@ export class Upstream {
   }
 
   setReading(isReading: boolean): void {
-    if (isReading) this.socket?.resume();
-    else this.socket?.pause();
+    if (!this.socket || isReading === this.isReading) return;
+    this.isReading = isReading;
+    if (isReading) this.socket.resume();
+    else this.socket.pause();
   }
 
   /** Tells Redis that no more will come. It answers what it has, and closes. */
@@ -64,37 +76,32 @@ export class Upstream {
   /** Resolves when the attempt is over, whatever came of it. */
   private open({ host, port, tls, connectTimeoutMs }: RedisAddress): Promise<void> | undefined {
     if (this.isClosed) return;
-    const { events } = this;
-    const onData = (chunk: Buffer): void => {
-      this.bytesRead += chunk.length;
-      if (!this.isClosed) events.onRedisData(chunk);
-    };
+    const { events, reader } = this;
     const socket = (this.socket = tls
-      ? connectSecurely({ host, port, ...tls }).on('data', onData)
-      : connect({ host, port, onread: readingTo(onData) }));
-    const timer = setTimeout(() => socket.destroy(), connectTimeoutMs);
-    const onClosed = (isClean: boolean): void => {
-      if (this.isClosed) return;
-      this.close();
-      events.onRedisClosed(isClean);
-    };
+      ? connectSecurely({ host, port, ...tls }).on('data', reader.onData)
+      : connect({ host, port, onread: reader.option }));
     socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS);
-    socket.on('drain', () => events.onRedisDrained());
-    socket.on('end', () => onClosed(true));
-    socket.on('error', () => onClosed(false));
+    socket.on('drain', () => events.onDrained());
+    socket.on('end', () => this.onClosed(true));
+    socket.on('error', () => this.onClosed(false));
+    socket.on('close', () => this.onClosed(false));
     return new Promise((resolve) => {
+      const timer = setTimeout(() => socket.destroy(), connectTimeoutMs);
       const onSettled = (): void => {
         clearTimeout(timer);
+        socket.off('close', onSettled);
         resolve();
       };
-      socket.on('close', () => {
+      socket.on('close', onSettled).once(tls ? 'secureConnect' : 'connect', () => {
         onSettled();
-        onClosed(false);
-      });
-      socket.once(tls ? 'secureConnect' : 'connect', () => {
-        onSettled();
-        events.onRedisConnected(this.out);
+        events.onConnected(this.out);
       });
     });
+  }
+
+  private onClosed(isClean: boolean): void {
+    if (this.isClosed) return;
+    this.close();
+    this.events.onClosed(isClean);
   }
 }

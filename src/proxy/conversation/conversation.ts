@@ -64,6 +64,11 @@ export class Conversation {
     return this.waiting.first ? this.waiting.list().length : 0;
   }
 
+  /** Whether any frame still points into a chunk that came from the client. */
+  get holdsRequests(): boolean {
+    return this.framer.heldBytes > 0 || this.waiting.first !== null || !!this.exchange?.firstUnanswered;
+  }
+
   get waitingBytes(): number {
     return this.waiting.heldBytes;
   }
@@ -103,9 +108,9 @@ export class Conversation {
 
   /**
    * The connection to Redis is gone. Its unanswered requests wait for the next one, unless there is an obstacle.
-   * `handover`: Redis was demoted in a planned move. `untouched`: and it is sure to have run none of them.
+   * `handover`: Redis was demoted in a planned move. `isUntouched`: none of them has run, or left a trace.
    */
-  disconnect(how: 'failure' | 'handover' | 'untouched'): Obstacle | null {
+  disconnect(how: 'failure' | 'handover', isUntouched = false): Obstacle | null {
     const { exchange, state } = this;
     this.exchange = null;
     if (exchange?.hasUnconfirmedWrites && this.writes === 'confirmed') this.writes = 'unconfirmed';
@@ -113,7 +118,7 @@ export class Conversation {
     if (!exchange) return null;
 
     const unanswered = exchange.close();
-    const haveNotRun = how === 'untouched' || exchange.outcome === 'refused';
+    const haveNotRun = isUntouched || exchange.outcome === 'refused';
     if (!haveNotRun && !areRepeatable(unanswered, state.transaction)) return 'unknown-outcome';
     if (!exchange.canMove || !state.canMove || unanswered.some(({ frame }) => !frame)) return 'cannot-move';
 

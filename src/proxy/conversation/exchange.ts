@@ -103,6 +103,11 @@ export class Exchange {
     return !isCutShort && !this.isUnframed && this.outcome !== 'not-restored';
   }
 
+  /** Whether any frame still points into a chunk that came from Redis. */
+  get holdsReplies(): boolean {
+    return this.framer.heldBytes > 0 || this.refusedRun !== null;
+  }
+
   get heldBytes(): number {
     return this.unanswered.heldBytes + this.framer.heldBytes + (this.refusedRun?.heldBytes ?? 0);
   }

@@ -18,7 +18,7 @@ export class Agents {
 
   /** The last news of each agent that is heard. */
   heard(): GroupNews[] {
-    return [...this.links.values()].flatMap(({ news }) => news ?? []);
+    return this.all().flatMap(({ news }) => news ?? []);
   }
 
   /** The configured names that have no address. */
@@ -26,12 +26,8 @@ export class Agents {
     return this.seeds.map(({ host }) => host).filter((host) => addressesOf(host).length === 0);
   }
 
-  /** The links to the primary's agent, while that is about to hand over. */
-  handingOver(): { link: AgentLink; handover: number }[] {
-    return [...this.links.values()].flatMap((link) => {
-      const handover = link.news?.own?.handover ?? null;
-      return handover === null ? [] : [{ link, handover }];
-    });
+  all(): AgentLink[] {
+    return [...this.links.values()];
   }
 
   /** Opens and closes links, as members and their addresses come and go. */
@@ -48,11 +44,6 @@ export class Agents {
       this.links.delete(id);
       link.stop();
     }
-  }
-
-  /** Tells every agent at once what it would otherwise learn with its next beat. */
-  answerAll(): void {
-    for (const link of this.links.values()) link.answer();
   }
 
   onTick(tickMs: number): void {

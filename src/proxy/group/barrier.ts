@@ -16,6 +16,8 @@ export interface BarrierTarget {
    * no primary to ask.
    */
   confirm(): Promise<boolean | null>;
+  /** A barrier has passed, and no reply waits for another. */
+  onLull(): void;
 }
 
 export class Barrier {
@@ -58,6 +60,7 @@ export class Barrier {
       if (!waiter.hasHeldReplies) this.waiters.delete(waiter);
     }
     this.isRunning = false;
+    if (isConfirmed && this.waiters.size === 0) this.target.onLull();
     if (isConfirmed !== null) this.wake();
   }
 }

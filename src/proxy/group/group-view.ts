@@ -17,9 +17,14 @@ export class GroupView {
     for (const each of heard) if (this.isNewest(each)) this.believe(each, nowMs);
     // The group may have been founded again, or its store have gone back. Only a primary with a lease can prove that.
     const isForgotten = this.news !== null && nowMs - this.heardAtMs > 2 * this.news.timeoutMs;
-    const serving = isForgotten ? heard.find(({ own }) => own?.state === 'writable') : undefined;
+    const serving = isForgotten ? heard.find(({ own }) => own?.hasLease) : undefined;
     if (serving) this.believe(serving, nowMs);
-    this.own = heard.find((each) => each.own && isSamePrimary(each, this.news))?.own ?? null;
+    const told = heard.find((each) => each.own && isSamePrimary(each, this.news));
+    this.own = told?.own ?? null;
+    // An agent that has restarted may go by an old record, with fewer voters than there are.
+    if (told?.own && this.news && compareStamps(told.stamp, this.news.stamp) < 0) {
+      this.own = { ...told.own, confirmations: Math.max(told.own.confirmations, this.news.confirmations) };
+    }
   }
 
   private isNewest({ groupId, stamp }: GroupNews): boolean {
@@ -32,11 +37,11 @@ export class GroupView {
   }
 }
 
-type Elected = Pick<GroupNews, 'groupId' | 'primary'>;
+type NamesPrimary = Pick<GroupNews, 'groupId' | 'primary'>;
 
 /** Whether both name one Redis process, at one address, as the primary of one epoch. */
-export function isSamePrimary(a: Elected | null, b: Elected | null): boolean {
-  const idOf = ({ groupId, primary }: Elected): string =>
+export function isSamePrimary(a: NamesPrimary | null, b: NamesPrimary | null | undefined): boolean {
+  const idOf = ({ groupId, primary }: NamesPrimary): string =>
     [groupId, primary?.epoch, primary?.runId, primary?.host, primary?.port].join();
   return !!a?.primary && !!b?.primary && idOf(a) === idOf(b);
 }

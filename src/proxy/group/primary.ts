@@ -1,27 +1,40 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ConnectionOptions } from 'node:tls';
 import type { PrimaryNews } from '../../adapters/formats/proxy-link.ts';
-import { describeReply } from '../../adapters/redis/client.ts';
-import { ProxyControl } from '../../adapters/redis/proxy-control.ts';
+import { describeReply, isReplyError } from '../../adapters/redis/client.ts';
+import { ProxyControl, type ControlConnection } from '../../adapters/redis/proxy-control.ts';
 import { withDeadline } from '../../base/deadline.ts';
 import { dnsCache } from '../../base/dns-cache.ts';
 import { Reconciler } from '../../base/reconciler.ts';
 import type { Keyring } from '../../config/credentials/keyring.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
+import { SettledOffset } from './settled-offset.ts';
 
 export interface RedisAddress extends Endpoint {
   readonly tls: ConnectionOptions | undefined;
   readonly connectTimeoutMs: number;
 }
 
-export interface PrimaryOptions {
-  readonly news: PrimaryNews;
+/**
+ * `handover`: the new primary has every write of the last one. `quiet failure`: it may lack some, but has none whose reply
+ * the last one had yet to write.
+ */
+export type MoveKind = 'handover' | 'quiet failure' | 'failure';
+
+export interface Elected {
   readonly groupId: string;
+  readonly primary: PrimaryNews;
+}
+
+export interface PrimaryOptions {
   /** The group's failure timeout, T. */
   readonly timeoutMs: number;
   readonly keyring: Pick<Keyring, 'current'>;
   /** Readies a new connection's Redis for clients. */
   readonly prepare: (control: ProxyControl) => Promise<void>;
+  /** Whether any client waits for a job in Redis. */
+  readonly hasWorkers: () => boolean;
+  readonly onBarrierRefused: (reason: string) => void;
   readonly onChange: () => void;
 }
 
@@ -39,6 +52,7 @@ export class Primary {
   isProtected = false;
   /** Why the last attempt to connect has failed. */
   failure = 'it has not answered yet';
+  private readonly settledOffset = new SettledOffset(() => this.options.hasWorkers());
   private host = '';
   private attempts = 0;
   private ping: Promise<boolean> | null = null;
@@ -49,21 +63,40 @@ export class Primary {
     onError: (error) => (this.failure = describeReply(error)),
   });
 
-  constructor(readonly options: PrimaryOptions) {
+  constructor(
+    readonly elected: Elected,
+    private readonly options: PrimaryOptions,
+  ) {
     this.wake();
   }
 
   /** Where the own connections lead, so that clients' connections reach the same host. */
   get address(): RedisAddress | null {
-    const { news, keyring, timeoutMs } = this.options;
+    const { keyring, timeoutMs } = this.options;
+    const { port } = this.elected.primary;
     return (
       this.control && {
         host: this.host,
-        port: news.port,
+        port,
         tls: keyring.current.tls?.toMember,
         connectTimeoutMs: timeoutMs,
       }
     );
+  }
+
+  /** What the move from an earlier primary to this one has done to that one's writes. */
+  moveFrom(earlier: Primary): MoveKind {
+    const { groupId, primary } = this.elected;
+    const { epoch } = earlier.elected.primary;
+    if (groupId !== earlier.elected.groupId || epoch >= primary.epoch) return 'failure';
+    if (primary.hasWritesSince <= epoch) return 'handover';
+    const { electedAt } = primary;
+    return electedAt?.epoch === epoch && electedAt.offset <= earlier.settledOffset.value ? 'quiet failure' : 'failure';
+  }
+
+  /** Call it when writes have stopped coming, for now. */
+  onLull(): void {
+    if (this.control) void this.settledOffset.refresh(this.control);
   }
 
   /** Connects at once, if that is needed. */
@@ -74,15 +107,23 @@ export class Primary {
   /** Whether the own connections are still open, by a PING that is sent after this call. Callers in one turn share it. */
   isStillThere(): Promise<boolean> {
     const { control } = this;
-    return (this.ping ??= new Promise(setImmediate).then(() => {
+    return (this.ping ??= new Promise(setImmediate).then(async () => {
       this.ping = null;
-      return control?.ping() ?? false;
+      const isThere = control !== null && (await control.ping('checks'));
+      if (control && !isThere) this.onClosed(control);
+      return isThere;
     }));
   }
 
-  /** Null while there is no connection. */
-  async confirm(replicas: number): Promise<boolean | null> {
-    return this.control?.confirm(replicas).catch(() => sleep(REFUSED_BARRIER_MS, false)) ?? null;
+  async confirm(replicas: number): Promise<boolean> {
+    const { control } = this;
+    try {
+      return (await control?.confirm(replicas)) ?? false;
+    } catch (error) {
+      if (isReplyError(error)) this.options.onBarrierRefused(describeReply(error));
+      // The next barrier may go to the next primary, and must not be late for that.
+      return sleep(REFUSED_BARRIER_MS, false, { signal: this.stopping.signal }).catch(() => false);
+    }
   }
 
   stop(): void {
@@ -94,11 +135,12 @@ export class Primary {
 
   private async connect(): Promise<null> {
     if (this.control) return null;
-    const { news, groupId, keyring, timeoutMs, prepare, onChange } = this.options;
-    const hosts = await dnsCache.resolve(news.host);
+    const { keyring, timeoutMs, prepare, onChange } = this.options;
+    const { groupId, primary } = this.elected;
+    const hosts = await dnsCache.resolve(primary.host);
     const host = hosts[this.attempts++ % hosts.length];
-    if (host === undefined) throw new Error(`the name ${news.host} does not resolve`);
-    const control = new ProxyControl({ ...news, host, groupId }, keyring.current);
+    if (host === undefined) throw new Error(`the name ${primary.host} does not resolve`);
+    const control = new ProxyControl({ ...primary, host, groupId }, keyring.current);
     try {
       await withDeadline(timeoutMs, () => control.open().then(() => prepare(control)), this.stopping.signal);
     } catch (error) {
@@ -110,7 +152,8 @@ export class Primary {
     this.isProtected = control.isProtected;
     this.silentSinceMs = null;
     void control.closed.then(() => this.onClosed(control));
-    void this.keepChecking(control);
+    void this.keepChecking(control, 'checks');
+    void this.keepChecking(control, 'barriers');
     onChange();
     return null;
   }
@@ -125,20 +168,22 @@ export class Primary {
   }
 
   /** A connection whose packets are dropped may take minutes to fail or recover, so it is replaced after 5 T of silence. */
-  private async keepChecking(control: ProxyControl): Promise<void> {
+  private async keepChecking(control: ProxyControl, connection: ControlConnection): Promise<void> {
     const { timeoutMs, onChange } = this.options;
     const setSilent = (sinceMs: number | null): void => {
-      if (this.control !== control || this.silentSinceMs === sinceMs) return;
+      // A barrier keeps its connection silent while it waits.
+      if (connection === 'barriers' || this.control !== control || this.silentSinceMs === sinceMs) return;
       this.silentSinceMs = sinceMs;
       onChange();
     };
     while (this.control === control) {
       const overdue = setTimeout(setSilent, timeoutMs / 5, performance.now());
       const lost = setTimeout(() => this.onClosed(control), 5 * timeoutMs);
-      const isAnswered = await control.ping();
+      const isAnswered = await control.ping(connection);
       clearTimeout(overdue);
       clearTimeout(lost);
       if (isAnswered) setSilent(null);
+      if (connection === 'checks') this.onLull();
       await sleep(timeoutMs / 5, undefined, { ref: false });
     }
   }

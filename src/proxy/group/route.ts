@@ -1,34 +1,25 @@
 import type { GroupNews } from '../../adapters/formats/proxy-link.ts';
-import type { ProxyControl } from '../../adapters/redis/proxy-control.ts';
 import { formatAddress } from '../../base/address.ts';
-import type { Keyring } from '../../config/credentials/keyring.ts';
 import type { Settings } from '../../config/schema.ts';
 import type { Gate } from '../conversation/verdicts.ts';
 import type { BarrierTarget } from './barrier.ts';
+import { confirmationsFor, gateOf } from './gate.ts';
 import { GroupView, isSamePrimary } from './group-view.ts';
-import { Primary, type RedisAddress } from './primary.ts';
+import { Primary, type MoveKind, type PrimaryOptions, type RedisAddress } from './primary.ts';
 
-/** `handover`: the new primary has every write of the last one. */
-export type MoveKind = 'handover' | 'failure';
-
-export interface RouteOptions {
+export interface RouteOptions extends Pick<PrimaryOptions, 'keyring' | 'prepare' | 'hasWorkers' | 'onBarrierRefused'> {
   readonly settings: Pick<Settings, 'group' | 'proxyDurable' | 'proxyMaxWaitMs' | 'failureTimeoutMs'>;
-  readonly keyring: Pick<Keyring, 'current'>;
-  readonly prepare: (control: ProxyControl) => Promise<void>;
   /** Every connection to the last primary must be left. Writes wait for the promise, if one is given. */
   readonly onMove: (kind: MoveKind, to: Primary) => Promise<void> | null;
   /** Nothing has passed the gate for the longest wait, so no reply is awaited any more. */
   readonly onGivingUp: () => void;
-  readonly onHandoverCalledOff: () => void;
-  /** The gate or the number of confirmations may have changed. */
+  /** Something that waits may be able to go on. */
   readonly onChange: () => void;
 }
 
-/** Where clients' commands go, and which of them may go now. */
+/** Follows the group's primary, and says where clients' commands go and which of them may go now. */
 export class Route implements BarrierTarget {
   gate: Gate = 'nothing';
-  /** The n of each barrier's WAIT. With 0, writes are answered unconfirmed. */
-  confirmations = 0;
   /** Since when nothing passes the gate. Null while something does. */
   closedSinceMs: number | null = performance.now();
   /** When the primary was last known to be silent. */
@@ -40,12 +31,17 @@ export class Route implements BarrierTarget {
   current: Primary | null = null;
   /** The primary that the newest record names. It becomes the current one once the proxy has reached it. */
   private wanted: Primary | null = null;
+  /** The n of each barrier's WAIT. With 0, writes are answered unconfirmed. */
+  private confirmations = 0;
+  /** When an agent last said that it is handing over. It bounds that itself, so the time counts towards no wait. */
+  private handingOverAtMs = -Infinity;
   /** Since when the current primary has not been known to take writes. */
-  private unwritableSinceMs: number | null = null;
+  private fencedSinceMs: number | null = null;
   /** A new primary is taken to be fenced until then, unless its agent says that it takes writes. */
   private promotedByMs = -Infinity;
   private awaitsListeners = false;
   private hasGivenUp = false;
+  private lastSummary = '';
 
   constructor(private readonly options: RouteOptions) {}
 
@@ -57,51 +53,46 @@ export class Route implements BarrierTarget {
     return this.view.news?.timeoutMs ?? this.options.settings.failureTimeoutMs;
   }
 
-  get maxWaitMs(): number {
-    return this.options.settings.proxyMaxWaitMs ?? 5 * this.timeoutMs;
-  }
-
   get confirmsWrites(): boolean {
     return this.options.settings.proxyDurable && this.confirmations > 0;
   }
 
-  /** The proxy should confirm writes, and cannot, because the group has other members but no voter. */
+  /** The proxy should confirm writes, and cannot, because the group has no voter. */
   get isUnconfirmed(): boolean {
-    const hasReplicas = (this.view.news?.confirmations ?? 0) > 0;
-    return this.options.settings.proxyDurable && this.gate !== 'nothing' && this.confirmations === 0 && hasReplicas;
+    const takesWrites = this.gate === 'everything' && !this.view.news?.standby;
+    return this.options.settings.proxyDurable && takesWrites && this.confirmations === 0;
   }
 
+  /** Whether a wait that began then has lasted longer than any may (X4). */
+  isOverdue(sinceMs: number, nowMs: number): boolean {
+    return nowMs - Math.max(sinceMs, this.handingOverAtMs) > this.maxWaitMs;
+  }
+
+  /** A refusal that lasts is passed on, since Redis's own error names the cause. */
+  isWorthRetrying(arrivedAtMs: number): boolean {
+    const sinceMs = Math.min(arrivedAtMs, this.fencedSinceMs ?? Infinity);
+    return !this.view.news?.standby && performance.now() - sinceMs < this.maxWaitMs / 2;
+  }
+
+  /** Call it now and then too, since some of what follows from the news depends on the time. */
   onNews(heard: readonly GroupNews[]): void {
     const { view, current, wanted } = this;
     view.update(heard, performance.now());
-    if (!isSamePrimary(view.news, electedOf(wanted))) {
+    if (!isSamePrimary(view.news, wanted?.elected)) {
       if (wanted !== current) wanted?.stop();
-      this.wanted = isSamePrimary(view.news, electedOf(current)) ? current : this.newPrimary();
+      this.wanted = isSamePrimary(view.news, current?.elected) ? current : this.newPrimary();
     }
     this.wanted?.wake();
     this.update();
   }
 
-  /** Call it now and then too, since some of what it decides depends on the time. */
-  update(): void {
-    const nowMs = performance.now();
-    const before = [this.gate, this.confirmations, this.isHandingOver, this.current?.control, this.hasGivenUp];
-    if (this.wanted?.control && this.wanted !== this.current) this.moveTo(this.wanted, nowMs);
-    if (this.current && this.current === this.wanted) this.followOwnNews(nowMs);
-    this.gate = this.gateAt(nowMs);
-    const silentSinceMs = this.current?.silentSinceMs ?? null;
-    if (silentSinceMs !== null) this.silentAtMs = nowMs;
-    this.closedSinceMs = this.gate === 'nothing' ? (this.closedSinceMs ?? silentSinceMs ?? nowMs) : null;
-
-    const isOverdue = nowMs - (this.closedSinceMs ?? nowMs) > this.maxWaitMs;
-    if (isOverdue && !this.hasGivenUp) this.options.onGivingUp();
-    this.hasGivenUp = isOverdue;
-    const after = [this.gate, this.confirmations, this.isHandingOver, this.current?.control, this.hasGivenUp];
-    if (after.some((value, index) => value !== before[index])) this.options.onChange();
+  async confirm(): Promise<boolean | null> {
+    if (!this.current?.control) return null;
+    return this.confirmations === 0 ? true : this.current.confirm(this.confirmations);
   }
 
-  async confirm(): Promise<boolean | null> {
-    return this.confirmations === 0 ? true : (this.current?.confirm(this.confirmations) ?? null);
+  onLull(): void {
+    this.current?.onLull();
   }
 
   /** Whether the current Redis has left the proxy's own connections open. */
@@ -109,24 +100,19 @@ export class Route implements BarrierTarget {
     return this.current?.isStillThere() ?? false;
   }
 
-  /** A refusal that lasts is passed on, since Redis's own error names the cause. */
-  isWorthRetrying(arrivedAtMs: number): boolean {
-    const sinceMs = Math.min(arrivedAtMs, this.unwritableSinceMs ?? Infinity);
-    return !this.view.news?.standby && performance.now() - sinceMs < this.maxWaitMs / 2;
-  }
-
   /** One line, for a client's error and for the log. */
   whyClosed(): string {
     const { view, wanted } = this;
-    const group = `The group ${this.options.settings.group}`;
-    if (!view.news) return `${group} is not known yet: the proxy has heard from none of its agents.`;
-    if (!wanted) return `${group} has no primary: ${view.news.reason.replace(/\s+/g, ' ').replace(/\.$/, '')}.`;
-    const { name, host, port } = wanted.options.news;
-    const primary = `${group} has the primary ${name} at ${formatAddress(host, port)}`;
-    if (!wanted.control)
-      return `${primary}, which the proxy cannot use: ${wanted.failure.replace(/\s+/g, ' ').replace(/\.$/, '')}.`;
-    if (wanted.silentSinceMs !== null) return `${primary}, which does not answer.`;
-    return `${primary}, which ${this.isHandingOver ? 'is still handing over' : 'takes no new connection or no write'}.`;
+    const say = (what: string): string =>
+      `The group ${this.options.settings.group} ${what.replace(/\s+/g, ' ').replace(/\.$/, '')}.`;
+    if (!view.news) return say('is not known yet: the proxy has heard from none of its agents');
+    if (!wanted) return say(`has no primary: ${view.news.reason}`);
+    const { name, host, port } = wanted.elected.primary;
+    const primary = `has the primary ${name} at ${formatAddress(host, port)}`;
+    if (!wanted.control) return say(`${primary}, which the proxy cannot use: ${wanted.failure}`);
+    return say(
+      `${primary}, which ${wanted.silentSinceMs === null ? 'takes no new connection or no write' : 'does not answer'}`,
+    );
   }
 
   stop(): void {
@@ -134,23 +120,58 @@ export class Route implements BarrierTarget {
     this.wanted?.stop();
   }
 
+  private get maxWaitMs(): number {
+    return this.options.settings.proxyMaxWaitMs ?? 5 * this.timeoutMs;
+  }
+
   private newPrimary(): Primary | null {
     const { news } = this.view;
     if (!news?.primary) return null;
-    const { keyring, prepare } = this.options;
     const { primary, groupId, timeoutMs } = news;
-    return new Primary({ news: primary, groupId, timeoutMs, keyring, prepare, onChange: () => this.update() });
+    return new Primary({ groupId, primary }, { ...this.options, timeoutMs, onChange: () => this.update() });
+  }
+
+  private update(): void {
+    const nowMs = performance.now();
+    const { wanted, view } = this;
+    if (wanted?.control && wanted !== this.current) this.moveTo(wanted, nowMs);
+    const isCurrent = wanted !== null && wanted === this.current;
+    if (isCurrent && view.news) this.followOwnNews(view.news, nowMs);
+
+    const silentSinceMs = this.current?.silentSinceMs ?? null;
+    if (silentSinceMs !== null) this.silentAtMs = nowMs;
+    this.gate = gateOf({
+      isInTouch: isCurrent && wanted.control !== null && silentSinceMs === null,
+      own: view.own,
+      holdsWrites: this.awaitsListeners || nowMs - (this.fencedSinceMs ?? -Infinity) < this.maxWaitMs,
+    });
+    this.closedSinceMs = this.gate === 'nothing' ? (this.closedSinceMs ?? silentSinceMs ?? nowMs) : null;
+
+    const isOverdue = this.isOverdue(this.closedSinceMs ?? nowMs, nowMs);
+    if (isOverdue && !this.hasGivenUp) this.options.onGivingUp();
+    this.hasGivenUp = isOverdue;
+
+    const { gate, confirmations, isHandingOver, current } = this;
+    const summary = JSON.stringify([
+      gate,
+      confirmations,
+      isHandingOver,
+      isOverdue,
+      current?.elected,
+      !current?.control,
+    ]);
+    if (summary === this.lastSummary) return;
+    this.lastSummary = summary;
+    this.options.onChange();
   }
 
   private moveTo(next: Primary, nowMs: number): void {
     const last = this.current;
-    const isNextInLine =
-      last?.options.groupId === next.options.groupId && last.options.news.epoch === next.options.news.handedOverBy;
-    const listeners = this.options.onMove(this.isHandingOver && isNextInLine ? 'handover' : 'failure', next);
+    const listeners = this.options.onMove(last ? next.moveFrom(last) : 'failure', next);
     last?.stop();
     this.current = next;
-    this.isHandingOver = false;
-    this.unwritableSinceMs = null;
+    this.confirmations = this.view.news?.confirmations ?? 0;
+    this.fencedSinceMs = null;
     this.promotedByMs = nowMs + this.timeoutMs;
     this.awaitsListeners = listeners !== null;
     void listeners?.then(() => {
@@ -160,29 +181,13 @@ export class Route implements BarrierTarget {
   }
 
   /** The primary's agent may be dead beside a healthy Redis. Then the proxy assumes the usual, and Redis has the last word. */
-  private followOwnNews(nowMs: number): void {
-    const { news, own } = this.view;
-    this.confirmations = own?.confirmations ?? news?.confirmations ?? 0;
-
-    const wasHandingOver = this.isHandingOver;
+  private followOwnNews(news: GroupNews, nowMs: number): void {
+    const { own } = this.view;
+    this.confirmations = confirmationsFor(this.confirmations, news, own);
     this.isHandingOver = own !== null && own.handover !== null;
-    if (wasHandingOver && !this.isHandingOver) this.options.onHandoverCalledOff();
-
+    if (this.isHandingOver) this.handingOverAtMs = nowMs;
     if (own?.state === 'writable') this.promotedByMs = -Infinity;
-    const isFenced = !news?.standby && (own?.state === 'fenced' || nowMs < this.promotedByMs);
-    this.unwritableSinceMs = isFenced ? (this.unwritableSinceMs ?? nowMs) : null;
+    const isFenced = !news.standby && (own?.state === 'fenced' || nowMs < this.promotedByMs);
+    this.fencedSinceMs = isFenced ? (this.fencedSinceMs ?? nowMs) : null;
   }
-
-  private gateAt(nowMs: number): Gate {
-    const { current } = this;
-    if (!current?.control || current !== this.wanted || current.silentSinceMs !== null) return 'nothing';
-    // A stopping primary may stay fenced for many seconds, while its replicas catch up.
-    if (this.isHandingOver) return this.view.own?.state === 'fenced' ? 'reads' : 'nothing';
-    const holdsWrites = nowMs - (this.unwritableSinceMs ?? -Infinity) < this.maxWaitMs;
-    return holdsWrites || this.awaitsListeners ? 'reads' : 'everything';
-  }
-}
-
-function electedOf(primary: Primary | null): Pick<GroupNews, 'groupId' | 'primary'> | null {
-  return primary && { groupId: primary.options.groupId, primary: primary.options.news };
 }

@@ -18,6 +18,7 @@ export interface CommandFacts {
   /** The command is followed, rewritten or remembered in some way. All others are only counted. */
   readonly isSpecial: boolean;
   readonly hasSubcommands: boolean;
+  readonly isSubcommand: boolean;
 }
 
 const names = (list: string): ReadonlySet<string> => new Set(list.trim().split(/\s+/));
@@ -93,6 +94,7 @@ function factsOf(name: string, entry?: CommandEntry): CommandFacts {
     isForConnection: FOR_CONNECTION.has(name),
     isSpecial: SPECIAL.has(name) || blocks,
     hasSubcommands: subcommands.length > 0 || WITH_SUBCOMMANDS.has(name),
+    isSubcommand: name.includes('|'),
   };
 }
 
@@ -123,7 +125,8 @@ export class CommandTable {
     const words = requestWords(frame, 1);
     if (words === null || (words.length === 0 && !isWhole)) return UNFRAMED;
     if (words[0] === undefined) return null;
-    const command = this.find(words[0]) ?? UNKNOWN_COMMAND;
+    const command = this.find(words[0]);
+    if (!command || command.isSubcommand) return UNKNOWN_COMMAND;
     if (!command.hasSubcommands) return command;
     const subcommand = requestWords(frame, 2)?.[1];
     if (subcommand === undefined) return isWhole ? command : UNFRAMED;

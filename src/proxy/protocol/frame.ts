@@ -57,10 +57,16 @@ export function isNull(reply: Frame): boolean {
 /** The first words of a request. Null for an inline request that Redis might split in another way. */
 export function requestWords(frame: Frame, count = Infinity): Word[] | null {
   if (frame.chunk[frame.start] === ARRAY) return elementsOf(frame, count);
-  const line = frame.chunk.toString('utf8', frame.start, frame.end).replace(/^[ \t]+|\r?\n$/g, '');
-  if (/[\0\v\f\r]/.test(line)) return null;
-  const words = splitWords(line.trimEnd()) ?? null;
-  return words && words.slice(0, count).map((word) => Buffer.from(word).toString('latin1'));
+  const line = textOf(frame).replace(/\r?\n$/, '');
+  // `splitWords` would read an escaped byte above 127 as UTF-8.
+  if (/[\0\v\f\r]|\\x[89a-fA-F]/.test(line)) return null;
+  return splitWords(withoutBlanksAtEnd(line))?.slice(0, count) ?? null;
+}
+
+function withoutBlanksAtEnd(line: string): string {
+  let end = line.length;
+  while (line[end - 1] === ' ' || line[end - 1] === '\t') end--;
+  return line.slice(0, end);
 }
 
 /** The first elements of an array or a push, as far as the frame has them. A number gives its digits, and a null ''. */

@@ -82,12 +82,13 @@ export class RequestScanner implements Scanner {
   }
 }
 
-type ReplyType = 'line' | 'string' | 'list' | 'map' | 'attribute';
+type ReplyType = 'line' | 'string' | 'list' | 'push' | 'map' | 'attribute';
 
 const MARKS: Readonly<Record<ReplyType, string>> = {
   line: '+-:_,#(',
   string: '$!=',
-  list: '*~>',
+  list: '*~',
+  push: '>',
   map: '%',
   attribute: '|',
 };
@@ -106,6 +107,7 @@ export class ReplyScanner implements Scanner {
   private valuesLeft = 1;
   /** The type of the value whose first line is being read. */
   private type: ReplyType | undefined;
+  private isFirstValue = true;
   private skip = 0;
   private size = 0;
   private isNull = false;
@@ -121,6 +123,7 @@ export class ReplyScanner implements Scanner {
       }
       if (this.valuesLeft === 0) {
         this.valuesLeft = 1;
+        this.isFirstValue = true;
         return at;
       }
       if (at === length) return INCOMPLETE;
@@ -141,9 +144,10 @@ export class ReplyScanner implements Scanner {
   private endLine(): void {
     const type = this.isNull ? 'line' : this.type;
     this.skip = type === 'string' ? 1 + this.size + 2 : 1;
-    // An attribute only precedes a value.
-    if (type !== 'attribute') this.valuesLeft--;
-    if (type === 'list') this.valuesLeft += this.size;
+    // An attribute only precedes a value. So does a push inside a reply, where Redis 6.2 may put one.
+    if (type !== 'attribute' && (type !== 'push' || this.isFirstValue)) this.valuesLeft--;
+    this.isFirstValue = false;
+    if (type === 'list' || type === 'push') this.valuesLeft += this.size;
     else if (type === 'map' || type === 'attribute') this.valuesLeft += 2 * this.size;
     this.type = undefined;
     this.size = 0;

@@ -58,9 +58,9 @@ describe('a move', () => {
     const talk = new Talk();
     talk.ask('BLPOP jobs 10');
     talk.nowMs = 4000;
-    expect(talk.move('untouched')).toBe(encode('BLPOP jobs 6'));
+    expect(talk.move('handover', true)).toBe(encode('BLPOP jobs 6'));
     talk.nowMs = 7500;
-    expect(talk.move('untouched')).toBe(encode('BLPOP jobs 2.5'));
+    expect(talk.move('handover', true)).toBe(encode('BLPOP jobs 2.5'));
   });
 
   test('does not send CLIENT CACHING once tracking is off', () => {

@@ -2,11 +2,11 @@ import { expect, test } from 'vitest';
 import { GroupView, isSamePrimary } from '../../../src/proxy/group/group-view.ts';
 
 const T = 1000;
-const WRITABLE = { state: 'writable', confirmations: 1, handover: null };
+const WRITABLE = { state: 'writable', hasLease: true, confirmations: 1, handover: null };
 
 function newsOf(epoch, more = {}) {
   const primary = { host: `redis-${epoch}`, port: 6379, runId: `run-${epoch}`, epoch };
-  return { groupId: 'group', stamp: [epoch, 0, epoch, 0], timeoutMs: T, primary, own: null, ...more };
+  return { groupId: 'group', stamp: [epoch, 0, epoch, 0], timeoutMs: T, confirmations: 1, primary, own: null, ...more };
 }
 
 function viewOf(...heard) {
@@ -33,16 +33,21 @@ test("the primary's agent counts even with an older record of its epoch, and onl
   expect([view.news, view.own]).toEqual([renewed, null]);
 });
 
+test('an agent with an older record cannot lower the number of confirmations', () => {
+  const view = viewOf(newsOf(1, { stamp: [1, 5, 1, 0] }), newsOf(1, { own: { ...WRITABLE, confirmations: 0 } }));
+  expect(view.own.confirmations).toBe(1);
+});
+
 test.each([
   ['an older record', newsOf(1)],
   ['a group that was founded again', newsOf(9, { groupId: 'other' })],
-])('%s is believed only from a writable primary, after 2 T without the newest', (_name, other) => {
+])('%s is believed only from a primary with a lease, after 2 T without the newest', (_name, other) => {
   const view = viewOf(newsOf(5));
   const believes = (heard, nowMs) => (view.update(heard, nowMs), view.news.primary.epoch);
   const serving = { ...other, own: WRITABLE };
   expect(believes([newsOf(5), serving], 10 * T)).toBe(5);
   expect(believes([serving], 12 * T)).toBe(5);
-  expect(believes([other, { ...other, own: { ...WRITABLE, state: 'fenced' } }], 13 * T)).toBe(5);
+  expect(believes([other, { ...other, own: { ...WRITABLE, state: 'fenced', hasLease: false } }], 13 * T)).toBe(5);
   expect(believes([serving], 13 * T)).toBe(other.primary.epoch);
   expect(view.own).toEqual(WRITABLE);
 });

@@ -77,8 +77,8 @@ export class Talk {
     return this.advance();
   }
 
-  move(how = 'failure') {
-    this.obstacle ??= this.conversation.disconnect(how);
+  move(how = 'failure', isUntouched = false) {
+    this.obstacle ??= this.conversation.disconnect(how, isUntouched);
     if (this.obstacle) return '';
     this.conversation.connect((this.out = new Batch()));
     return this.advance();

@@ -1,0 +1,76 @@
+/**
+ * Sockets read into one shared buffer, and what has arrived is copied out, into recycled memory if it is large. Node's
+ * default is a new buffer for each read. With values of 100 kB, that halves the throughput and adds 50 MiB of garbage.
+ */
+import { Socket, type OnReadOpts, type SocketConstructorOpts } from 'node:net';
+import { TLSSocket } from 'node:tls';
+
+const shared = Buffer.allocUnsafeSlow(256 * 1024);
+/** Blocks come in powers of two from this size on. Smaller chunks come from Node's own pool. */
+const SMALLEST_BLOCK_BYTES = 4096;
+const MAX_FREE_BYTES = 16 * 1024 * 1024;
+/** A stream that never comes to rest leaves its further blocks to the garbage collector. */
+const MAX_LENT_BLOCKS = 32;
+
+/** By size. */
+const free = new Map<number, Buffer[]>();
+let freeBytes = 0;
+
+/** One direction of one client's traffic. */
+export class Reader {
+  private readonly lent: Buffer[] = [];
+
+  constructor(readonly onData: (chunk: Buffer) => void) {}
+
+  get hasLentBlocks(): boolean {
+    return this.lent.length > 0;
+  }
+
+  /** The `onread` option of a socket. */
+  get option(): OnReadOpts {
+    const callback = (bytes: number): boolean => {
+      this.onData(this.copyOut(bytes));
+      return true;
+    };
+    return { buffer: shared, callback };
+  }
+
+  /**
+   * Gives the socket to use in place of one that has just been accepted. A server has no `onread` option, so the
+   * connection is moved into a new Socket, as node:child_process does. A TLS socket is read as a stream.
+   */
+  adopt(accepted: Socket): Socket {
+    if (accepted instanceof TLSSocket) return accepted.on('data', this.onData);
+    const owner = accepted as Socket & { _handle: unknown };
+    const handle = owner._handle;
+    owner._handle = null;
+    accepted.destroy();
+    return new Socket({ handle, allowHalfOpen: true, onread: this.option } as SocketConstructorOpts);
+  }
+
+  /** Other clients' bytes will overwrite every chunk so far. So no frame and no unfinished write may point into one. */
+  recycle(): void {
+    for (const block of this.lent.splice(0)) {
+      if (freeBytes + block.length > MAX_FREE_BYTES) continue;
+      const sameSize = free.get(block.length) ?? [];
+      free.set(block.length, sameSize);
+      sameSize.push(block);
+      freeBytes += block.length;
+    }
+  }
+
+  private copyOut(bytes: number): Buffer {
+    const chunk = bytes < SMALLEST_BLOCK_BYTES ? Buffer.allocUnsafe(bytes) : this.borrow(bytes).subarray(0, bytes);
+    shared.copy(chunk, 0, 0, bytes);
+    return chunk;
+  }
+
+  private borrow(bytes: number): Buffer {
+    const size = 2 ** Math.ceil(Math.log2(bytes));
+    const used = free.get(size)?.pop();
+    if (used) freeBytes -= size;
+    const block = used ?? Buffer.allocUnsafeSlow(size);
+    if (this.lent.length < MAX_LENT_BLOCKS) this.lent.push(block);
+    return block;
+  }
+}
