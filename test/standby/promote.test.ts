@@ -61,7 +61,7 @@ move('a proxy serves reads from a standby, and writes once that is promoted', as
   const proxy = await group.startProxy();
   const client = await wireTo(proxy);
   expect(await client.ask('EVAL', 'return redis.call("get", "key")', '0')).toBe('1');
-  expect(await client.ask('INCR', 'key')).toMatch(/^-READONLY/);
+  await expect(proxy.redis('INCR', 'key')).rejects.toThrow(/^READONLY/);
   expect(await proxy.metric('proxy_unconfirmed')).toBe(0);
 
   await succeed(group, 'promote');
