@@ -81,7 +81,7 @@ export class ConnectionState {
     if (!transaction) return isError(reply) ? this.onFailure(name, reply) : this.onSuccess(request);
     if (name === 'exec' && !isError(reply)) {
       const hasRun = !isNull(reply) && !request.standInReply;
-      if (hasRun) for (const queued of transaction.queued) this.onSuccess(queued);
+      if (hasRun) for (const queued of transaction.settingsMade(reply)) this.onSuccess(queued);
       this.endTransaction();
     } else if (textOf(reply, 7) === '+QUEUED') {
       transaction.onQueued(request);

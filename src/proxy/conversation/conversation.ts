@@ -1,6 +1,6 @@
 import type { SharedMemory } from '../memory/shared-memory.ts';
 import type { Batch } from '../protocol/batch.ts';
-import { CONTINUATION, SCANS, UNFRAMED, WAITS, type CommandTable } from '../protocol/commands.ts';
+import { CONTINUATION, SCANS, UNFRAMED, UNKNOWN_COMMAND, WAITS, type CommandTable } from '../protocol/commands.ts';
 import { requestFrame, textFrame, type Frame } from '../protocol/frame.ts';
 import { Framer, type KeepLimit, type Part } from '../protocol/framer.ts';
 import { RequestScanner } from '../protocol/scanners.ts';
@@ -84,6 +84,7 @@ export class Conversation {
 
   /** Begins the exchange on a new connection, with the commands that restore the connection's state. */
   connect(out: Batch): Exchange {
+    for (const request of this.waiting.list()) if (request.command === UNKNOWN_COMMAND) this.lookUpAgain(request);
     return (this.exchange = new Exchange(this.state, this.around, this.deliver, out));
   }
 
@@ -169,9 +170,20 @@ export class Conversation {
     if (endsFraming(request)) this.framer.stopFraming();
   }
 
-  /** Redis answers neither a replica's ACK nor a MONITOR from a connection that is one already. */
+  /** A request may have come before any primary had told of its commands. */
+  private lookUpAgain(request: ClientRequest): void {
+    const command = request.frame && this.around.commands.commandOf(request.frame, request.isWhole);
+    if (command && command !== UNFRAMED) request.command = command;
+    if (asksForJob(request)) this.isWorker = true;
+  }
+
+  /**
+   * Redis answers neither a replica's ACK nor a MONITOR from a connection that is one already. What it makes of an odd
+   * CLIENT REPLY depends on its release.
+   */
   private mayGetNoReply(request: ClientRequest): boolean {
     const { name } = request.command;
+    if (name === 'client|reply') return request.isOddlyWritten;
     if (name === 'monitor') return this.hasAskedToMonitor;
     return name === 'replconf' && request.words().some((word) => /ack$/i.test(word));
   }
@@ -210,7 +222,7 @@ export class Conversation {
       const isOverdue = waitedMs > NEGLIGIBLE_MS && !exchange.firstUnanswered;
       return isOverdue ? withTimeLeft(name, request.words(), waitedMs) : null;
     }
-    const translated = this.around.memory.translate(request);
+    const translated = this.around.memory.translate(request, exchange);
     // A stale cursor is known as such only once, and the request may have to be sent again.
     if (translated && SCANS.has(name)) request.frame = translated;
     return translated;

@@ -24,8 +24,8 @@ export interface ExchangeRules {
 }
 
 const CLIENT_ID = requestFrame(['CLIENT', 'ID']);
-/** With this many times the keep limit unanswered, even counting the requests takes too much memory. */
-const UNFRAMED_FACTOR = 16;
+/** Above this, even counting the unanswered requests takes too much memory. */
+const MAX_UNANSWERED_BYTES = 16 * 1024 * 1024;
 /** Inside EXEC's reply, these change the protocol or give a number of values that its header does not count. */
 const BREAK_EXEC = new Set([...SUBSCRIPTION_COMMANDS, 'hello', 'monitor']);
 
@@ -153,8 +153,7 @@ export class Exchange {
   private countOnly(request: ClientRequest): void {
     const { unanswered } = this;
     const { last } = unanswered;
-    const isTooMuch = unanswered.heldBytes > UNFRAMED_FACTOR * this.rules.limit.keepBytes;
-    if (isTooMuch && !this.state.hasHiddenReplies) return this.stopFraming(request);
+    if (unanswered.heldBytes > MAX_UNANSWERED_BYTES && !this.state.hasHiddenReplies) return this.stopFraming(request);
     if (request.command.isForConnection) return unanswered.push(request);
     request.frame = null;
     if (!last || last.frame) return unanswered.push(request);
@@ -217,7 +216,7 @@ export class Exchange {
 
   private remember(request: ClientRequest, reply: Frame): void {
     const { state, rules } = this;
-    rules.memory.onReply(request, reply);
+    rules.memory.onReply(request, reply, this);
     const id = request.command.name === 'client|id' ? idIn(reply) : undefined;
     if (id === undefined) return;
     if (state.clientId) rules.memory.clientIds.remove(state.clientId);

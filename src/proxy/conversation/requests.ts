@@ -1,5 +1,5 @@
 import type { CommandFacts } from '../protocol/commands.ts';
-import { requestWords, sizeOf, type Frame, type Word } from '../protocol/frame.ts';
+import { requestFrame, requestWords, sizeOf, textOf, type Frame, type Word } from '../protocol/frame.ts';
 import { OVERHEAD_BYTES } from '../protocol/framer.ts';
 
 /** A request on its way to Redis, or sent and not yet answered. */
@@ -24,6 +24,12 @@ export class ClientRequest {
   /** The first words. There are none if the request was not kept. */
   words(count?: number): Word[] {
     return (this.frame && requestWords(this.frame, count)) ?? [];
+  }
+
+  /** The request has a zero byte, or is an array with a wrong line end. */
+  get isOddlyWritten(): boolean {
+    const text = this.frame ? textOf(this.frame) : '';
+    return text.includes('\0') || (text.startsWith('*') && text !== textOf(requestFrame(this.words())));
   }
 
   get heldBytes(): number {

@@ -27,8 +27,11 @@ class Counts extends Map<string, number> {
 export class Cursors {
   private readonly current = new Counts();
   private readonly stale = new Counts();
+  /** By connection to Redis. A new scan that is given the same cursor as a stale one must not start again in its place. */
+  private readonly lastGiven = new WeakMap<object, string>();
 
-  onScanned(words: readonly Word[], next: Word): void {
+  onScanned(words: readonly Word[], next: Word, connection: object): void {
+    this.lastGiven.set(connection, idOf(words, next));
     this.current.take(idOf(words, words[cursorIndex(words)]));
     if (next !== '0') this.current.add(idOf(words, next));
   }
@@ -39,9 +42,10 @@ export class Cursors {
   }
 
   /** The same scan from its start, if its cursor came from an earlier primary. */
-  restartIfStale(words: readonly Word[]): Word[] | null {
+  restartIfStale(words: readonly Word[], connection: object): Word[] | null {
     const index = cursorIndex(words);
-    return this.stale.take(idOf(words, words[index])) ? words.with(index, '0') : null;
+    const id = idOf(words, words[index]);
+    return this.lastGiven.get(connection) !== id && this.stale.take(id) ? words.with(index, '0') : null;
   }
 }
 

@@ -15,7 +15,7 @@ export class SharedMemory {
   readonly cursors = new Cursors();
   readonly clientIds = new ClientIds();
 
-  onReply(request: Asked, reply: Frame): void {
+  onReply(request: Asked, reply: Frame, connection: object): void {
     const { name } = request.command;
     if (name === 'evalsha' || name === 'evalsha_ro') return this.scripts.noteUse(request.words(2)[1] ?? '');
     // Redis keeps a script that fails as it runs. A client that may not run scripts must not get one loaded.
@@ -24,14 +24,14 @@ export class SharedMemory {
     const body = isScript ? request.words(2)[1] : name === 'script|load' ? request.words(3)[2] : undefined;
     if (body !== undefined) this.scripts.add(body);
     else if (name === 'script|flush') this.scripts.clear();
-    else if (SCANS.has(name)) this.cursors.onScanned(request.words(3), elementsOf(reply, 1)[0] ?? '0');
+    else if (SCANS.has(name)) this.cursors.onScanned(request.words(3), elementsOf(reply, 1)[0] ?? '0', connection);
   }
 
   /** The request as the present primary must get it, if that differs. */
-  translate(request: Asked): Frame | null {
+  translate(request: Asked, connection: object): Frame | null {
     const { name } = request.command;
     let words: Word[] | null = null;
-    if (SCANS.has(name)) words = this.cursors.restartIfStale(request.words());
+    if (SCANS.has(name)) words = this.cursors.restartIfStale(request.words(), connection);
     else if (name === 'client|kill' || name === 'client|unblock') words = this.clientIds.translate(request.words());
     return words && requestFrame(words);
   }

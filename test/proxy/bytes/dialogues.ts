@@ -156,8 +156,14 @@ export const OTHERS = {
     );
     await a.sayBytes('client "reply" skip\nINCR n\nINCR n\nECHO a\rb\n\vPING\f\nINCR n\n');
   },
+  'an inline command with a space of Unicode': (a) => a.sayBytes('\xc2\xa0\r\nSUBSCRIBE a \xe2\x80\x83\r\n'),
+  'a command with the name of a subcommand': (a) => a.say('client|reply x off'),
   'empty requests': (a) => a.sayBytes(`*0\r\n${encode('INCR n')}*-1\r\n${encode('INCR n')}`),
   'an empty request after CLIENT REPLY SKIP': (a) => a.sayBytes('CLIENT REPLY SKIP\n\nINCR n\n'),
+  'CLIENT REPLY with a wrong line end, or a zero byte': async (a, b) => {
+    await a.end(`${encode('CLIENT REPLY SKIP').slice(0, -1)}?${encode('INCR n', 'INCR n')}`);
+    await b.end(encode('CLIENT REPLY SKIP\0x', 'INCR n', 'INCR n'));
+  },
   'a request that comes byte by byte': async (a) => {
     a.wire.socket.setNoDelay(true);
     for (const byte of `${encode('SET k v')}GET k\r\n`)
@@ -202,15 +208,7 @@ export const OTHERS = {
     await hello(a, 3);
     const types = 'string integer double bignum null array set map attrib push verbatim true false'.split(' ');
     const commands = types.map((type) => `DEBUG PROTOCOL ${type}`);
-    await a.say(
-      ...commands,
-      'MULTI',
-      ...commands.slice(0, 9),
-      'EXEC',
-      'CLIENT REPLY SKIP',
-      'DEBUG PROTOCOL attrib',
-      'INCR n',
-    );
+    await a.say(...commands, 'MULTI', ...commands, 'EXEC', 'CLIENT REPLY SKIP', 'DEBUG PROTOCOL attrib', 'INCR n');
   },
   'client tracking': async (a, b, c) => {
     await Promise.all([hello(a, 3), hello(c, 3)]);

@@ -36,7 +36,7 @@ const requests = fc.constantFrom(...EITHER).chain((more) => {
   );
 });
 
-const NOISE = [...'\r\n\0\t\v "\'\\*$-+019x\xff', '', '\r\n', '*0\r\n', '*-1\r\n'];
+const NOISE = [...'\r\n\0\t\v "\'\\*$-+019x\xff', '', '\r\n', '*0\r\n', '*-1\r\n', '\xc2\xa0'];
 const mutation = fc.record({ at: fc.nat(), removed: fc.nat(2), added: fc.constantFrom(...NOISE) });
 
 function mutate(text, { at, removed, added }) {

@@ -53,24 +53,24 @@ describe('the scripts', () => {
 describe('the cursors', () => {
   test('start a scan again once for each scan that a move has cut', () => {
     const cursors = new Cursors();
-    for (const words of ['SCAN 0', 'SCAN 0', 'HSCAN h 0']) cursors.onScanned(words.split(' '), '17');
-    cursors.onScanned(['SSCAN', 'ended', '0'], '17');
-    cursors.onScanned(['SSCAN', 'ended', '17'], '0');
-    expect(cursors.restartIfStale(['SCAN', '17'])).toBeNull();
+    for (const words of ['SCAN 0', 'SCAN 0', 'HSCAN h 0']) cursors.onScanned(words.split(' '), '17', {});
+    cursors.onScanned(['SSCAN', 'ended', '0'], '17', {});
+    cursors.onScanned(['SSCAN', 'ended', '17'], '0', {});
+    expect(cursors.restartIfStale(['SCAN', '17'], {})).toBeNull();
     cursors.onMove();
     cursors.onMove();
     const asked = ['SSCAN ended 17', 'HSCAN other 17', 'HSCAN h 17', 'scan 17 COUNT 17', 'SCAN 17', 'SCAN 17'];
-    const restarts = asked.map((words) => cursors.restartIfStale(words.split(' '))?.join(' '));
+    const restarts = asked.map((words) => cursors.restartIfStale(words.split(' '), {})?.join(' '));
     expect(restarts).toEqual([undefined, undefined, 'HSCAN h 0', 'scan 0 COUNT 17', 'SCAN 0', undefined]);
   });
 
   test('are at most 10,000 across moves, and the oldest make room', () => {
     const cursors = new Cursors();
     for (let n = 1; n <= 25_000; n++) {
-      cursors.onScanned(['SCAN', '0'], String(n));
+      cursors.onScanned(['SCAN', '0'], String(n), {});
       if (n % 12_500 === 0) cursors.onMove();
     }
-    const isStale = (n) => cursors.restartIfStale(['SCAN', String(n)]) !== null;
+    const isStale = (n) => cursors.restartIfStale(['SCAN', String(n)], {}) !== null;
     expect([1, 12_500, 15_000, 15_001, 25_000].filter(isStale)).toEqual([15_001, 25_000]);
   });
 });

@@ -42,19 +42,22 @@ export class Talk {
   obstacle = null;
   gate = 'everything';
   nowMs = 0;
-  memory = new SharedMemory();
+  /** The chunks from each side that a frame may still point into. */
+  private readonly chunks = { client: [], redis: [] };
 
-  constructor(keepBytes = 1024 * 1024) {
-    const around = {
+  constructor(keepBytes = 1024 * 1024, shared = {}) {
+    this.around = {
       commands,
-      memory: this.memory,
+      memory: new SharedMemory(),
       limit: { keepBytes },
       counts: { commands: 0, resent: 0, timedOut: 0 },
       confirmsWrites: true,
       withheld: 'nothing',
       isWorthRetrying: () => true,
+      ...shared,
     };
-    this.conversation = new Conversation(around, (reply, isWrite) => {
+    this.memory = this.around.memory;
+    this.conversation = new Conversation(this.around, (reply, isWrite) => {
       const text = bytesOf(reply);
       this.heard += text;
       this.marked += isWrite ? text : ' '.repeat(text.length);
@@ -64,7 +67,7 @@ export class Talk {
 
   /** Like `fromRedis` and `move`, it gives what Redis is sent in consequence. */
   fromClient(bytes) {
-    this.conversation.onClientData(bufferOf(bytes), this.nowMs);
+    this.conversation.onClientData(this.lend('client', bytes), this.nowMs);
     return this.advance();
   }
 
@@ -73,7 +76,7 @@ export class Talk {
   }
 
   fromRedis(bytes) {
-    this.conversation.exchange.onRedisData(bufferOf(bytes), this.nowMs);
+    this.conversation.exchange.onRedisData(this.lend('redis', bytes), this.nowMs);
     return this.advance();
   }
 
@@ -86,6 +89,15 @@ export class Talk {
 
   private advance() {
     this.obstacle ??= this.conversation.send(this.gate, this.nowMs);
-    return drain(this.out);
+    const sent = drain(this.out);
+    // The proxy recycles chunks, so whatever is kept for longer must be a copy.
+    if (!this.conversation.holdsRequests) for (const chunk of this.chunks.client.splice(0)) chunk.fill('?');
+    if (!this.conversation.exchange?.holdsReplies) for (const chunk of this.chunks.redis.splice(0)) chunk.fill('?');
+    return sent;
+  }
+
+  private lend(side, bytes) {
+    this.chunks[side].push(bufferOf(bytes));
+    return this.chunks[side].at(-1);
   }
 }
