@@ -1,6 +1,7 @@
 // The application suite by a proxy's address. Each function gives a trial for each round, whose figures are named like
 // "switchover RQ: lost".
 import { setTimeout as sleep } from 'node:timers/promises';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { Writer } from '../../src/tools/lab/writer.ts';
 import { APPLICATIONS } from '../applications/catalog.ts';
 import { ClientHost } from '../applications/client-host.ts';
@@ -28,8 +29,6 @@ export const SILENCES = {
   lost: { title: 'Host lost', run: (rig, old, clients) => loseHost(rig.group, old, clients) },
   frozen: { title: 'Host frozen', run: (_rig, old) => old.freeze() },
 };
-
-const CRASH = { crash: { run: (rig, old) => rig.crash(old) } };
 
 const newTrials = ({ rounds = ROUNDS }) => Array.from({ length: rounds }, () => ({}));
 
@@ -65,38 +64,58 @@ async function withProxyHosts(rig, count, work) {
   }
 }
 
-/** One move, beside a writer that is connected to every member and so sees the election's own outage. */
-async function timeMove(rig, clients, trial, [event, { run }]) {
-  const old = await rig.ready();
+/** Begins a count on a group at full strength, and gives its primary. */
+async function begin(rig, clients) {
+  const primary = await rig.ready();
   await clients.suite.begin();
   await clients.takeClosedCount();
-  const writer = new Writer({ targets: () => rig.members, intervalMs: CLOSE.writePauseMs });
-  try {
-    await writer.progress();
-    await sleep(100 + 200 * Math.random());
-    await run(rig, old);
-    await writer.progress();
-    const primary = await rig.publishedPrimary();
-    const { outageMs } = await writer.audit(primary);
-    await record(trial, event, clients.suite, primary, async () => ({
-      outageMs,
-      closed: await clients.takeClosedCount(),
-    }));
-  } finally {
-    await writer.stop();
+  return primary;
+}
+
+const someMoment = () => sleep(100 + 200 * Math.random());
+
+/** Each move has a writer beside it that is connected to every member, and so sees the election's own outage. */
+async function timeMoves(rig, clients, trial) {
+  for (const [event, { run }] of Object.entries(PLANNED_MOVES)) {
+    const old = await begin(rig, clients);
+    const writer = new Writer({ targets: () => rig.members, intervalMs: CLOSE.writePauseMs });
+    try {
+      await writer.progress();
+      await someMoment();
+      await run(rig, old);
+      await writer.progress();
+      const primary = await waitFor('the primary', () => rig.publishedPrimary());
+      const { outageMs } = await writer.audit(primary);
+      await record(trial, event, clients.suite, primary, async () => ({
+        outageMs,
+        closed: await clients.takeClosedCount(),
+      }));
+    } finally {
+      await writer.stop();
+    }
   }
 }
 
+async function timeCrash(rig, clients, trial) {
+  const old = await begin(rig, clients);
+  await someMoment();
+  rig.crash(old);
+  // Asking the members for their status would slow the failover that is being timed.
+  await sleep(500);
+  await record(trial, 'crash', clients.suite, await rig.successor(old), async () => ({
+    closed: await clients.takeClosedCount(),
+  }));
+}
+
 /** Only one library runs at a time, so that it can write closely and still leave the processors room. */
-async function oneByOne(rig, events, options) {
+async function oneByOne(rig, time, options) {
   const trials = newTrials(options);
   await withProxyHosts(rig, 1, async (clients) => {
     for (const library of options.libraries ?? Object.keys(APPLICATIONS)) {
       const suite = await startSuite(rig, clients, options, { libraries: [library] });
       suite.setPace(CLOSE);
       await sleep(WARM_UP_MS);
-      for (const trial of trials)
-        for (const event of Object.entries(events)) await timeMove(rig, clients, trial, event);
+      for (const trial of trials) await time(rig, clients, trial);
       suite.stop();
     }
   });
@@ -104,7 +123,7 @@ async function oneByOne(rig, events, options) {
 }
 
 export function plannedMoves([rig], options) {
-  return oneByOne(rig, PLANNED_MOVES, options);
+  return oneByOne(rig, timeMoves, options);
 }
 
 /** Under Sentinel a stall takes seconds, so all libraries can run at once. */
@@ -127,7 +146,7 @@ async function crashesUnderSentinel(rig, options) {
 }
 
 export function crashes([rig], options) {
-  return rig instanceof SentinelRig ? crashesUnderSentinel(rig, options) : oneByOne(rig, CRASH, options);
+  return rig instanceof SentinelRig ? crashesUnderSentinel(rig, options) : oneByOne(rig, timeCrash, options);
 }
 
 export async function silences([rig], options) {
