@@ -7,7 +7,7 @@ import type { Endpoint } from '../core/model/redis.ts';
 import type { CloseReason } from './clients/session.ts';
 import type { Agents } from './group/agents.ts';
 import type { Primary } from './group/primary.ts';
-import type { Route } from './group/route.ts';
+import type { PrimaryRoute } from './group/route.ts';
 
 const WHY_CLOSED: Readonly<Record<CloseReason, string>> = {
   'unknown-outcome': 'it is not known whether a write ran, or was kept',
@@ -27,7 +27,7 @@ export class ProxyLog {
 
   constructor(
     private readonly log: Logger,
-    private readonly route: Route,
+    private readonly route: PrimaryRoute,
     private readonly agents: Pick<Agents, 'heard' | 'unresolved'>,
   ) {}
 

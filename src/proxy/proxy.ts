@@ -15,7 +15,7 @@ import { Agents } from './group/agents.ts';
 import { Barrier } from './group/barrier.ts';
 import { HandoverAnswer } from './group/handover-answer.ts';
 import type { MoveKind, Primary } from './group/primary.ts';
-import { Route } from './group/route.ts';
+import { PrimaryRoute } from './group/route.ts';
 import { SharedMemory } from './memory/shared-memory.ts';
 import { CommandTable } from './protocol/commands.ts';
 import { ProxyLog } from './proxy-log.ts';
@@ -33,7 +33,7 @@ export class RedisProxy implements SessionContext {
   readonly counts = { commands: 0, resent: 0, timedOut: 0, refused: 0 };
   readonly moves = new Tally();
   readonly closings = new Tally();
-  readonly route: Route;
+  readonly route: PrimaryRoute;
   readonly barrier: Barrier;
   readonly agents: Agents;
   withheld: Withheld = 'nothing';
@@ -52,7 +52,7 @@ export class RedisProxy implements SessionContext {
     log: Logger,
   ) {
     const keyring = keyringOf(settings);
-    this.route = new Route({
+    this.route = new PrimaryRoute({
       settings,
       keyring,
       prepare: (control) => this.prepare(control),

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:net';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { HttpServer } from '../adapters/http/server.ts';
 import { withTls } from '../adapters/http/tls-listener.ts';
 import { formatAddress, isLoopback, parseAddress } from '../base/address.ts';
@@ -14,15 +15,21 @@ import { openLog } from '../config/open-log.ts';
 import { fields, type Settings } from '../config/schema.ts';
 import { listenAddressOf } from '../config/sections/proxy.ts';
 import type { Endpoint } from '../core/model/redis.ts';
-import { KEEPALIVE_MS } from './clients/upstream.ts';
+import { KEEPALIVE_MS } from './clients/redis-socket.ts';
 import { windDown } from './clients/wind-down.ts';
 import { proxyMetrics } from './metrics.ts';
 import { RedisProxy } from './proxy.ts';
 
 /** The kernel lowers this to its own limit. Many clients may connect at once, as after another proxy's stop. */
 const LISTEN_BACKLOG = 4096;
+/**
+ * These keep V8's heaps from growing under load, for the figures in docs/benchmarks.md. V8 reads them as it runs, so
+ * unlike the agent's flags they need no restart of Node.
+ */
+const MEMORY_FLAGS = '--optimize-for-size --semi-space-growth-factor=1';
 
 export async function runProxy(settings: Settings): Promise<never> {
+  setFlagsFromString(MEMORY_FLAGS);
   const log = openLog(settings);
   // There is nothing to reload: the files of passwords and certificates are watched.
   process.on('SIGHUP', () => {});

@@ -7,7 +7,7 @@ import type { TurnScheduler, Schedulable } from './turn-scheduler.ts';
 import { encode, error, isPush, type SentinelReply } from './reply.ts';
 import { parseRequest } from './request.ts';
 import { isDeferred, type DeferredReply, type ClientSession, type PortStats } from './session.ts';
-import { Subscriptions } from './subscriptions.ts';
+import { SentinelSubscriptions } from './subscriptions.ts';
 
 /** A subscriber is dropped when more events than this are queued for it, beyond what the kernel has buffered. */
 export const MAX_UNSENT_EVENTS = 256;
@@ -53,7 +53,7 @@ export class SentinelClient implements Schedulable {
       address: formatAddress(socket.remoteAddress ?? '?', socket.remotePort ?? 0),
       localAddress: formatAddress(socket.localAddress ?? '?', socket.localPort ?? 0),
       openedAtMs: performance.now(),
-      subscriptions: new Subscriptions(),
+      subscriptions: new SentinelSubscriptions(),
       activeAtMs: performance.now(),
       lastCommand: null,
       protocol: 2,

@@ -1,5 +1,5 @@
 import type { RespVersion, SentinelReply } from './reply.ts';
-import type { Subscriptions } from './subscriptions.ts';
+import type { SentinelSubscriptions } from './subscriptions.ts';
 
 /** The state of one connection, which commands read and change. */
 export interface ClientSession {
@@ -7,7 +7,7 @@ export interface ClientSession {
   readonly address: string;
   readonly localAddress: string;
   readonly openedAtMs: number;
-  readonly subscriptions: Subscriptions;
+  readonly subscriptions: SentinelSubscriptions;
   activeAtMs: number;
   /** Such as `client|list`. */
   lastCommand: string | null;

@@ -9,7 +9,7 @@ const MAX_NAME_BYTES = 128;
 type Kind = '' | 'p';
 
 /** One client's channels and patterns. */
-export class Subscriptions {
+export class SentinelSubscriptions {
   private readonly names = { '': new Set<string>(), p: new Set<string>() };
   private addedAtMs = -Infinity;
 

@@ -1,9 +1,9 @@
 import type { Conversation, Obstacle } from '../conversation/conversation.ts';
 import type { Gate } from '../conversation/verdicts.ts';
 import type { MoveKind } from '../group/primary.ts';
-import type { Route } from '../group/route.ts';
+import type { PrimaryRoute } from '../group/route.ts';
 import type { Batch } from '../protocol/batch.ts';
-import { Upstream, type UpstreamEvents } from './upstream.ts';
+import { RedisSocket, type RedisSocketEvents } from './redis-socket.ts';
 
 /** The session, as its side towards Redis sees it. */
 export interface ClientSide {
@@ -19,7 +19,7 @@ type Link =
   | { readonly kind: 'none' }
   /** An attempt has failed, and the next waits for a tick. */
   | { readonly kind: 'resting' }
-  | { readonly kind: 'up'; readonly upstream: Upstream }
+  | { readonly kind: 'up'; readonly socket: RedisSocket }
   /** Redis has closed the connection, and it is not known yet whether it has closed all others too. */
   | { readonly kind: 'cut' }
   /** It has, and all that it had written has arrived. The kind of move will show whether it can have run any more. */
@@ -33,20 +33,20 @@ type Link =
 const NO_BACKLOG_BYTES = 16 * 1024;
 
 /** Keeps one client's conversation connected to the primary, through as many connections as that takes. */
-export class RedisSide implements UpstreamEvents {
+export class RedisSide implements RedisSocketEvents {
   /** A request that is sent again has waited only from here on. */
   waitsFromMs = -Infinity;
   private link: Link = { kind: 'none' };
-  /** The upstream's count of bytes read, when Redis last had no reply to write. */
+  /** The socket's count of bytes read, when Redis last had no reply to write. */
   private bytesReadAtRest = 0;
 
   constructor(
     private readonly client: ClientSide,
-    private readonly route: Route,
+    private readonly route: PrimaryRoute,
   ) {}
 
-  get upstream(): Upstream | null {
-    return this.link.kind === 'up' ? this.link.upstream : null;
+  get socket(): RedisSocket | null {
+    return this.link.kind === 'up' ? this.link.socket : null;
   }
 
   get isUnconnected(): boolean {
@@ -56,20 +56,20 @@ export class RedisSide implements UpstreamEvents {
   /** A planned move would cut nothing short. A connection that can never be carried over is not waited for. */
   get isAtRest(): boolean {
     const { exchange } = this.client.conversation;
-    if (!this.upstream || exchange?.isUnframed) return true;
+    if (!this.socket || exchange?.isUnframed) return true;
     if (!exchange?.isRestored || !exchange.isBetweenFrames || this.isInLargeTransaction) return false;
     return !exchange.firstUnanswered || exchange.blockedBy !== null;
   }
 
   /** Call it when Redis is known to owe this connection no reply. */
   noteRest(): void {
-    this.bytesReadAtRest = this.upstream?.bytesRead ?? 0;
+    this.bytesReadAtRest = this.socket?.bytesRead ?? 0;
   }
 
   advance(): void {
     const { link, route } = this;
     const { conversation } = this.client;
-    if (link.kind === 'up') return this.send(link.upstream);
+    if (link.kind === 'up') return this.send(link.socket);
     // The same Redis serves again, so it was no handover.
     if (link.kind === 'awaiting the move' && route.gate !== 'nothing' && !route.isHandingOver)
       this.disconnect('failure');
@@ -81,7 +81,7 @@ export class RedisSide implements UpstreamEvents {
     const { gate, address } = this.route;
     // Redis refuses even to queue a write while it takes none.
     const isOpen = gate === 'everything' || (gate === 'reads' && !this.client.conversation.state.transaction);
-    if (address && isOpen) this.link = { kind: 'up', upstream: new Upstream(address, this) };
+    if (address && isOpen) this.link = { kind: 'up', socket: new RedisSocket(address, this) };
   }
 
   onMove(kind: MoveKind): void {
@@ -99,7 +99,7 @@ export class RedisSide implements UpstreamEvents {
       this.link = { kind: 'none' };
       return this.client.advance();
     }
-    if (!exchange?.firstUnanswered || exchange.blockedBy || !this.upstream?.isReading) return;
+    if (!exchange?.firstUnanswered || exchange.blockedBy || !this.socket?.isReading) return;
     const sinceMs = Math.max(exchange.firstUnanswered.arrivedAtMs, exchange.answeredAtMs, this.waitsFromMs);
     if (sinceMs >= this.route.silentAtMs || !this.route.isOverdue(sinceMs, nowMs)) return;
     this.disconnect('failure');
@@ -107,7 +107,7 @@ export class RedisSide implements UpstreamEvents {
   }
 
   close(): void {
-    this.upstream?.close();
+    this.socket?.close();
     this.link = { kind: 'closed' };
   }
 
@@ -135,7 +135,7 @@ export class RedisSide implements UpstreamEvents {
     if (!exchange) return this.disconnect('failure', { rests: true });
     if (state.hasQuit || (client.hasEnded && !firstWaiting)) return client.close();
 
-    const hasNoBacklog = (this.upstream?.bytesRead ?? 0) - this.bytesReadAtRest < NO_BACKLOG_BYTES;
+    const hasNoBacklog = (this.socket?.bytesRead ?? 0) - this.bytesReadAtRest < NO_BACKLOG_BYTES;
     const hasAllReplies = isClean && hasNoBacklog && exchange.isBetweenFrames;
     const cut: Link = (this.link = { kind: 'cut' });
     void route.isRedisStillThere().then((isThere) => {
@@ -154,7 +154,7 @@ export class RedisSide implements UpstreamEvents {
     return this.client.conversation.state.transaction?.isKept === false;
   }
 
-  private send(upstream: Upstream): void {
+  private send(socket: RedisSocket): void {
     const { client, route } = this;
     const { conversation } = client;
     if (!conversation.exchange) return;
@@ -164,8 +164,8 @@ export class RedisSide implements UpstreamEvents {
       const obstacle = conversation.send(gate, performance.now());
       if (obstacle) return client.close(obstacle);
     }
-    upstream.flush();
-    if (client.hasEnded && !conversation.firstWaiting) upstream.end();
+    socket.flush();
+    if (client.hasEnded && !conversation.firstWaiting) socket.end();
   }
 
   private disconnect(how: 'handover' | 'failure', { isUntouched = false, rests = false } = {}): void {
@@ -175,7 +175,7 @@ export class RedisSide implements UpstreamEvents {
     if (exchange?.firstUnanswered && exchange.outcome !== 'refused') {
       this.waitsFromMs = this.route.closedSinceMs ?? performance.now();
     }
-    this.upstream?.close();
+    this.socket?.close();
     this.link = { kind: rests ? 'resting' : 'none' };
     const obstacle = client.conversation.disconnect(how, isUntouched);
     if (obstacle) client.close(obstacle);

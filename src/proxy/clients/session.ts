@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { Conversation, type Surroundings } from '../conversation/conversation.ts';
 import type { Barrier } from '../group/barrier.ts';
 import type { MoveKind } from '../group/primary.ts';
-import type { Route } from '../group/route.ts';
+import type { PrimaryRoute } from '../group/route.ts';
 import { textFrame } from '../protocol/frame.ts';
 import { Reader } from './reader.ts';
 import { RedisSide, type ClientSide } from './redis-side.ts';
@@ -13,7 +13,7 @@ export const CLOSE_REASONS = ['unknown-outcome', 'unconfirmed', 'cannot-move', '
 export type CloseReason = (typeof CLOSE_REASONS)[number];
 
 export interface SessionContext extends Surroundings {
-  readonly route: Route;
+  readonly route: PrimaryRoute;
   readonly barrier: Barrier;
   /** How many bytes of replies may wait for one client before the proxy stops reading them from Redis. */
   readonly replyLimitBytes: number;
@@ -56,7 +56,7 @@ export class Session implements ClientSide {
   }
 
   get heldBytes(): number {
-    const inSockets = this.client.writableLength + (this.redis.upstream?.unsentBytes ?? 0);
+    const inSockets = this.client.writableLength + (this.redis.socket?.unsentBytes ?? 0);
     return this.conversation.heldBytes + this.replies.heldBytes + inSockets;
   }
 
@@ -131,7 +131,7 @@ export class Session implements ClientSide {
     const { firstWaiting, exchange } = this.conversation;
     const isOver = firstWaiting
       ? this.context.route.gate !== 'everything' && performance.now() - firstWaiting.arrivedAtMs > GIVING_UP_MS
-      : !(this.redis.upstream && exchange);
+      : !(this.redis.socket && exchange);
     if (isOver) this.close();
     else this.advance();
   }
@@ -139,23 +139,23 @@ export class Session implements ClientSide {
   /** A side that does not read slows only its own connection. */
   private applyBackpressure(): void {
     const { client, context } = this;
-    const { upstream } = this.redis;
-    const requestBytes = this.conversation.waitingBytes + (upstream?.isBackedUp ? upstream.unsentBytes : 0);
+    const { socket: redis } = this.redis;
+    const requestBytes = this.conversation.waitingBytes + (redis?.isBackedUp ? redis.unsentBytes : 0);
     const shouldRead = requestBytes <= context.limit.keepBytes;
     if (shouldRead && !this.isReading) client.resume();
     if (!shouldRead && this.isReading) client.pause();
     this.isReading = shouldRead;
     const replyBytes = this.replies.heldBytes + (client.writableNeedDrain ? client.writableLength : 0);
-    upstream?.setReading(replyBytes <= context.replyLimitBytes);
+    redis?.setReading(replyBytes <= context.replyLimitBytes);
   }
 
   /** What is kept for longer than a request and its reply last is always a copy. */
   private recycleChunks(): void {
     const { reader, conversation } = this;
-    const { upstream } = this.redis;
-    if (!upstream) return;
-    if (reader.hasLentBlocks && !conversation.holdsRequests && upstream.unsentBytes === 0) reader.recycle();
-    if (!upstream.reader.hasLentBlocks || conversation.exchange?.holdsReplies) return;
-    if (!this.hasHeldReplies && this.client.writableLength === 0) upstream.reader.recycle();
+    const { socket: redis } = this.redis;
+    if (!redis) return;
+    if (reader.hasLentBlocks && !conversation.holdsRequests && redis.unsentBytes === 0) reader.recycle();
+    if (!redis.reader.hasLentBlocks || conversation.exchange?.holdsReplies) return;
+    if (!this.hasHeldReplies && this.client.writableLength === 0) redis.reader.recycle();
   }
 }

@@ -54,7 +54,7 @@ export async function windDown({ sessions, withhold, unblock, timeoutMs }: WindD
  */
 async function closeWorkers(sessions: ReadonlySet<Session>, unblock: WindDownOptions['unblock']): Promise<void> {
   const blocked = [...sessions].filter(({ conversation }) => conversation.exchange?.blockedBy && conversation.isWorker);
-  if (blocked.length > 0) void unblock(blocked.flatMap(({ redis }) => redis.upstream?.localAddress ?? []));
+  if (blocked.length > 0) void unblock(blocked.flatMap(({ redis }) => redis.socket?.localAddress ?? []));
   await sleep(ACKNOWLEDGE_MS / 2);
   for (const session of sessions) {
     const { firstWaiting } = session.conversation;

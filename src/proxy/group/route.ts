@@ -18,7 +18,7 @@ export interface RouteOptions extends Pick<PrimaryOptions, 'keyring' | 'prepare'
 }
 
 /** Follows the group's primary, and says where clients' commands go and which of them may go now. */
-export class Route implements BarrierTarget {
+export class PrimaryRoute implements BarrierTarget {
   gate: Gate = 'nothing';
   /** Since when nothing passes the gate. Null while something does. */
   closedSinceMs: number | null = performance.now();

@@ -6,7 +6,7 @@ import type { RedisAddress } from '../group/primary.ts';
 import { Batch } from '../protocol/batch.ts';
 import { Reader } from './reader.ts';
 
-export interface UpstreamEvents {
+export interface RedisSocketEvents {
   onConnected(out: Batch): void;
   onData(chunk: Buffer): void;
   onDrained(): void;
@@ -19,7 +19,7 @@ const inTurn = pLimit(128);
 export const KEEPALIVE_MS = 60_000;
 
 /** One client's socket to Redis. It reports nothing once it is closed. */
-export class Upstream {
+export class RedisSocket {
   readonly reader = new Reader((chunk) => {
     this.bytesRead += chunk.length;
     if (!this.isClosed) this.events.onData(chunk);
@@ -32,7 +32,7 @@ export class Upstream {
 
   constructor(
     address: RedisAddress,
-    private readonly events: UpstreamEvents,
+    private readonly events: RedisSocketEvents,
   ) {
     void inTurn(() => this.open(address));
   }
