@@ -211,3 +211,62 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, group: g, member: a }
             exp_annotations: { summary: 'The certificate of a in g ends within a week.' }
+
+  - name: 'ProxyNoPrimary: not for an election, and only for the proxy that is cut off'
+    interval: 1m
+    input_series:
+      - { series: 'redis_autopilot_proxy_has_primary{group="g", proxy="p"}', values: 1 0 1 0x5 }
+      - { series: 'redis_autopilot_proxy_has_primary{group="g", proxy="q"}', values: 1 0 1x6 }
+    alert_rule_test:
+      - { alertname: RedisAutopilotProxyNoPrimary, eval_time: 1m, exp_alerts: [] }
+      - alertname: RedisAutopilotProxyNoPrimary
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, group: g, proxy: p }
+            exp_annotations: { summary: 'The proxy p has no primary of g to send commands to.' }
+
+  - name: 'ProxyGone: not for a rollout, nor for a group that has no proxy'
+    interval: 1m
+    input_series:
+      - { series: 'redis_autopilot_proxy_has_primary{group="g", proxy="p"}', values: 1 stale }
+      - { series: 'redis_autopilot_proxy_has_primary{group="g", proxy="q"}', values: _ 1x4 stale }
+      - { series: 'redis_autopilot_members{group="h", member="a"}', values: 3x10 }
+    alert_rule_test:
+      - { alertname: RedisAutopilotProxyGone, eval_time: 5m, exp_alerts: [] }
+      - alertname: RedisAutopilotProxyGone
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: critical, group: g }
+            exp_annotations: { summary: 'No proxy of g answers Prometheus.' }
+
+  - name: 'ProxyUnconfirmed: once for the whole group, and not while replicas attach'
+    interval: 1m
+    input_series:
+      - { series: 'redis_autopilot_proxy_unconfirmed{group="g", proxy="p"}', values: 0 1 0 1x5 }
+      - { series: 'redis_autopilot_proxy_unconfirmed{group="g", proxy="q"}', values: 0 1 0 1x5 }
+    alert_rule_test:
+      - { alertname: RedisAutopilotProxyUnconfirmed, eval_time: 1m, exp_alerts: [] }
+      - alertname: RedisAutopilotProxyUnconfirmed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: g }
+            exp_annotations:
+              summary: 'Writes through the proxy of g are acknowledged with no replica to confirm them.'
+
+  - name: 'ProxyAtLimit: for clients and for memory, and not for what a failover closes'
+    interval: 1m
+    input_series:
+      - { series: 'redis_autopilot_proxy_refused_connections_total{group="g", proxy="p"}', values: 0x3 5x3 }
+      - series: 'redis_autopilot_proxy_closed_connections_total{group="g", proxy="q", reason="memory"}'
+        values: 0x3 1x3
+      - series: 'redis_autopilot_proxy_closed_connections_total{group="g", proxy="r", reason="unknown-outcome"}'
+        values: 0+9x7
+    alert_rule_test:
+      - { alertname: RedisAutopilotProxyAtLimit, eval_time: 3m, exp_alerts: [] }
+      - alertname: RedisAutopilotProxyAtLimit
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: g, proxy: p }
+            exp_annotations: { summary: 'The proxy p of g has refused or closed connections at one of its limits.' }
+          - exp_labels: { severity: warning, group: g, proxy: q }
+            exp_annotations: { summary: 'The proxy q of g has refused or closed connections at one of its limits.' }

@@ -113,3 +113,34 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'The certificate of {{ $labels.member }} in {{ $labels.group }} ends within a week.'
+
+      - alert: RedisAutopilotProxyNoPrimary
+        expr: redis_autopilot_proxy_has_primary == 0
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: 'The proxy {{ $labels.proxy }} has no primary of {{ $labels.group }} to send commands to.'
+
+      - alert: RedisAutopilotProxyGone
+        expr: |-
+          max by (namespace, group) (max_over_time(redis_autopilot_proxy_has_primary[1h]))
+          unless max by (namespace, group) (redis_autopilot_proxy_has_primary)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: 'No proxy of {{ $labels.group }} answers Prometheus.'
+
+      - alert: RedisAutopilotProxyUnconfirmed
+        expr: max by (namespace, group) (redis_autopilot_proxy_unconfirmed) == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Writes through the proxy of {{ $labels.group }} are acknowledged with no replica to confirm them.'
+
+      - alert: RedisAutopilotProxyAtLimit
+        expr: |-
+          increase(redis_autopilot_proxy_refused_connections_total[10m]) > 0
+          or sum without (reason) (increase(redis_autopilot_proxy_closed_connections_total{reason="memory"}[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: 'The proxy {{ $labels.proxy }} of {{ $labels.group }} has refused or closed connections at one of its limits.'

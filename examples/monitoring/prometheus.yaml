@@ -9,3 +9,5 @@ scrape_configs:
     static_configs:
       # Every member's HTTP port.
       - targets: ['redis-0:8008', 'redis-1:8008', 'redis-2:8008']
+      # And that of every proxy, if there are any.
+      # - targets: ['app-0:8008', 'app-1:8008']

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Child } from '../../src/tools/lab/child.ts';
@@ -12,6 +13,8 @@ import { alerts, dashboard, metricsIn, read } from './examples.ts';
 /** Metrics of features that this group does not use, and the folders that publish them. */
 const OPTIONAL = /^redis_autopilot_(backup|tls)_/;
 
+const familiesIn = (body) => body.match(/(?<=^# TYPE redis_autopilot_)\w+/gm);
+
 /** The value of the first series with this name and these labels. */
 function valueOf(body, name, ...labels) {
   const matches = (line) =>
@@ -22,7 +25,7 @@ function valueOf(body, name, ...labels) {
 async function startPrometheus(group) {
   const address = `127.0.0.1:${await freePort()}`;
   const config = join(group.dir, 'prometheus.json');
-  const targets = group.hosts.map(({ host, plan }) => `${host}:${plan.httpPort}`);
+  const targets = [...group.hosts, ...group.proxies].map(({ host, plan }) => `${host}:${plan.httpPort}`);
   const job = { job_name: 'agents', scrape_interval: '1s', static_configs: [{ targets }] };
   writeFileSync(config, JSON.stringify({ scrape_configs: [job] }));
   const program = await findProgram('prometheus');
@@ -38,8 +41,10 @@ async function startPrometheus(group) {
 
 const options = { env: { AUTOPILOT_FAILURE_TIMEOUT: '5s' }, config: { hooks: { onChange: 'false' } } };
 
-scenario("a group's metrics are right, and feed every panel and alert", options, async (group) => {
+scenario('the metrics of a group and its proxy are right, and feed every panel and alert', options, async (group) => {
   const before = await group.start();
+  const proxy = await group.startProxy();
+  await proxy.redis('SET', 'key', 'before');
   await succeed(group, 'switchover');
   const { primary, replicas, record } = await failedOver(group, before);
 
@@ -58,20 +63,33 @@ scenario("a group's metrics are right, and feed every panel and alert", options,
   const writes = valueOf(body, 'store_request_duration_seconds_count', 'write');
   expect(writes).toBeGreaterThan(0);
   expect(valueOf(body, 'store_request_duration_seconds_bucket', 'write', '+Inf')).toBe(writes);
-  const lint = spawnSync(await findProgram('promtool'), ['check', 'metrics'], { input: body, encoding: 'utf8' });
-  expect(lint.status, lint.stdout + lint.stderr).toBe(0);
 
+  await proxy.redis('SET', 'key', 'after');
+  const { body: ofProxy } = await proxy.http('/metrics');
+  expect(valueOf(ofProxy, 'proxy_has_primary', `group="${group.name}"`, `proxy="${hostname()}"`)).toBe(1);
+  expect(valueOf(ofProxy, 'proxy_epoch')).toBe(record.epoch);
+  expect(valueOf(ofProxy, 'proxy_durable')).toBe(1);
+  expect(valueOf(ofProxy, 'proxy_moves_total', 'kind="handover"')).toBe(1);
+  for (const name of ['commands_total', 'barriers_total'])
+    expect(valueOf(ofProxy, `proxy_${name}`)).toBeGreaterThanOrEqual(2);
+  expect(ofProxy).not.toContain('member=');
+
+  for (const input of [body, ofProxy]) {
+    const lint = spawnSync(await findProgram('promtool'), ['check', 'metrics'], { input, encoding: 'utf8' });
+    expect(lint.status, lint.stdout + lint.stderr).toBe(0);
+  }
   const manual = read('docs/monitoring.md');
-  const families = (body + ofReplica).match(/(?<=^# TYPE redis_autopilot_)\w+/gm);
-  expect(families.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
-  const real = metricsIn(body + ofReplica);
+  expect(familiesIn(body + ofReplica).filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
+  // A proxy has just these, so no rule or panel about members can match its series.
+  expect(new Set(familiesIn(ofProxy))).toEqual(new Set(manual.match(/(?<=`)proxy_\w+(?=`)/g)));
+  const real = metricsIn(body + ofReplica + ofProxy);
   const used = metricsIn(JSON.stringify([alerts, dashboard]));
   expect(used.filter((name) => !real.includes(name) && !OPTIONAL.test(name))).toEqual([]);
 
   await succeed(group, 'pause');
   const prometheus = await startPrometheus(group);
   try {
-    for (const { expr } of dashboard.panels.flatMap(({ targets }) => targets)) {
+    for (const { expr } of dashboard.panels.flatMap(({ targets = [] }) => targets)) {
       const filled = expr
         .replaceAll('$group', group.name)
         .replaceAll('$namespace', '.*')
@@ -84,6 +102,7 @@ scenario("a group's metrics are right, and feed every panel and alert", options,
     };
     await expect.poll(holding).toContain('RedisAutopilotPaused');
     await expect.poll(holding).not.toContain('RedisAutopilotNoPrimary');
+    expect((await holding()).filter((alert) => alert.includes('Proxy'))).toEqual([]);
   } finally {
     await prometheus.stop();
   }
