@@ -33,6 +33,7 @@ USER 999:999
 VOLUME /data
 WORKDIR /data
 EXPOSE 6379 8008 26379
+# It asks /readyz, which an agent and a proxy both serve.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=1m CMD ["redis-autopilot", "health"]
 ENTRYPOINT ["tini", "--", "redis-autopilot"]
 CMD ["run", "--", "redis-server"]

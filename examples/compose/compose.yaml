@@ -18,10 +18,11 @@ services:
     volumes:
       - consul:/consul/data
     networks:
-      default:
+      group:
         ipv4_address: ${SUBNET:-172.29.79}.2
     restart: unless-stopped
 
+  # The members.
   redis:
     image: ${AUTOPILOT_IMAGE:-redis-autopilot:local}
     build:
@@ -33,17 +34,42 @@ services:
     command: [run, --, redis-server, --appendonly, 'yes']
     environment:
       AUTOPILOT_STORE: consul://consul:8500
-      AUTOPILOT_PEERS: redis
+      AUTOPILOT_PEERS: members
       AUTOPILOT_BOOTSTRAP_EXPECT: 3
       AUTOPILOT_REDIS_PASSWORD: ${REDIS_PASSWORD:-demo}
       AUTOPILOT_LOG_FORMAT: text
     volumes:
       - data:/data
       - ./start-member.sh:/start-member.sh:ro
+    networks:
+      group:
+        aliases: [members]
     read_only: true
     # Docker's 10 s would cut a slow handover short.
     stop_grace_period: 1m
     depends_on: [consul]
+    restart: unless-stopped
+
+  # The one address of the group: redis:6379 for other services, and 127.0.0.1:6380 for this machine.
+  proxy:
+    image: ${AUTOPILOT_IMAGE:-redis-autopilot:local}
+    # The service above builds this image.
+    pull_policy: never
+    command: [proxy]
+    environment:
+      AUTOPILOT_PEERS: members
+      AUTOPILOT_PROXY_LISTEN: 0.0.0.0:6379
+      AUTOPILOT_REDIS_PASSWORD: ${REDIS_PASSWORD:-demo}
+      AUTOPILOT_LOG_FORMAT: text
+    networks:
+      default:
+        aliases: [redis]
+      group:
+    ports:
+      - 127.0.0.1:${PROXY_PORT:-6380}:6379
+    read_only: true
+    stop_grace_period: 30s
+    depends_on: [redis]
     restart: unless-stopped
 
   app:
@@ -51,19 +77,19 @@ services:
     entrypoint: [sh, /count.sh]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:-demo}
-    # Docker passes on to Consul the names that it does not know itself.
-    dns: ${SUBNET:-172.29.79}.2
     volumes:
       - ./count.sh:/count.sh:ro
-    depends_on: [redis]
+    depends_on: [proxy]
 
 volumes:
   consul:
   data:
 
-# `dns` takes an address, so Consul's is fixed, below the range that Docker hands out.
 networks:
+  # Applications are here and the members are not, so the name redis leads to the proxy alone.
   default:
+  # Consul's address is fixed, below the range that Docker hands out, so that a service's `dns` can name it.
+  group:
     ipam:
       config:
         - subnet: ${SUBNET:-172.29.79}.0/24

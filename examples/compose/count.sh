@@ -2,10 +2,10 @@
 # An application that knows one address and nothing of failovers.
 trap exit TERM INT
 while true; do
-  if count=$(timeout 1 redis-cli -e -h redis.service.consul INCR count 2>&1); then
+  if count=$(redis-cli -e -h redis INCR count 2>&1); then
     echo "count $count"
   else
-    echo "waiting: ${count:-no answer}"
+    echo "failed: ${count:-no answer}"
   fi
   sleep 0.5
 done
