@@ -1,6 +1,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { startClient } from '../support/client.ts';
 import { useCompose } from '../support/compose.ts';
+import { countOnOneConnection } from '../support/one-connection.ts';
 import { IMAGES, run, until } from '../support/shell.ts';
 
 const { name, env, compose, container, counts, record, settled } = useCompose(['compose.yaml']);
@@ -32,10 +33,29 @@ test('up founds a group behind one address', async () => {
   expect((await settled()).primary.name).toBe('redis-1');
   await countsOn();
   expect(await compose('exec', '-T', 'redis', 'redis-autopilot', 'status')).toContain('redis-3');
+  const health = () => docker('inspect', '-f', '{{.State.Health.Status}}', container('proxy-1'));
+  await until("the proxy's health", async () => (await health()) === 'healthy');
 
-  const network = ['--network', `${name}_default`, '--dns', `${env.SUBNET}.2`];
+  const network = ['--network', `${name}_group`, '--dns', `${env.SUBNET}.2`];
   const command = ['docker', 'run', '--rm', '-i', '--no-healthcheck', ...network, '--entrypoint=env', IMAGES.autopilot];
   client = await startClient(command, 'redis.service.consul', 'demo');
+});
+
+test('a switchover goes unnoticed at redis:6379 and at the published port', async () => {
+  const [host, port] = (await compose('port', 'proxy', '6379')).split(':');
+  expect(host).toBe('127.0.0.1');
+  const endCount = await countOnOneConnection({ host, redisPort: Number(port), password: 'demo' });
+  await docker('exec', container('redis-1'), 'redis-autopilot', 'switchover', '--to', 'redis-2');
+  await settled();
+  await countsOn();
+  await endCount();
+
+  // The application looks the name up for each count, so a name that also led to a replica would show here.
+  const log = await docker('logs', container('app-1'));
+  expect(log).not.toContain('READONLY');
+  const lines = log.slice(log.search(/^count /m)).split('\n');
+  expect(lines).toEqual(lines.map((_, at) => `count ${at + 1}`));
+  expect(await client.verdict('switchover')).toMatchObject({ lost: 0, overlaps: 0 });
 });
 
 test('the application counts through a kill', async () => {

@@ -2,14 +2,16 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, test } from 'vitest';
-import { expectForAll, UNHARMED } from '../../applications/expectations.ts';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { expectForAll, UNHARMED, UNNOTICED } from '../../applications/expectations.ts';
 import { useNamespace } from '../support/cluster.ts';
 import { bundled, startRemote } from '../support/remote.ts';
 import { IMAGES, ROOT, until } from '../support/shell.ts';
 
 const ROLLOUTS = Number(process.env.ROLLOUTS ?? 1);
 const PROGRAMS = join(ROOT, 'test/applications/programs');
+/** A writer and two kinds of worker. test/applications takes all nine through a proxy, which here is too much for two processors. */
+const proxyLibraries = ['ioredis', 'Sidekiq', 'RQ'];
 
 const space = useNamespace('jobs');
 let suite;
@@ -32,16 +34,21 @@ async function churn() {
 }
 
 beforeAll(async () => {
-  await space.deploy();
-  await Promise.all([space.settled(), space.startClientPod('applications', IMAGES.applications)]);
+  await space.deploy({ proxy: { enabled: true } });
+  await Promise.all([space.settled(), space.proxyReady(), space.startClientPod('applications', IMAGES.applications)]);
   churning = churn();
   const files = Object.fromEntries(
     readdirSync(PROGRAMS).map((name) => [name, readFileSync(join(PROGRAMS, name), 'utf8')]),
   );
   files['node.js'] = await bundled(join(PROGRAMS, 'node.js'));
   suite = await startRemote(space.execIn('applications'), 'applications-program.ts');
-  const addresses = { host: 'jobs-primary', sentinels: ['jobs-sentinel:26379'], masterName: 'jobs' };
-  await suite.ask('start', { files, ...addresses, password: await space.password() });
+  const addresses = {
+    host: 'jobs-primary',
+    proxyHost: 'jobs-proxy',
+    sentinels: ['jobs-sentinel:26379'],
+    masterName: 'jobs',
+  };
+  await suite.ask('start', { files, proxyLibraries, ...addresses, password: await space.password() });
 });
 
 afterAll(async () => {
@@ -50,16 +57,28 @@ afterAll(async () => {
   await churning;
 });
 
-/** `move` leaves at most one change of primary to come. */
-async function through({ task, onTestFailed }, move) {
+async function begin({ onTestFailed }) {
   onTestFailed(async () => console.log(await suite.ask('log')));
   await suite.ask('begin');
   await suite.ask('log');
+}
+
+async function end({ task }, expected) {
+  const [direct, proxied] = await suite.ask('end');
+  expectForAll(task.name, direct, UNHARMED);
+  expectForAll(`${task.name}, through the proxy`, proxied, expected);
+}
+
+/** `move` leaves at most one change of primary to come. */
+async function through(context, move) {
+  await begin(context);
+  await suite.ask('beginCount');
   const { epoch } = await space.record();
   await move();
   await until('a new primary', async () => (await space.record()).epoch > epoch);
   await space.settled();
-  expectForAll(task.name, await suite.ask('end'), UNHARMED);
+  await end(context, UNNOTICED);
+  await suite.ask('endCount');
 }
 
 test('switchover', async (context) => {
@@ -76,3 +95,13 @@ for (let run = 1; run <= ROLLOUTS; run++) {
       if (first === 'jobs-2') await space.settled();
     }));
 }
+
+test('a rollout of the proxy', async (context) => {
+  const pods = async () => (await space.get('pods')).items.map(({ metadata }) => metadata.name);
+  const old = (await pods()).filter((name) => name.startsWith('jobs-proxy-'));
+  expect(old).toHaveLength(2);
+  await begin(context);
+  await space.kubectl('rollout', 'restart', 'deployment/jobs-proxy');
+  await until('the old copies to go', async () => !(await pods()).some((name) => old.includes(name)));
+  await end(context, UNHARMED);
+});

@@ -82,10 +82,12 @@ test('the example becomes a group', async () => {
     ...SMALL,
     redis: { ...example.spec.redis, image: IMAGES.oldRedis, resources: {} },
     backup: { existingClaim: 'backups' },
+    proxy: { enabled: true, resources: {} },
   });
   await wait('Ready', 'redisgroup/cache');
   await space.startClient();
   expect(await redis('cache', 'cache-primary', 'CONFIG', 'GET', 'maxmemory')).toBe(`maxmemory\n${200 << 20}`);
+  expect(await until('the proxy', () => redis('cache', 'cache-proxy', 'SET', 'through', 'proxy'))).toBe('OK');
 });
 
 test('kubectl scale from 3 to 5 restarts nobody, and back to 3 hands over first, under two copies', async () => {
@@ -184,6 +186,7 @@ test('with the operator uninstalled the group fails over, and a new installation
   expect(outcome).toMatchObject({ lostConfirmed: 0, overlaps: 0 });
   expect(outcome.changes).not.toEqual([]);
   expect(outcome.changes.filter(({ lossy }) => lossy)).toEqual([]);
+  expect(await redis('cache', 'cache-proxy', 'GETSET', 'through', 'again')).toBe('proxy');
 
   const before = await podIds();
   await install();
@@ -214,7 +217,7 @@ test('a deleted group leaves its volumes, password and record, unless its spec s
   await space.kubectl('delete', 'redisgroups', 'cache', 'copy');
   const left = async () =>
     (await Promise.all(['pods', 'persistentvolumeclaims', 'secrets', 'leases'].map(names))).flat();
-  await until('the collector', async () => !(await left()).some((name) => /copy|^cache-\d/.test(name)));
+  await until('the collector', async () => !(await left()).some((name) => /copy|^cache-(\d|proxy)/.test(name)));
   expect(await names('statefulsets')).toEqual([]);
   expect(await names('persistentvolumeclaims')).toEqual(['backups', ...[0, 1, 2, 3, 4].map((n) => `data-cache-${n}`)]);
   expect([await names('secrets'), await names('leases')]).toEqual([['cache'], ['cache']]);

@@ -3,6 +3,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Suite } from '../../applications/suite.ts';
+import { countOnOneConnection } from './one-connection.ts';
 import { answerRequests } from './requests.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'applications-'));
@@ -11,17 +12,26 @@ const runtimes = {
   env: { HOME: folder, PYTHONPYCACHEPREFIX: join(folder, 'python-cache') },
 };
 const lines = [];
-let suite;
+let suites;
 let primary;
+let proxy;
+let endCount;
 
 answerRequests({
-  start({ files, ...options }) {
+  start({ files, proxyHost, proxyLibraries, ...options }) {
     for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
     const log = (name, line) => lines.push(`${new Date().toJSON()} ${name} ${line}`);
-    suite = new Suite({ ...options, runtimes, folder, log });
+    const common = { ...options, runtimes, folder, log };
+    suites = [new Suite(common), new Suite({ ...common, proxyHost, addresses: ['proxy'], libraries: proxyLibraries })];
     primary = { host: options.host, redisPort: 6379 };
+    proxy = { host: proxyHost, redisPort: 6379, password: options.password };
   },
-  begin: () => suite.begin(),
-  end: () => suite.end(primary),
+  begin: () => Promise.all(suites.map((suite) => suite.begin())),
+  /** Gives the results of those that connect directly, and of those that go through the proxy. */
+  end: () => Promise.all(suites.map((suite) => suite.end(primary))),
+  async beginCount() {
+    endCount = await countOnOneConnection(proxy);
+  },
+  endCount: () => endCount(),
   log: () => lines.splice(0).join('\n'),
 });

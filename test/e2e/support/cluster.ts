@@ -54,11 +54,13 @@ export class Namespace {
       image: IMAGES.autopilot,
       redis: { image: IMAGES.redis, resources: { requests: null } },
       resources: { requests: null },
+      proxy: { resources: { requests: null } },
       persistence: { size: '1Gi' },
       readinessProbe: { periodSeconds: 1 },
     };
     const args = ['-n', this.name, 'upgrade', '--install', this.group, 'charts/redis-autopilot', '-f', '-'];
-    const input = JSON.stringify({ ...base, ...values, redis: { ...base.redis, ...values.redis } });
+    const merged = (key) => ({ [key]: { ...base[key], ...values[key] } });
+    const input = JSON.stringify({ ...base, ...values, ...merged('redis'), ...merged('proxy') });
     return run('helm', args, { input });
   }
 
@@ -120,6 +122,11 @@ export class Namespace {
     });
   }
 
+  /** Waits until every copy of the proxy is up to date and ready. */
+  proxyReady() {
+    return this.kubectl('rollout', 'status', `deployment/${this.group}-proxy`);
+  }
+
   /** Does something to the group, waits for it to settle, and gives the client's verdict and the changes of primary. */
   async step(name, action, size = 3) {
     const before = await this.record();
@@ -138,6 +145,7 @@ export class Namespace {
       ['get', 'lease', this.group, '-o', 'yaml'],
       ['get', 'events', '--field-selector', 'type=Warning'],
       ['logs', '-l', selector, '--all-containers', '--prefix', '--tail=60', '--ignore-errors'],
+      ['logs', '-l', 'redis-autopilot/proxy-of', '--prefix', '--tail=60', '--ignore-errors'],
     ];
     const outputs = await Promise.all(commands.map((args) => this.kubectl(...args).catch(String)));
     return outputs.join('\n\n');

@@ -7,7 +7,7 @@ export function useCompose(files, variables = {}) {
   const name = `autopilot-e2e-${randomBytes(3).toString('hex')}`;
   // Files that run at once have different pool ids, and Docker refuses a subnet that is in use.
   const subnet = `172.29.${randomInt(10, 25)}${process.env.VITEST_POOL_ID}`;
-  const env = { AUTOPILOT_IMAGE: IMAGES.autopilot, SUBNET: subnet, ...variables };
+  const env = { AUTOPILOT_IMAGE: IMAGES.autopilot, SUBNET: subnet, PROXY_PORT: '0', ...variables };
   const flags = ['-p', name, ...files.flatMap((file) => ['-f', `examples/compose/${file}`])];
   const compose = (...args) => run('docker', ['compose', ...flags, ...args], { env });
   const container = (member) => `${name}-${member}`;
