@@ -1,20 +1,16 @@
-import type { SharedMemory } from '../memory/shared-memory.ts';
 import type { Batch } from '../protocol/batch.ts';
-import { CONTINUATION, SCANS, UNFRAMED, UNKNOWN_COMMAND, WAITS, type CommandTable } from '../protocol/commands.ts';
+import { SCANS, WAITS, type CommandTable } from '../protocol/commands.ts';
 import { requestFrame, textFrame, type Frame } from '../protocol/frame.ts';
-import { Framer, type KeepLimit, type Part } from '../protocol/framer.ts';
-import { RequestScanner } from '../protocol/scanners.ts';
 import { ConnectionState } from './connection-state.ts';
 import { Exchange, type Deliver, type ExchangeRules } from './exchange.ts';
-import { ClientRequest, RequestQueue } from './requests.ts';
+import { RequestReader } from './request-reader.ts';
+import { RequestQueue, type ClientRequest } from './requests.ts';
 import { withTimeLeft } from './time-left.ts';
 import { areRepeatable, asksForJob, canFailAlone, endsFraming, passes, type Gate } from './verdicts.ts';
 
 /** What all conversations share. */
 export interface Surroundings extends ExchangeRules {
   readonly commands: CommandTable;
-  readonly memory: SharedMemory;
-  readonly limit: KeepLimit;
   readonly counts: { commands: number; resent: number; timedOut: number };
 }
 
@@ -38,21 +34,18 @@ export class Conversation {
   /** The client has sent a blocking write, as a queue's worker does to get a job. */
   isWorker = false;
   private readonly waiting = new RequestQueue();
-  private readonly framer: Framer;
-  private nowMs = 0;
+  private readonly reader: RequestReader;
   /** When the last request of an earlier exchange was answered. */
   private answeredAtMs = -Infinity;
   /** `in-doubt`: a write was answered unconfirmed, on a connection that has since been lost unplanned. */
   private writes: 'confirmed' | 'unconfirmed' | 'in-doubt' = 'confirmed';
-  private hasAskedToMonitor = false;
-  private isAfterClientReply = false;
 
   constructor(
     private readonly around: Surroundings,
     private readonly deliver: Deliver,
   ) {
     this.state = new ConnectionState(around.limit);
-    this.framer = new Framer(new RequestScanner(), around.limit, (frame, part) => this.onRequest(frame, part));
+    this.reader = new RequestReader(around, (request) => this.onRequest(request));
   }
 
   /** The first request that has not been sent. */
@@ -66,7 +59,7 @@ export class Conversation {
 
   /** Whether any frame still points into a chunk that came from the client. */
   get holdsRequests(): boolean {
-    return this.framer.heldBytes > 0 || this.waiting.first !== null || !!this.exchange?.firstUnanswered;
+    return this.reader.heldBytes > 0 || this.waiting.first !== null || !!this.exchange?.firstUnanswered;
   }
 
   get waitingBytes(): number {
@@ -74,17 +67,19 @@ export class Conversation {
   }
 
   get heldBytes(): number {
-    return this.framer.heldBytes + this.waiting.heldBytes + this.state.heldBytes + (this.exchange?.heldBytes ?? 0);
+    return this.reader.heldBytes + this.waiting.heldBytes + this.state.heldBytes + (this.exchange?.heldBytes ?? 0);
   }
 
   onClientData(chunk: Buffer, nowMs: number): void {
-    this.nowMs = nowMs;
-    this.framer.push(chunk);
+    this.reader.push(chunk, nowMs);
   }
 
   /** Begins the exchange on a new connection, with the commands that restore the connection's state. */
   connect(out: Batch): Exchange {
-    for (const request of this.waiting.list()) if (request.command === UNKNOWN_COMMAND) this.lookUpAgain(request);
+    for (const request of this.waiting.list()) {
+      this.reader.lookUpAgain(request);
+      this.isWorker ||= asksForJob(request);
+    }
     return (this.exchange = new Exchange(this.state, this.around, this.deliver, out));
   }
 
@@ -93,16 +88,16 @@ export class Conversation {
     const { exchange, waiting } = this;
     if (!exchange?.takesRequests) return null;
     for (let request = waiting.first; request; request = waiting.first) {
-      const { command } = request;
+      const isSpecial = request.command.isSpecial || request.part === 'raw';
       const isHeld = this.around.withheld === 'everything' || !passes(gate, request);
-      if (isHeld && command !== CONTINUATION) break;
-      if (command.isSpecial) {
+      if (isHeld && !request.isContinuation) break;
+      if (isSpecial) {
         if (this.mustWait(request, exchange)) break;
         const obstacle = this.obstacleTo(request, exchange);
         if (obstacle) return obstacle;
       }
       waiting.shift();
-      exchange.send(request, (command.isSpecial && this.rewritten(request, exchange, nowMs)) || null);
+      exchange.send(request, isSpecial ? this.rewritten(request, exchange, nowMs) : null);
     }
     return null;
   }
@@ -134,7 +129,7 @@ export class Conversation {
   /** Answers every waiting request with an error. Gives false if the connection must then be closed. */
   failWaiting(error: Frame): boolean {
     const requests = this.waiting.takeAll();
-    const asked = requests.filter(({ command }) => command !== CONTINUATION);
+    const asked = requests.filter(({ isContinuation }) => !isContinuation);
     this.around.counts.timedOut += asked.length;
     // Replies may still be under way, and the errors would land before them or inside one.
     if (this.state.replyMode !== 'on' || this.exchange?.canMove === false) return false;
@@ -150,42 +145,10 @@ export class Conversation {
     if (this.state.clientId) this.around.memory.clientIds.remove(this.state.clientId);
   }
 
-  private onRequest(frame: Frame, part: Part): void {
-    const isStart = part === 'whole' || part === 'first';
-    const isWhole = part === 'whole';
-    let command = isStart ? this.around.commands.commandOf(frame, isWhole) : part === 'raw' ? UNFRAMED : CONTINUATION;
-    // An empty request has no effect, except that it uses up a CLIENT REPLY SKIP.
-    if (command === null && !this.isAfterClientReply) return;
-    command ??= UNFRAMED;
-    this.isAfterClientReply = command.name === 'client|reply';
-    if (command.isForConnection && !isWhole) command = UNFRAMED;
-    const request = new ClientRequest(command, frame, isWhole, this.nowMs);
-    request.isLastPart = part === 'last';
+  private onRequest(request: ClientRequest): void {
     this.waiting.push(request);
-    if (isStart) this.around.counts.commands++;
-    if (!command.isSpecial) return;
-    if (asksForJob(request)) this.isWorker = true;
-    if (this.mayGetNoReply(request)) request.command = UNFRAMED;
-    if (command.name === 'monitor') this.hasAskedToMonitor = true;
-    if (endsFraming(request)) this.framer.stopFraming();
-  }
-
-  /** A request may have come before any primary had told of its commands. */
-  private lookUpAgain(request: ClientRequest): void {
-    const command = request.frame && this.around.commands.commandOf(request.frame, request.isWhole);
-    if (command && command !== UNFRAMED) request.command = command;
-    if (asksForJob(request)) this.isWorker = true;
-  }
-
-  /**
-   * Redis answers neither a replica's ACK nor a MONITOR from a connection that is one already. What it makes of an odd
-   * CLIENT REPLY depends on its release.
-   */
-  private mayGetNoReply(request: ClientRequest): boolean {
-    const { name } = request.command;
-    if (name === 'client|reply') return request.isOddlyWritten;
-    if (name === 'monitor') return this.hasAskedToMonitor;
-    return name === 'replconf' && request.words().some((word) => /ack$/i.test(word));
+    if (request.isStart) this.around.counts.commands++;
+    this.isWorker ||= asksForJob(request);
   }
 
   private mustWait(request: ClientRequest, exchange: Exchange): boolean {
@@ -196,11 +159,11 @@ export class Conversation {
     return request.command.name === 'exec' && this.state.watch === 'lost' && exchange.firstUnanswered !== null;
   }
 
-  private obstacleTo({ command }: ClientRequest, exchange: Exchange): Obstacle | null {
+  private obstacleTo({ command, part }: ClientRequest, exchange: Exchange): Obstacle | null {
     // A new connection has written nothing, so its WAIT would vouch for a write that may be gone.
     if (WAITS.has(command.name) && this.writes === 'in-doubt') return 'unknown-outcome';
     // An EXEC that the proxy cannot replace would run as if nothing had been watched.
-    const mayBeUnseenExec = command === UNFRAMED || (command.name === 'exec' && exchange.isUnframed);
+    const mayBeUnseenExec = part === 'raw' || (command.name === 'exec' && exchange.isUnframed);
     return mayBeUnseenExec && this.state.watch === 'lost' ? 'cannot-move' : null;
   }
 

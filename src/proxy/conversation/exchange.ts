@@ -1,13 +1,16 @@
+import { idIn } from '../memory/client-ids.ts';
 import type { SharedMemory } from '../memory/shared-memory.ts';
 import type { Batch } from '../protocol/batch.ts';
-import { CONTINUATION, SUBSCRIPTION_COMMANDS, SYNCS, UNKNOWN_COMMAND } from '../protocol/commands.ts';
-import { isError, isNull, requestFrame, textOf, type Frame } from '../protocol/frame.ts';
+import { SUBSCRIPTION_COMMANDS, SYNCS } from '../protocol/commands.ts';
+import { isError, isNull, requestFrame, type Frame } from '../protocol/frame.ts';
 import { Framer, type KeepLimit, type Part } from '../protocol/framer.ts';
 import { ReplyScanner } from '../protocol/scanners.ts';
 import type { ConnectionState } from './connection-state.ts';
 import { RefusedRun } from './refused-run.ts';
-import { RequestQueue, type ClientRequest } from './requests.ts';
+import type { ClientRequest } from './requests.ts';
+import { Restoration } from './restoration.ts';
 import { isSubscriptionReply, Subscriptions } from './subscriptions.ts';
+import { Unanswered } from './unanswered.ts';
 import { asksForJob, endsFraming, isRefusal, type Withheld } from './verdicts.ts';
 
 /** Passes a reply on to the client. `isWrite`: it says that a write has run, and so may have to wait for a barrier. */
@@ -23,9 +26,6 @@ export interface ExchangeRules {
   isWorthRetrying(arrivedAtMs: number): boolean;
 }
 
-const CLIENT_ID = requestFrame(['CLIENT', 'ID']);
-/** Above this, even counting the unanswered requests takes too much memory. */
-const MAX_UNANSWERED_BYTES = 16 * 1024 * 1024;
 /** Inside EXEC's reply, these change the protocol or give a number of values that its header does not count. */
 const BREAK_EXEC = new Set([...SUBSCRIPTION_COMMANDS, 'hello', 'monitor']);
 
@@ -38,10 +38,9 @@ export class Exchange {
   outcome: 'refused' | 'not-restored' | null = null;
   hasUnconfirmedWrites = false;
   answeredAtMs = -Infinity;
-  private readonly unanswered = new RequestQueue();
+  private readonly unanswered = new Unanswered();
   private readonly framer: Framer;
-  /** The commands that restore the connection's state, and have no reply yet. The last comes first. */
-  private readonly restoring: Frame[];
+  private readonly restoration: Restoration;
   /** `replica`: the client has asked for the replication stream, and so gets no replies to writes. */
   private framing: 'on' | 'off' | 'sync asked' | 'replica' = 'on';
   private refusedRun: RefusedRun | null = null;
@@ -59,13 +58,11 @@ export class Exchange {
     private readonly out: Batch,
   ) {
     this.framer = new Framer(new ReplyScanner(), rules.limit, (reply, part) => this.onReply(reply, part));
-    const commands = state.commands(state.clientId ? [CLIENT_ID] : []);
-    for (const command of commands) out.add(command);
-    this.restoring = commands.reverse();
+    this.restoration = new Restoration(state, out);
   }
 
   get isRestored(): boolean {
-    return this.restoring.length === 0;
+    return this.restoration.isDone;
   }
 
   get takesRequests(): boolean {
@@ -114,14 +111,12 @@ export class Exchange {
 
   /** `instead` is sent in place of the request's own bytes. */
   send(request: ClientRequest, instead: Frame | null): void {
-    const { command, frame } = request;
-    if (command.isSpecial && endsFraming(request)) return this.sendUnframed(request);
-    this.out.add(instead ?? (frame as Frame));
-    if (!request.isWhole) this.isSendingParts = !request.isLastPart;
-    if (command === CONTINUATION || this.isUnframed) return;
-    if (!request.isWhole) request.frame = null;
-    if (this.unanswered.heldBytes > this.rules.limit.keepBytes) this.countOnly(request);
-    else this.unanswered.push(request);
+    if (endsFraming(request)) return this.sendUnframed(request);
+    this.out.add(instead ?? (request.frame as Frame));
+    this.isSendingParts = request.part === 'first' || request.part === 'middle';
+    if (request.isContinuation || this.isUnframed) return;
+    if (this.unanswered.isFull && !this.state.hasHiddenReplies) this.stopFraming(request);
+    else this.unanswered.add(request, this.rules.limit.keepBytes);
   }
 
   onRedisData(chunk: Buffer, nowMs: number): void {
@@ -144,21 +139,6 @@ export class Exchange {
     if (replyMode !== 'on' && takesCommand) this.out.add(requestFrame(['CLIENT', 'REPLY', replyMode]));
     this.out.add(request.frame as Frame);
     this.stopFraming(request);
-  }
-
-  /**
-   * Some clients send a whole pipeline before they read any reply. Redis buffers those replies, so the proxy must not
-   * stop taking the requests. It keeps no more of them than it needs to match the replies.
-   */
-  private countOnly(request: ClientRequest): void {
-    const { unanswered } = this;
-    const { last } = unanswered;
-    if (unanswered.heldBytes > MAX_UNANSWERED_BYTES && !this.state.hasHiddenReplies) return this.stopFraming(request);
-    if (request.command.isForConnection) return unanswered.push(request);
-    request.frame = null;
-    if (!last || last.frame) return unanswered.push(request);
-    if (last.command !== request.command) last.command = UNKNOWN_COMMAND;
-    last.count++;
   }
 
   private stopFraming(cause: ClientRequest | null): void {
@@ -210,7 +190,7 @@ export class Exchange {
     if (command.isSpecial) this.remember(request, reply);
     const isShown = state.onReply(request, reply) === 'shown';
     if (isWrite && !(isShown && this.rules.confirmsWrites)) this.hasUnconfirmedWrites = true;
-    if (--request.count === 0) unanswered.shift();
+    unanswered.onAnswered();
     this.pass(request.standInReply ?? reply, !isShown ? 'dropped' : isWrite ? 'write' : 'read');
   }
 
@@ -230,15 +210,11 @@ export class Exchange {
     this.pass(reply, 'read');
     if (--this.subscriptionRepliesLeft > 0) return;
     this.state.onReply(request, reply);
-    this.unanswered.shift();
+    this.unanswered.onAnswered();
   }
 
   private onRestored(reply: Frame): void {
-    const { clientId, transaction } = this.state;
-    const command = this.restoring.pop();
-    const isMeantToFail = this.isRestored && transaction?.isAborted === true;
-    if (isError(reply) !== isMeantToFail) this.outcome = 'not-restored';
-    if (command === CLIENT_ID && clientId) clientId.current = idIn(reply) ?? null;
+    if (!this.restoration.take(reply)) this.outcome = 'not-restored';
     this.rest = 'dropped';
   }
 
@@ -272,8 +248,4 @@ export class Exchange {
     this.rest = as;
     if (as !== 'dropped') this.deliver(reply, as === 'write');
   }
-}
-
-function idIn(reply: Frame): string | undefined {
-  return /^:(\d+)/.exec(textOf(reply, 24))?.[1];
 }

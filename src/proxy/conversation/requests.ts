@@ -1,13 +1,11 @@
 import type { CommandFacts } from '../protocol/commands.ts';
 import { requestFrame, requestWords, sizeOf, textOf, type Frame, type Word } from '../protocol/frame.ts';
-import { OVERHEAD_BYTES } from '../protocol/framer.ts';
+import { OVERHEAD_BYTES, type Part } from '../protocol/framer.ts';
 
 /** A request on its way to Redis, or sent and not yet answered. */
 export class ClientRequest {
   /** Above 1 for requests that were too many to keep, and are only counted. */
   count = 1;
-  /** For a CONTINUATION: the request ends with it. */
-  isLastPart = false;
   /** What the client is told in place of Redis's reply. */
   standInReply: Frame | null = null;
   next: ClientRequest | null = null;
@@ -16,10 +14,22 @@ export class ClientRequest {
     public command: CommandFacts,
     /** Null once it has been sent, if it was too much to keep. */
     public frame: Frame | null,
-    /** False for the first part of a large request. */
-    readonly isWhole: boolean,
+    /** The later parts of a large request, and `raw` bytes, wait in line as if they were unknown commands. */
+    readonly part: Part,
     readonly arrivedAtMs: number,
   ) {}
+
+  get isWhole(): boolean {
+    return this.part === 'whole';
+  }
+
+  get isStart(): boolean {
+    return this.part === 'whole' || this.part === 'first';
+  }
+
+  get isContinuation(): boolean {
+    return this.part === 'middle' || this.part === 'last';
+  }
 
   /** The first words. There are none if the request was not kept. */
   words(count?: number): Word[] {

@@ -31,7 +31,7 @@ export class Transaction {
     this.isKept &&= command.name !== 'client|reply';
     // A command for the connection, such as SELECT, is needed at EXEC even if the rest is not kept.
     if (!frame || (!this.isKept && !command.isForConnection)) return;
-    this.queued.set(place, new ClientRequest(command, copyOf(frame), true, request.arrivedAtMs));
+    this.queued.set(place, new ClientRequest(command, copyOf(frame), 'whole', request.arrivedAtMs));
     this.heldBytes += request.heldBytes;
   }
 

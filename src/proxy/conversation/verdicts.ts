@@ -1,5 +1,5 @@
 /** The rules for what may be sent, and what may be sent again (X3). They are pure, and change nothing. */
-import { SCRIPTS, SUBSCRIPTION_COMMANDS, SYNCS, UNFRAMED } from '../protocol/commands.ts';
+import { SCRIPTS, SUBSCRIPTION_COMMANDS, SYNCS } from '../protocol/commands.ts';
 import { isError, textOf, type Frame } from '../protocol/frame.ts';
 import type { ClientRequest } from './requests.ts';
 import type { Transaction } from './transaction.ts';
@@ -16,8 +16,8 @@ export function asksForJob({ command }: ClientRequest): boolean {
 }
 
 /** After such a request, the proxy only passes bytes on. */
-export function endsFraming({ command }: ClientRequest): boolean {
-  return command === UNFRAMED || SYNCS.has(command.name);
+export function endsFraming({ command, part }: ClientRequest): boolean {
+  return part === 'raw' || (command.isSpecial && SYNCS.has(command.name));
 }
 
 export function passes(gate: Gate, { command }: ClientRequest): boolean {

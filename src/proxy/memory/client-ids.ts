@@ -1,10 +1,15 @@
-import type { Word } from '../protocol/frame.ts';
+import { textOf, type Frame, type Word } from '../protocol/frame.ts';
 
 /** The id that a client was told for its connection, and the id that its connection has now. */
 export interface ClientId {
   readonly told: Word;
   /** Null while it has no connection to Redis. */
   current: Word | null;
+}
+
+/** The id in a reply to CLIENT ID. */
+export function idIn(reply: Frame): Word | undefined {
+  return /^:(\d+)/.exec(textOf(reply, 24))?.[1];
 }
 
 /** No connection has this id. */

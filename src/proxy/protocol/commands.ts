@@ -99,10 +99,6 @@ function factsOf(name: string, entry?: CommandEntry): CommandFacts {
 }
 
 export const UNKNOWN_COMMAND = factsOf('');
-/** Stands for bytes after which the proxy cannot tell which reply belongs to which request. */
-export const UNFRAMED: CommandFacts = { ...UNKNOWN_COMMAND, isSpecial: true };
-/** Stands for a later part of a large request. */
-export const CONTINUATION: CommandFacts = { ...UNKNOWN_COMMAND, isSpecial: true };
 
 export class CommandTable {
   /** By name, in lower and in upper case. */
@@ -120,16 +116,16 @@ export class CommandTable {
     }
   }
 
-  /** Null for an empty request, which Redis does not answer. The frame may be the first part of a request. */
-  commandOf(frame: Frame, isWhole: boolean): CommandFacts | null {
+  /** Redis does not answer an empty request. The frame may be the first part of a request. */
+  commandOf(frame: Frame, isWhole: boolean): CommandFacts | 'empty' | 'unreadable' {
     const words = requestWords(frame, 1);
-    if (words === null || (words.length === 0 && !isWhole)) return UNFRAMED;
-    if (words[0] === undefined) return null;
+    if (words === null || (words.length === 0 && !isWhole)) return 'unreadable';
+    if (words[0] === undefined) return 'empty';
     const command = this.find(words[0]);
     if (!command || command.isSubcommand) return UNKNOWN_COMMAND;
     if (!command.hasSubcommands) return command;
     const subcommand = requestWords(frame, 2)?.[1];
-    if (subcommand === undefined) return isWhole ? command : UNFRAMED;
+    if (subcommand === undefined) return isWhole ? command : 'unreadable';
     return this.find(`${command.name}|${subcommand}`) ?? command;
   }
 

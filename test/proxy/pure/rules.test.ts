@@ -8,7 +8,7 @@ import { bytesOf, commands } from './support.ts';
 
 function requestOf(text) {
   const frame = requestFrame(text.split(' '));
-  return new ClientRequest(commands.commandOf(frame, true), frame, true, 0);
+  return new ClientRequest(commands.commandOf(frame, true), frame, 'whole', 0);
 }
 
 const READONLY = "-READONLY You can't write against a read only replica.";
