@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { expectForAll, UNHARMED, UNNOTICED } from '../../applications/expectations.ts';
 import { useNamespace } from '../support/cluster.ts';
 import { bundled, startRemote } from '../support/remote.ts';
@@ -10,11 +10,10 @@ import { IMAGES, ROOT, until } from '../support/shell.ts';
 
 const ROLLOUTS = Number(process.env.ROLLOUTS ?? 1);
 const PROGRAMS = join(ROOT, 'test/applications/programs');
-/** A writer and two kinds of worker. test/applications takes all nine through a proxy, which here is too much for two processors. */
-const proxyLibraries = ['ioredis', 'Sidekiq', 'RQ'];
 
 const space = useNamespace('jobs');
 let suite;
+let options;
 let churning;
 let done = false;
 
@@ -42,13 +41,7 @@ beforeAll(async () => {
   );
   files['node.js'] = await bundled(join(PROGRAMS, 'node.js'));
   suite = await startRemote(space.execIn('applications'), 'applications-program.ts');
-  const addresses = {
-    host: 'jobs-primary',
-    proxyHost: 'jobs-proxy',
-    sentinels: ['jobs-sentinel:26379'],
-    masterName: 'jobs',
-  };
-  await suite.ask('start', { files, proxyLibraries, ...addresses, password: await space.password() });
+  options = { files, host: 'jobs-primary', password: await space.password() };
 });
 
 afterAll(async () => {
@@ -57,51 +50,62 @@ afterAll(async () => {
   await churning;
 });
 
-async function begin({ onTestFailed }) {
+async function through({ task, onTestFailed }, event, expected) {
   onTestFailed(async () => console.log(await suite.ask('log')));
   await suite.ask('begin');
   await suite.ask('log');
+  await event();
+  expectForAll(task.name, await suite.ask('end'), expected);
 }
 
-async function end({ task }, expected) {
-  const [direct, proxied] = await suite.ask('end');
-  expectForAll(task.name, direct, UNHARMED);
-  expectForAll(`${task.name}, through the proxy`, proxied, expected);
-}
-
-/** `move` leaves at most one change of primary to come. */
-async function through(context, move) {
-  await begin(context);
-  await suite.ask('beginCount');
-  const { epoch } = await space.record();
-  await move();
+/** `action` leaves at most one change of primary to come. */
+async function move(action) {
+  const { epoch, primary } = await space.record();
+  await action(primary.name);
   await until('a new primary', async () => (await space.record()).epoch > epoch);
   await space.settled();
-  await end(context, UNNOTICED);
-  await suite.ask('endCount');
 }
 
-test('switchover', async (context) => {
-  const target = (await space.primary()) === 'jobs-1' ? 'jobs-2' : 'jobs-1';
-  await through(context, () => space.switchTo(target));
+const switchover = () => move((primary) => space.switchTo(primary === 'jobs-1' ? 'jobs-2' : 'jobs-1'));
+
+const rollout = () =>
+  move(async (primary) => {
+    await space.kubectl('rollout', 'restart', 'statefulset/jobs');
+    // A rollout begins with jobs-2. From there the primary can only move to a member that has yet to restart.
+    if (primary === 'jobs-2') await space.settled();
+  });
+
+const MOVES = [
+  ['switchover', switchover],
+  ...Array.from({ length: ROLLOUTS }, (_, at) => [`kubectl rollout restart ${at + 1}`, rollout]),
+];
+
+describe('directly', () => {
+  beforeAll(() => suite.ask('start', { ...options, sentinels: ['jobs-sentinel:26379'], masterName: 'jobs' }));
+
+  for (const [name, event] of MOVES) test(name, (context) => through(context, event, UNHARMED));
 });
 
-for (let run = 1; run <= ROLLOUTS; run++) {
-  test(`kubectl rollout restart ${run}`, (context) =>
-    through(context, async () => {
-      const first = await space.primary();
-      await space.kubectl('rollout', 'restart', 'statefulset/jobs');
-      // A rollout begins with jobs-2. From there the primary can only move to a member that has yet to restart.
-      if (first === 'jobs-2') await space.settled();
-    }));
-}
+// These run after the others and not beside them, since a direct move needs a moment when all workers are idle.
+describe('through the proxy', () => {
+  beforeAll(() => suite.ask('start', { ...options, proxyHost: 'jobs-proxy', addresses: ['proxy'] }));
 
-test('a rollout of the proxy', async (context) => {
-  const pods = async () => (await space.get('pods')).items.map(({ metadata }) => metadata.name);
-  const old = (await pods()).filter((name) => name.startsWith('jobs-proxy-'));
-  expect(old).toHaveLength(2);
-  await begin(context);
-  await space.kubectl('rollout', 'restart', 'deployment/jobs-proxy');
-  await until('the old copies to go', async () => !(await pods()).some((name) => old.includes(name)));
-  await end(context, UNHARMED);
+  async function onOneConnection(event) {
+    await suite.ask('beginCount', { host: 'jobs-proxy', redisPort: 6379, password: options.password });
+    await event();
+    await suite.ask('endCount');
+  }
+
+  for (const [name, event] of MOVES) test(name, (context) => through(context, () => onOneConnection(event), UNNOTICED));
+
+  test('a rollout of the proxy', async (context) => {
+    const pods = async () => (await space.get('pods')).items.map(({ metadata }) => metadata.name);
+    const old = (await pods()).filter((name) => name.startsWith('jobs-proxy-'));
+    expect(old).toHaveLength(2);
+    const replace = async () => {
+      await space.kubectl('rollout', 'restart', 'deployment/jobs-proxy');
+      await until('the old copies to go', async () => !(await pods()).some((name) => old.includes(name)));
+    };
+    await through(context, replace, UNHARMED);
+  });
 });

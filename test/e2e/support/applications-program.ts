@@ -12,25 +12,23 @@ const runtimes = {
   env: { HOME: folder, PYTHONPYCACHEPREFIX: join(folder, 'python-cache') },
 };
 const lines = [];
-let suites;
+let suite;
 let primary;
-let proxy;
 let endCount;
 
 answerRequests({
-  start({ files, proxyHost, proxyLibraries, ...options }) {
+  /** Replaces any earlier suite. */
+  start({ files, ...options }) {
     for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
     const log = (name, line) => lines.push(`${new Date().toJSON()} ${name} ${line}`);
-    const common = { ...options, runtimes, folder, log };
-    suites = [new Suite(common), new Suite({ ...common, proxyHost, addresses: ['proxy'], libraries: proxyLibraries })];
+    suite?.stop();
+    suite = new Suite({ ...options, runtimes, folder, log });
     primary = { host: options.host, redisPort: 6379 };
-    proxy = { host: proxyHost, redisPort: 6379, password: options.password };
   },
-  begin: () => Promise.all(suites.map((suite) => suite.begin())),
-  /** Gives the results of those that connect directly, and of those that go through the proxy. */
-  end: () => Promise.all(suites.map((suite) => suite.end(primary))),
-  async beginCount() {
-    endCount = await countOnOneConnection(proxy);
+  begin: () => suite.begin(),
+  end: () => suite.end(primary),
+  async beginCount(target) {
+    endCount = await countOnOneConnection(target);
   },
   endCount: () => endCount(),
   log: () => lines.splice(0).join('\n'),
