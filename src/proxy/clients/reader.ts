@@ -1,19 +1,19 @@
 /**
- * Sockets read into one shared buffer, and what has arrived is copied out, into recycled memory if it is large. Node's
+ * Sockets read into one shared buffer, and what has arrived is copied out, into recycled memory. Node's
  * default is a new buffer for each read. With values of 100 kB, that halves the throughput and adds 50 MiB of garbage.
  */
 import { Socket, type OnReadOpts, type SocketConstructorOpts } from 'node:net';
 import { TLSSocket } from 'node:tls';
 
 const shared = Buffer.allocUnsafeSlow(256 * 1024);
-/** Blocks come in powers of two from this size on. Smaller chunks come from Node's own pool. */
-const SMALLEST_BLOCK_BYTES = 4096;
+/** Blocks come in powers of two, from this size up to that of the shared buffer. */
+const SMALLEST_BLOCK_BYTES = 256;
 const MAX_FREE_BYTES = 16 * 1024 * 1024;
 /** A stream that never comes to rest leaves its further blocks to the garbage collector. */
 const MAX_LENT_BLOCKS = 32;
 
-/** By size. */
-const free = new Map<number, Buffer[]>();
+/** By the exponent of their size. */
+const free: Buffer[][] = [];
 let freeBytes = 0;
 
 /** One direction of one client's traffic. */
@@ -50,27 +50,24 @@ export class Reader {
 
   /** Other clients' bytes will overwrite every chunk so far. So no frame and no unfinished write may point into one. */
   recycle(): void {
-    for (const block of this.lent.splice(0)) {
+    for (let block = this.lent.pop(); block; block = this.lent.pop()) {
       if (freeBytes + block.length > MAX_FREE_BYTES) continue;
-      const sameSize = free.get(block.length) ?? [];
-      free.set(block.length, sameSize);
-      sameSize.push(block);
+      (free[exponentFor(block.length)] ??= []).push(block);
       freeBytes += block.length;
     }
   }
 
   private copyOut(bytes: number): Buffer {
-    const chunk = bytes < SMALLEST_BLOCK_BYTES ? Buffer.allocUnsafe(bytes) : this.borrow(bytes).subarray(0, bytes);
-    shared.copy(chunk, 0, 0, bytes);
-    return chunk;
-  }
-
-  private borrow(bytes: number): Buffer {
-    const size = 2 ** Math.ceil(Math.log2(bytes));
-    const used = free.get(size)?.pop();
-    if (used) freeBytes -= size;
-    const block = used ?? Buffer.allocUnsafeSlow(size);
+    const exponent = exponentFor(bytes);
+    const used = free[exponent]?.pop();
+    if (used) freeBytes -= used.length;
+    const block = used ?? Buffer.allocUnsafeSlow(1 << exponent);
     if (this.lent.length < MAX_LENT_BLOCKS) this.lent.push(block);
-    return block;
+    shared.copy(block, 0, 0, bytes);
+    return block.subarray(0, bytes);
   }
+}
+
+function exponentFor(bytes: number): number {
+  return 32 - Math.clz32(Math.max(bytes, SMALLEST_BLOCK_BYTES) - 1);
 }

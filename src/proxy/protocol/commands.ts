@@ -1,5 +1,5 @@
 /** What the proxy knows of each command. Most of it comes from the primary's COMMAND, so that modules are covered. */
-import { requestWords, type Frame } from './frame.ts';
+import { requestFrame, requestWords, shortNameOf, type Frame } from './frame.ts';
 
 /**
  * - `read`: may be sent twice. That includes the commands that only set up their own connection.
@@ -101,8 +101,9 @@ function factsOf(name: string, entry?: CommandEntry): CommandFacts {
 export const UNKNOWN_COMMAND = factsOf('');
 
 export class CommandTable {
-  /** By name, in lower and in upper case. */
   private readonly byName = new Map<string, CommandFacts>();
+  /** The commands without subcommands, by `shortNameOf`. Most requests are found here, with no string made. */
+  private readonly byShortName = new Map<number, CommandFacts>();
 
   constructor() {
     for (const name of [...SPECIAL, ...REPEATABLE, ...NO_DATA, ...WITH_SUBCOMMANDS]) this.add(factsOf(name));
@@ -118,6 +119,8 @@ export class CommandTable {
 
   /** Redis does not answer an empty request. The frame may be the first part of a request. */
   commandOf(frame: Frame, isWhole: boolean): CommandFacts | 'empty' | 'unreadable' {
+    const known = this.byShortName.get(shortNameOf(frame));
+    if (known) return known;
     const words = requestWords(frame, 1);
     if (words === null || (words.length === 0 && !isWhole)) return 'unreadable';
     if (words[0] === undefined) return 'empty';
@@ -130,10 +133,13 @@ export class CommandTable {
   }
 
   private find(name: string): CommandFacts | undefined {
-    return this.byName.get(name) ?? this.byName.get(name.toLowerCase());
+    return this.byName.get(name.toLowerCase());
   }
 
   private add(command: CommandFacts): void {
-    this.byName.set(command.name, command).set(command.name.toUpperCase(), command);
+    this.byName.set(command.name, command);
+    const shortName = shortNameOf(requestFrame([command.name]));
+    if (shortName === 0 || command.hasSubcommands) this.byShortName.delete(shortName);
+    else this.byShortName.set(shortName, command);
   }
 }

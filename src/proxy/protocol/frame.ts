@@ -69,6 +69,20 @@ function withoutBlanksAtEnd(line: string): string {
   return line.slice(0, end);
 }
 
+/** A request's command as a number, with five bits for each letter in either case. 0 unless it is up to nine letters. */
+export function shortNameOf({ chunk, start, end }: Frame): number {
+  const header = lineEnd(chunk, start, end) + 2;
+  const nameEnd = header + 4 + (chunk[header + 1] as number) - ZERO;
+  if (chunk[start] !== ARRAY || header + 4 > end || chunk[header + 2] !== CR || nameEnd > end) return 0;
+  let name = 0;
+  for (let at = header + 4; at < nameEnd; at++) {
+    const letter = ((chunk[at] as number) | 0x20) - 0x60;
+    if (letter < 1 || letter > 26) return 0;
+    name = name * 32 + letter;
+  }
+  return name;
+}
+
 /** The first elements of an array or a push, as far as the frame has them. A number gives its digits, and a null ''. */
 export function elementsOf({ chunk, start, end }: Frame, count = Infinity): Word[] {
   const words: Word[] = [];
