@@ -30,6 +30,8 @@ const ownSchema = z.object({
   hasLease: z.boolean(),
   /** The n of `WAIT n`. It is below the group's while there are too few voters. */
   confirmations: count,
+  /** Another member is in reach, stays, and has a running Redis. If it is no voter, it may soon be one. */
+  hasLiveReplica: z.boolean(),
   /** Set while the primary is about to hand over. It rises with each attempt. */
   handover: count.nullable(),
 });

@@ -73,6 +73,9 @@ function ownNewsOf(status: MemberStatus, record: ServingRecord, facts: NewsFacts
     state: status.writable ? 'writable' : isPromoted ? 'fenced' : 'unknown',
     hasLease: isPromoted && status.leaseMarginMs !== 0,
     confirmations: waitCount(record, votersOf(record).length, facts),
+    hasLiveReplica: status.members.some(
+      ({ name, reachable, stopping, redis }) => name !== status.name && reachable && !stopping && redis === 'up',
+    ),
     handover: status.handingOver ? facts.handover : null,
   };
 }

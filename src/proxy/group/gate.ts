@@ -21,8 +21,15 @@ export function gateOf({ isInTouch, own, holdsWrites }: GateFacts): Gate {
 /**
  * The n of the barriers' WAIT, given the last. It is below the group's only on the word of a primary that goes on taking
  * writes. One that is fenced or handing over may be replaced by a member that lacks the writes which wait for a barrier.
+ * A primary that `isNew` may lack voters only because they were slow to seal, so it waits for them.
  */
-export function confirmationsFor(last: number, group: Pick<GroupNews, 'confirmations'>, own: OwnNews | null): number {
+export function confirmationsFor(
+  last: number,
+  group: Pick<GroupNews, 'confirmations'>,
+  own: OwnNews | null,
+  isNew: boolean,
+): number {
   if (!own) return Math.max(last, group.confirmations);
-  return own.state === 'writable' && own.handover === null ? own.confirmations : Math.max(last, own.confirmations);
+  if (own.state !== 'writable' || own.handover !== null) return Math.max(last, own.confirmations);
+  return isNew && own.hasLiveReplica ? Math.max(Math.min(last, 1), own.confirmations) : own.confirmations;
 }

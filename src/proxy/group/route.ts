@@ -37,8 +37,9 @@ export class PrimaryRoute implements BarrierTarget {
   private handingOverAtMs = -Infinity;
   /** Since when the current primary has not been known to take writes. */
   private fencedSinceMs: number | null = null;
-  /** A new primary is taken to be fenced until then, unless its agent says that it takes writes. */
-  private promotedByMs = -Infinity;
+  private movedAtMs = -Infinity;
+  /** A new primary is taken to be fenced, until its agent says that it takes writes or T has passed. */
+  private hasBeenWritable = false;
   private awaitsListeners = false;
   private hasGivenUp = false;
   private lastSummary = '';
@@ -172,7 +173,8 @@ export class PrimaryRoute implements BarrierTarget {
     this.current = next;
     this.confirmations = this.view.news?.confirmations ?? 0;
     this.fencedSinceMs = null;
-    this.promotedByMs = nowMs + this.timeoutMs;
+    this.movedAtMs = nowMs;
+    this.hasBeenWritable = false;
     this.awaitsListeners = listeners !== null;
     void listeners?.then(() => {
       this.awaitsListeners = false;
@@ -183,11 +185,12 @@ export class PrimaryRoute implements BarrierTarget {
   /** The primary's agent may be dead beside a healthy Redis. Then the proxy assumes the usual, and Redis has the last word. */
   private followOwnNews(news: GroupNews, nowMs: number): void {
     const { own } = this.view;
-    this.confirmations = confirmationsFor(this.confirmations, news, own);
+    const isNew = nowMs - this.movedAtMs < this.timeoutMs;
+    this.confirmations = confirmationsFor(this.confirmations, news, own, isNew);
     this.isHandingOver = own !== null && own.handover !== null;
     if (this.isHandingOver) this.handingOverAtMs = nowMs;
-    if (own?.state === 'writable') this.promotedByMs = -Infinity;
-    const isFenced = !news.standby && (own?.state === 'fenced' || nowMs < this.promotedByMs);
+    this.hasBeenWritable ||= own?.state === 'writable';
+    const isFenced = !news.standby && (own?.state === 'fenced' || (isNew && !this.hasBeenWritable));
     this.fencedSinceMs = isFenced ? (this.fencedSinceMs ?? nowMs) : null;
   }
 }

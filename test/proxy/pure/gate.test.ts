@@ -23,7 +23,13 @@ test.each([
   ['rises at any time', 0, own('fenced'), 1],
   ["is the group's when the agent is not heard", 0, null, 2],
 ])('the number of confirmations %s', (_name, last, said, expected) => {
-  expect(confirmationsFor(last, { confirmations: 2 }, said)).toBe(expected);
+  expect(confirmationsFor(last, { confirmations: 2 }, said, false)).toBe(expected);
+});
+
+test('a new primary with no voter yet confirms its writes if a replica is about to attach', () => {
+  const asked = (hasLiveReplica, isNew) =>
+    confirmationsFor(2, { confirmations: 2 }, own('writable', { confirmations: 0, hasLiveReplica }), isNew);
+  expect([asked(true, true), asked(false, true), asked(true, false)]).toEqual([1, 0, 0]);
 });
 
 function newsFrom({ size = 3, voters = size - 1, strict = false, standby = false, history = [{}] }) {
@@ -33,7 +39,7 @@ function newsFrom({ size = 3, voters = size - 1, strict = false, standby = false
     roster: Array(voters).fill({ standing: 'voter' }),
     history: history.map((change, at) => ({ epoch: at + 1, cause: 'switchover', discardedBytes: 0, ...change })),
   };
-  return newsOf({ name: 'm0', record }, { strict });
+  return newsOf({ name: 'm0', record, members }, { strict });
 }
 
 test.each([
