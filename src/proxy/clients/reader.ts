@@ -1,12 +1,12 @@
 /**
  * Sockets read into one shared buffer, and what has arrived is copied out, into recycled memory. Node's
- * default is a new buffer for each read. With values of 100 kB, that halves the throughput and adds 50 MiB of garbage.
+ * default is a new buffer for each read. With values of 100 kB, that more than doubles the processor time for a request.
  */
 import { Socket, type OnReadOpts, type SocketConstructorOpts } from 'node:net';
 import { TLSSocket } from 'node:tls';
 
 const shared = Buffer.allocUnsafeSlow(256 * 1024);
-/** Blocks come in powers of two, from this size up to that of the shared buffer. */
+/** Blocks come in powers of two, from this size on. */
 const SMALLEST_BLOCK_BYTES = 256;
 const MAX_FREE_BYTES = 16 * 1024 * 1024;
 /** A stream that never comes to rest leaves its further blocks to the garbage collector. */
@@ -29,7 +29,9 @@ export class Reader {
   /** The `onread` option of a socket. */
   get option(): OnReadOpts {
     const callback = (bytes: number): boolean => {
-      this.onData(this.copyOut(bytes));
+      const chunk = this.allocate(bytes);
+      shared.copy(chunk, 0, 0, bytes);
+      this.onData(chunk);
       return true;
     };
     return { buffer: shared, callback };
@@ -57,15 +59,14 @@ export class Reader {
     }
   }
 
-  private copyOut(bytes: number): Buffer {
+  readonly allocate = (bytes: number): Buffer => {
     const exponent = exponentFor(bytes);
     const used = free[exponent]?.pop();
     if (used) freeBytes -= used.length;
     const block = used ?? Buffer.allocUnsafeSlow(1 << exponent);
     if (this.lent.length < MAX_LENT_BLOCKS) this.lent.push(block);
-    shared.copy(block, 0, 0, bytes);
     return block.subarray(0, bytes);
-  }
+  };
 }
 
 function exponentFor(bytes: number): number {

@@ -3,6 +3,7 @@ import type { Gate } from '../conversation/verdicts.ts';
 import type { MoveKind } from '../group/primary.ts';
 import type { PrimaryRoute } from '../group/route.ts';
 import type { Batch } from '../protocol/batch.ts';
+import type { Allocate } from '../protocol/framer.ts';
 import { RedisSocket, type RedisSocketEvents } from './redis-socket.ts';
 
 /** The session, as its side towards Redis sees it. */
@@ -111,8 +112,8 @@ export class RedisSide implements RedisSocketEvents {
     this.link = { kind: 'closed' };
   }
 
-  onConnected(out: Batch): void {
-    this.client.conversation.connect(out);
+  onConnected(out: Batch, allocate: Allocate): void {
+    this.client.conversation.connect(out, allocate);
     this.noteRest();
     this.client.advance();
   }

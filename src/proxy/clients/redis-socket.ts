@@ -4,10 +4,11 @@ import pLimit from 'p-limit';
 import { formatAddress } from '../../base/address.ts';
 import type { RedisAddress } from '../group/primary.ts';
 import { Batch } from '../protocol/batch.ts';
+import type { Allocate } from '../protocol/framer.ts';
 import { Reader } from './reader.ts';
 
 export interface RedisSocketEvents {
-  onConnected(out: Batch): void;
+  onConnected(out: Batch, allocate: Allocate): void;
   onData(chunk: Buffer): void;
   onDrained(): void;
   /** `isClean`: Redis closed the connection in order, so all that it had written has arrived. */
@@ -94,7 +95,7 @@ export class RedisSocket {
       };
       socket.on('close', onSettled).once(tls ? 'secureConnect' : 'connect', () => {
         onSettled();
-        events.onConnected(this.out);
+        events.onConnected(this.out, reader.allocate);
       });
     });
   }

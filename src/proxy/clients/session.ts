@@ -39,8 +39,10 @@ export class Session implements ClientSide {
     accepted: Socket,
     private readonly context: SessionContext,
   ) {
-    this.conversation = new Conversation(context, (reply, isWrite) =>
-      this.replies.add(reply, isWrite ? context.barrier.take(this) : 0),
+    this.conversation = new Conversation(
+      context,
+      (reply, isWrite) => this.replies.add(reply, isWrite ? context.barrier.take(this) : 0),
+      this.reader.allocate,
     );
     this.redis = new RedisSide(this, context.route);
     const client = (this.client = this.reader.adopt(accepted));

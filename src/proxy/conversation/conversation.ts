@@ -1,6 +1,7 @@
 import type { Batch } from '../protocol/batch.ts';
 import { SCANS, WAITS, type CommandTable } from '../protocol/commands.ts';
 import { requestFrame, textFrame, type Frame } from '../protocol/frame.ts';
+import type { Allocate } from '../protocol/framer.ts';
 import { ConnectionState } from './connection-state.ts';
 import { Exchange, type Deliver, type ExchangeRules } from './exchange.ts';
 import { RequestReader } from './request-reader.ts';
@@ -43,9 +44,10 @@ export class Conversation {
   constructor(
     private readonly around: Surroundings,
     private readonly deliver: Deliver,
+    allocate?: Allocate,
   ) {
     this.state = new ConnectionState(around.limit);
-    this.reader = new RequestReader(around, (request) => this.onRequest(request));
+    this.reader = new RequestReader(around, (request) => this.onRequest(request), allocate);
   }
 
   /** The first request that has not been sent. */
@@ -75,12 +77,12 @@ export class Conversation {
   }
 
   /** Begins the exchange on a new connection, with the commands that restore the connection's state. */
-  connect(out: Batch): Exchange {
+  connect(out: Batch, allocate?: Allocate): Exchange {
     for (const request of this.waiting.list()) {
       this.reader.lookUpAgain(request);
       this.isWorker ||= asksForJob(request);
     }
-    return (this.exchange = new Exchange(this.state, this.around, this.deliver, out));
+    return (this.exchange = new Exchange(this.state, this.around, this.deliver, out, allocate));
   }
 
   /** Sends the waiting requests, as far as the gate and their order allow. */

@@ -3,7 +3,7 @@ import type { SharedMemory } from '../memory/shared-memory.ts';
 import type { Batch } from '../protocol/batch.ts';
 import { SUBSCRIPTION_COMMANDS, SYNCS } from '../protocol/commands.ts';
 import { isError, isNull, requestFrame, type Frame } from '../protocol/frame.ts';
-import { Framer, type KeepLimit, type Part } from '../protocol/framer.ts';
+import { Framer, type Allocate, type KeepLimit, type Part } from '../protocol/framer.ts';
 import { ReplyScanner } from '../protocol/scanners.ts';
 import type { ConnectionState } from './connection-state.ts';
 import { RefusedRun } from './refused-run.ts';
@@ -56,8 +56,9 @@ export class Exchange {
     private readonly rules: ExchangeRules,
     private readonly deliver: Deliver,
     private readonly out: Batch,
+    allocate?: Allocate,
   ) {
-    this.framer = new Framer(new ReplyScanner(), rules.limit, (reply, part) => this.onReply(reply, part));
+    this.framer = new Framer(new ReplyScanner(), rules.limit, (reply, part) => this.onReply(reply, part), allocate);
     this.restoration = new Restoration(state, out);
   }
 

@@ -1,6 +1,6 @@
 import { UNKNOWN_COMMAND, type CommandTable } from '../protocol/commands.ts';
 import type { Frame } from '../protocol/frame.ts';
-import { Framer, type KeepLimit, type Part } from '../protocol/framer.ts';
+import { Framer, type Allocate, type KeepLimit, type Part } from '../protocol/framer.ts';
 import { RequestScanner } from '../protocol/scanners.ts';
 import { ClientRequest } from './requests.ts';
 import { endsFraming } from './verdicts.ts';
@@ -18,8 +18,9 @@ export class RequestReader {
   constructor(
     private readonly around: { readonly commands: CommandTable; readonly limit: KeepLimit },
     private readonly onRequest: (request: ClientRequest) => void,
+    allocate?: Allocate,
   ) {
-    this.framer = new Framer(new RequestScanner(), around.limit, (frame, part) => this.onFrame(frame, part));
+    this.framer = new Framer(new RequestScanner(), around.limit, (frame, part) => this.onFrame(frame, part), allocate);
   }
 
   get heldBytes(): number {

@@ -11,6 +11,9 @@ export interface KeepLimit {
   readonly keepBytes: number;
 }
 
+/** Gives memory of exactly this size, for a frame that has come in several chunks. It lasts as long as they do. */
+export type Allocate = (bytes: number) => Buffer;
+
 /** What a small Buffer or another object costs beside its content. */
 export const OVERHEAD_BYTES = 200;
 
@@ -25,6 +28,7 @@ export class Framer {
     private readonly scanner: Scanner,
     private readonly limit: KeepLimit,
     private readonly onFrame: (frame: Frame, part: Part) => void,
+    private readonly allocate: Allocate = Buffer.allocUnsafe,
   ) {}
 
   get isBetweenFrames(): boolean {
@@ -71,7 +75,10 @@ export class Framer {
 
   private withHeld(chunk: Buffer, start: number, end: number): Frame {
     if (this.heldBytes === 0) return { chunk, start, end };
-    const joined = Buffer.concat([...this.held, chunk.subarray(start, end)]);
+    const pieces = [...this.held, chunk.subarray(start, end)];
+    const joined = this.allocate(pieces.reduce((bytes, piece) => bytes + piece.length, 0));
+    let at = 0;
+    for (const piece of pieces) at += piece.copy(joined, at);
     this.held = [];
     this.heldBytes = 0;
     return frameOf(joined);
