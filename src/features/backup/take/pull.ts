@@ -52,7 +52,7 @@ class Input {
   private readonly chunks: AsyncIterator<Buffer>;
   private held: Buffer = Buffer.alloc(0);
 
-  constructor(socket: Socket) {
+  constructor(private readonly socket: Socket) {
     this.chunks = socket[Symbol.asyncIterator]();
   }
 
@@ -94,8 +94,13 @@ class Input {
     yield held.subarray(0, -mark.length);
   }
 
+  /** Redis 8 ends a TLS transfer with a record that cannot be decrypted. The error must not cost what came before it. */
   private async next(): Promise<Buffer> {
-    const result = await this.chunks.next();
+    const result = await this.chunks.next().catch((error: unknown) => {
+      const rest = this.socket.read() as Buffer | null;
+      if (!rest) throw error;
+      return { done: false, value: rest };
+    });
     if (result.done) throw new Error('it closed the connection before the snapshot was whole');
     return result.value;
   }
