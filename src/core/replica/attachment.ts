@@ -1,6 +1,6 @@
 import type { Diagnosis } from '../io.ts';
 import { entryOf, memberOf, type RosterEntry, type ServingRecord } from '../model/record.ts';
-import { probeUser, replicationUser, type Endpoint, type RedisView } from '../model/redis.ts';
+import { probeUser, replicationUser, sameEndpoint, type Endpoint, type RedisView } from '../model/redis.ts';
 import type { Heartbeat } from '../model/report.ts';
 import { canRead } from '../model/server-versions.ts';
 import { FORCE_COMMAND } from '../model/status.ts';
@@ -160,6 +160,8 @@ export class Attachment {
     const { redis, timing } = this.state;
     const { view } = redis;
     if (!view || this.attached?.runId !== view.runId || redis.desired?.kind !== 'replica') return;
+    // While failover is paused, a person may have sent Redis elsewhere.
+    if (record.paused && !sameEndpoint(view.upstream, endpoint)) return;
     const upstream = { fullSyncs: heartbeat?.fullSyncs, replicas: record.roster.length };
     if (this.backoff.trackSync(step, view, upstream, timing) === 'fine') return;
     this.attached = null;
