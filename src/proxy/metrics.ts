@@ -12,14 +12,12 @@ export function proxyMetrics({
   closings,
 }: RedisProxy): Metric[] {
   const waiting = [...sessions.all].reduce((sum, { conversation }) => sum + conversation.waitingCount, 0);
+  // A handover closes the gate too, and is no outage for as long as its primary is heard.
+  const hasPrimary = route.gate !== 'nothing' || (route.isHandingOver && route.view.own !== null);
   const { user, system } = process.cpuUsage();
   return [
     gauge('proxy_clients', "Clients' connections.", sessions.all.size),
-    gauge(
-      'proxy_has_primary',
-      '1 if commands reach a primary.',
-      Number(route.gate !== 'nothing' || route.isHandingOver),
-    ),
+    gauge('proxy_has_primary', '1 if commands reach a primary.', Number(hasPrimary)),
     gauge(
       'proxy_epoch',
       'The epoch of the last primary that the proxy has used.',

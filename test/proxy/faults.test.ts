@@ -155,6 +155,11 @@ describe.concurrent('a fault', () => {
     const { primary } = await group.start();
     const proxy = await group.startProxy({ args: ['--max-wait', '1s'] });
     const client = await wireTo(proxy, 'INCR key');
+    // Each time that the agent steers Redis, it gives the user its rights again.
+    await eventually(
+      () => primary.redis('CONFIG', 'GET', 'min-replicas-to-write'),
+      (it) => it.toContain('1'),
+    );
     await primary.redis('ACL', 'SETUSER', 'autopilot:probe:1', '-wait');
     send(client, 'INCR key');
     await expectClosedUnanswered(client);

@@ -27,6 +27,7 @@ describe.concurrent('a planned move', () => {
       for (const host of group.hosts) {
         await progress();
         await host.stop();
+        if (size === 1) expect(await proxies[0].metric('proxy_has_primary')).toBe(0);
         await host.start();
         await awaitProxy(group, proxies[0]);
       }
