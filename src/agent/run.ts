@@ -1,6 +1,7 @@
 /** The life of the agent's process: start-up, signals and exit. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeError, UserError } from '../base/errors.ts';
+import { UserError } from '../base/errors.ts';
+import { exitAfter } from '../base/exit.ts';
 import { flushLog, type Logger } from '../base/log.ts';
 import { lockDataDir } from '../adapters/data-dir/lock.ts';
 import { readState } from '../adapters/data-dir/state.ts';
@@ -22,15 +23,7 @@ export async function run(settings: Settings, command: readonly string[], reread
   const log = openLog(settings);
   // SIGHUP is ignored until the agent can reload. With no listener at all, it would end the process.
   process.on('SIGHUP', () => {});
-  try {
-    await serve(planRedis(settings, command), () => planRedis(reread(), command), log);
-  } catch (error) {
-    await flushLog();
-    console.error(error instanceof UserError ? `${error.message}\n${error.remedy}` : describeError(error));
-    process.exit(1);
-  }
-  await flushLog();
-  process.exit(0);
+  return exitAfter(() => serve(planRedis(settings, command), () => planRedis(reread(), command), log));
 }
 
 async function serve(plan: RedisPlan, replan: () => RedisPlan, log: Logger): Promise<void> {

@@ -9,7 +9,8 @@ import { withTls } from '../adapters/http/tls-listener.ts';
 import { formatAddress, isLoopback, parseAddress } from '../base/address.ts';
 import { spareDescriptors } from '../base/descriptors.ts';
 import { describeError, errorCode, UserError } from '../base/errors.ts';
-import { flushLog, type Logger } from '../base/log.ts';
+import { exitAfter } from '../base/exit.ts';
+import type { Logger } from '../base/log.ts';
 import { keyringOf } from '../config/credentials/keyring.ts';
 import { openLog } from '../config/open-log.ts';
 import { fields, type Settings } from '../config/schema.ts';
@@ -33,15 +34,7 @@ export async function runProxy(settings: Settings): Promise<never> {
   const log = openLog(settings);
   // There is nothing to reload: the files of passwords and certificates are watched.
   process.on('SIGHUP', () => {});
-  try {
-    await serve(settings, log);
-  } catch (error) {
-    await flushLog();
-    console.error(error instanceof UserError ? `${error.message}\n${error.remedy}` : describeError(error));
-    process.exit(1);
-  }
-  await flushLog();
-  process.exit(0);
+  return exitAfter(() => serve(settings, log));
 }
 
 async function serve(settings: Settings, log: Logger): Promise<void> {
