@@ -111,7 +111,7 @@ test('the chaos monkey from outside sees a loss, exits 1, and removes its keys o
 });
 
 test('deletion of all pods', async () => {
-  const { lost } = await survives('all pods deleted', () => space.kubectl('delete', 'pods', '-l', MEMBERS));
+  const { lost } = await survives('all pods deleted', () => space.deletePods('-l', MEMBERS));
   expect(lost).toBe(0);
 });
 

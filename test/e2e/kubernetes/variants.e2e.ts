@@ -14,7 +14,7 @@ const examples = (...names) =>
 
 async function expectHandover(space, name) {
   await Promise.all([space.settled(), space.startClient()]);
-  const outcome = await space.step(name, (primary) => space.kubectl('delete', 'pod', primary));
+  const outcome = await space.step(name, (primary) => space.deletePods(primary));
   expect(outcome).toMatchObject({ lost: 0, overlaps: 0, changes: [{ cause: 'stop', lossy: false }] });
 }
 

@@ -72,6 +72,20 @@ export class Namespace {
     await until(`the pod ${name}`, async () => isReady(await this.get('pods', name)));
   }
 
+  /**
+   * Waits until the deleted pods are gone. kubectl's own wait goes by name, and may take a StatefulSet's new pod for the
+   * old one.
+   */
+  async deletePods(...selection) {
+    const uids = async (...which) => {
+      const lines = await this.kubectl('get', 'pods', ...which, '--no-headers', '-o', 'custom-columns=:metadata.uid');
+      return lines.split(/\s+/);
+    };
+    const deleted = await uids(...selection);
+    await this.kubectl('delete', 'pods', ...selection, '--wait=false');
+    await until('the pods to go', async () => !(await uids()).some((uid) => deleted.includes(uid)));
+  }
+
   async password(group = this.group) {
     return Buffer.from((await this.get('secrets', group)).data.password, 'base64').toString();
   }
