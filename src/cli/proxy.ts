@@ -5,7 +5,7 @@ import { settingsOf } from './options.ts';
 
 const KEYS = [
   ...Object.values(proxySettings).map(({ key }) => key),
-  ...['group', 'peers', 'httpPort', 'bind', 'redisPasswordFile', 'secretFile', 'previousSecretFile'],
+  ...['group', 'peers', 'httpPort', 'bind', 'redisPasswordFile', 'secretFile'],
   ...['tlsDir', 'tlsCertFile', 'tlsKeyFile', 'tlsCaFile', 'tlsAuthClients', 'tlsServerName'],
   ...['stopTimeout', 'addressDelay', 'logLevel', 'logFormat'],
 ];

@@ -69,7 +69,9 @@ const member = {
 
 const network = {
   advertise: setting('advertise', host, 'Address by which others reach this member.', { derived: 'detected' }),
-  bind: setting('bind', host, 'Address on which Redis and the agent listen.', { derived: 'all' }),
+  bind: setting('bind', host, "Address on which Redis and the agent listen, or a proxy's HTTP port.", {
+    derived: 'all',
+  }),
   redisPort: setting('redisPort', port, "Redis's port.", { default: '6379' }),
   httpPort: setting('httpPort', port, 'Port for peers, probes and status.', { default: '8008' }),
   sentinelPort: setting('sentinelPort', integer(0, 65535, 'port'), 'Port for Sentinel clients; 0 turns it off.', {
@@ -92,9 +94,14 @@ const timing = {
     default: '30s',
     live: true,
   }),
-  stopTimeoutMs: setting('stopTimeout', duration(), 'How long a stopping member tries to hand over.', {
-    default: '20s',
-  }),
+  stopTimeoutMs: setting(
+    'stopTimeout',
+    duration(),
+    'How long a stopping member tries to hand over, or a proxy to close its connections.',
+    {
+      default: '20s',
+    },
+  ),
   addressDelayMs: setting(
     'addressDelay',
     duration(0, 60_000),
