@@ -108,6 +108,28 @@ describe.concurrent('a proxy', () => {
     );
   });
 
+  scenario(
+    'closes the client that holds most when all together hold too much',
+    { size: 1, env: PATIENT },
+    async (group) => {
+      await group.start();
+      const proxy = await group.startProxy();
+      const [greedy, other] = [await wireTo(proxy), await wireTo(proxy, 'SUBSCRIBE news')];
+      const subscribing = async () => {
+        for (let channel = 0; channel < 35_000; channel += 10) {
+          send(
+            greedy,
+            ...Array.from({ length: 10 }, (_, at) => `SUBSCRIBE ${String(channel + at).padEnd(10_000, 'x')}`),
+          );
+          await replies(greedy, 10);
+        }
+      };
+      await expect(subscribing()).rejects.toThrow('The connection is closed.');
+      expect(await proxy.metric('proxy_closed_connections_total', 'memory')).toBe(1);
+      expect(await other.ask('PING')).toEqual(['pong', '']);
+    },
+  );
+
   scenario('stops with no job lost, and no write left in doubt', { size: 2, env: PATIENT }, async (group) => {
     const { primary } = await group.start();
     const proxy = await group.startProxy({ args: ['--max-wait', '1s'] });
