@@ -12,10 +12,11 @@ import {
   infoField,
   isReplyError,
   sendBatch,
+  throwIfRefused,
   type RedisCommand,
 } from './client.ts';
 import { parseClientList } from './refusal-stats.ts';
-import { BARRIER_CHANNEL, passwordOf } from './users.ts';
+import { BARRIER_CHANNEL, loginsOf } from './users.ts';
 
 export interface ControlTarget extends Endpoint {
   readonly runId: string;
@@ -52,7 +53,7 @@ export class ProxyControl {
   async open(): Promise<void> {
     const { secrets } = this.keys;
     const { groupId, user, runId, host } = this.target;
-    const logins = secrets.map((secret): RedisCommand => ['AUTH', user, passwordOf(secret, groupId, user)]);
+    const logins = loginsOf(secrets, groupId, user);
     const logIn = async (client: Redis): Promise<void> => {
       await once(client, 'ready');
       // Only a default user without a password gets an answer before the login.
@@ -62,8 +63,7 @@ export class ProxyControl {
       const replies = await sendBatch(client, [...first, ...logins, name, ['CLIENT', 'ID'], ['INFO', 'server']]);
       if (first.length > 0) this.isProtected = configValue(replies.shift()) === 'yes';
       if (!replies.slice(0, logins.length).includes('OK')) throw new Error(whyNoLogin(replies[0]));
-      const refusal = replies.slice(logins.length).find((reply) => reply instanceof Error);
-      if (refusal) throw new Error(describeReply(refusal));
+      throwIfRefused(replies.slice(logins.length));
       const info = String(replies.at(-1));
       if (infoField(info, 'run_id') !== runId) throw new Error('another Redis process answers there');
       if (client === this.barriers) this.barrierClientId = Number(replies.at(-2));

@@ -4,7 +4,7 @@ import { withDeadline } from '../../base/deadline.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
 import type { Credentials } from '../../config/credentials/keyring.ts';
 import { createClient, sendBatch, type RedisCommand, type RedisReply } from './client.ts';
-import { passwordOf } from './users.ts';
+import { loginsOf } from './users.ts';
 
 export type Resolve = (host: string) => Promise<readonly string[]>;
 
@@ -33,7 +33,7 @@ export async function queryRemote(
     if (deadline.aborted || host === undefined) return null;
     client = createClient({ host, port: endpoint.port, tls: tls?.toMember }).on('error', () => {});
     await once(client, 'ready');
-    const logins = secrets.map((secret): RedisCommand => ['AUTH', user, passwordOf(secret, groupId, user)]);
+    const logins = loginsOf(secrets, groupId, user);
     const replies = await sendBatch(client, [...logins, ...commands]);
     // A Redis without a password answers even after a failed login, but then it is not this epoch's primary.
     const secret = secrets.find((_, index) => replies[index] === 'OK');

@@ -27,6 +27,11 @@ export function passwordOf(secret: string, groupId: string, user: string): strin
     .digest('hex');
 }
 
+/** One AUTH for each secret, since a Redis may know only some of them during a rotation. */
+export function loginsOf(secrets: Secrets, groupId: string, user: string): RedisCommand[] {
+  return secrets.map((secret) => ['AUTH', user, passwordOf(secret, groupId, user)]);
+}
+
 /** Creates or updates a replication or probe user. Repeating the command cuts no connection. */
 export function createUser(secrets: Secrets, groupId: string, user: string): RedisCommand {
   const hashes = secrets.map((secret) => hashRule(passwordOf(secret, groupId, user)));
