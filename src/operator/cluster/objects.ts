@@ -33,6 +33,9 @@ export const KINDS = {
   Lease: { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' },
   Secret: { apiVersion: 'v1', plural: 'secrets' },
   Event: { apiVersion: 'v1', plural: 'events' },
+  ServiceMonitor: { apiVersion: 'monitoring.coreos.com/v1', plural: 'servicemonitors' },
+  PodMonitor: { apiVersion: 'monitoring.coreos.com/v1', plural: 'podmonitors' },
+  PrometheusRule: { apiVersion: 'monitoring.coreos.com/v1', plural: 'prometheusrules' },
 } as const;
 
 export type ObjectKind = keyof typeof KINDS;
