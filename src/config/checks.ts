@@ -66,3 +66,13 @@ export function checkJobs({ watches = {}, store = '', sources }: Settings): void
     }
   }
 }
+
+export function checkUsers({ users = {}, redisUser, sources }: Settings): void {
+  const where = sources.users?.where;
+  if (redisUser !== undefined && Object.hasOwn(users, redisUser)) {
+    throw new UserError(`${where} declares ${redisUser}, which is the agent's own user.`, 'Choose another name.');
+  }
+  if (sources.users?.kind === 'flag' && Object.values(users).some(({ password }) => password !== undefined)) {
+    throw new UserError(`${where} shows a password in the process list.`, 'Give that user a passwordFile.');
+  }
+}

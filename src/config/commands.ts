@@ -19,7 +19,7 @@ const COMMAND_LINE: JsonSchema = {
 };
 
 /** A flag or a variable gives a list or an object as JSON. Other text stays text: `[ -f x ]` and `{ a; b; }` are shell. */
-function parseIfJson(raw: unknown): unknown {
+export function parseIfJson(raw: unknown): unknown {
   if (typeof raw !== 'string' || !/^\s*[[{]/.test(raw)) return raw;
   try {
     return JSON.parse(raw, (_key, value: unknown) => (typeof value === 'number' ? String(value) : value));
@@ -36,7 +36,7 @@ function commandLine(raw: unknown): CommandLine {
 }
 
 /** Runs `parse`, and adds to its error which part of the value was wrong. */
-function parsePart<T>(part: string, parse: () => T): T {
+export function parsePart<T>(part: string, parse: () => T): T {
   try {
     return parse();
   } catch (error) {

@@ -1,6 +1,6 @@
 /** Works out the settings in force: a flag wins over a variable, which wins over the file. */
 import { UserError } from '../base/errors.ts';
-import { checkJobs, checkPorts, checkStore, checkTimings } from './checks.ts';
+import { checkJobs, checkPorts, checkStore, checkTimings, checkUsers } from './checks.ts';
 import { readConfigFile, type FileEntry } from './config-file.ts';
 import { expandVariables } from './expand.ts';
 import { CONFIG_VARIABLE, flagValue, type Flags } from './flags.ts';
@@ -86,8 +86,8 @@ class SettingsReader {
       return value;
     } catch (error) {
       if (!(error instanceof BadValue)) throw error;
-      // A command may have a token in it, and a URL a password.
-      const isShown = typeof raw === 'string' && !setting.secret && !setting.kind.name.startsWith('command');
+      // A command may have a token in it, and a URL or a user a password.
+      const isShown = typeof raw === 'string' && !setting.secret && !/^(command|users)/.test(setting.kind.name);
       const shown = isShown && !/@|:\/\/.*\?/s.test(raw) ? `, ${JSON.stringify(raw.slice(0, 80))}` : '';
       throw new UserError(`${where} gives ${setting.key} a value that does not fit${shown}.`, error.message);
     }
@@ -119,5 +119,6 @@ export function loadSettings(flags: Flags, env: Environment): Settings {
   checkPorts(settings);
   checkStore(settings);
   checkJobs(settings);
+  checkUsers(settings);
   return settings;
 }

@@ -9,6 +9,7 @@ import { proxySettings } from './sections/proxy.ts';
 import { securitySettings } from './sections/security.ts';
 import { sentinelSettings } from './sections/sentinel.ts';
 import { standbySettings } from './sections/standby.ts';
+import { userSettings } from './sections/users.ts';
 import { hookSettings, type HookSettings } from './sections/hooks.ts';
 import {
   boolean,
@@ -146,6 +147,7 @@ export const sections: Readonly<Record<string, SettingTable>> = {
   Timing: timing,
   Secrets: secrets,
   Security: securitySettings,
+  Users: userSettings,
   Sentinel: sentinelSettings,
   Discovery: discoverySettings,
   Backup: backupSettings,
@@ -170,6 +172,7 @@ export const fields = {
   ...standbySettings,
   ...proxySettings,
   ...securitySettings,
+  ...userSettings,
   ...jobSettings,
 };
 

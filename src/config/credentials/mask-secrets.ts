@@ -15,7 +15,8 @@ function rotatedSecrets(settings: Settings): string[] {
 
 /** Replaces secrets with *** in text for the log, such as a hook's output. Each line of a secret is masked by itself. */
 export function maskSecrets(text: string, settings: Settings): string {
-  return [...SECRET_FIELDS.map((field) => String(settings[field] ?? '')), ...rotatedSecrets(settings)]
+  const ofUsers = Object.values(settings.users ?? {}).map(({ password = '' }) => password);
+  return [...SECRET_FIELDS.map((field) => String(settings[field] ?? '')), ...rotatedSecrets(settings), ...ofUsers]
     .flatMap((secret) => secret.split(/\r?\n/))
     .filter((secret) => secret.trim() !== '')
     .sort((a, b) => b.length - a.length)
