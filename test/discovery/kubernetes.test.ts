@@ -58,7 +58,7 @@ scenario('the Services follow a lost host and a cut-off replica, unaided by eith
   await until(() => cluster.labels(after.primary.name), 'primary false');
   await until(async () => (await cluster.events()).length, after.record.history.length);
   expect((await cluster.events()).find(({ reason }) => reason === 'Failover')).toMatchObject({
-    type: 'Normal',
+    type: 'Warning',
     message: expect.stringMatching(`took over from ${before.primary.name} in epoch \\d+: .* has not answered`),
   });
 

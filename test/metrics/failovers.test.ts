@@ -43,3 +43,15 @@ test('counts what a failover discarded when the old primary rejoins, and only wh
   }
   expect((await expose(failovers.metrics(null), {})).body).toContain('\nredis_autopilot_discarded_bytes_total 130\n');
 });
+
+test.each([
+  ['a restore was asked for', 0],
+  ['the Redis of redis-0 exited', 1],
+])('a restore because %s counts as %i lossy failovers', async (reason, count) => {
+  const history = [change(0, 'founding'), { ...change(1, 'restore', true), reason }];
+  const failovers = new FailoverMetrics();
+  for (const length of [1, 2]) failovers.onRecord({ groupId: 'g', history: history.slice(0, length) });
+  const { body } = await expose(failovers.metrics({ history }), {});
+  expect(body).toContain(`\nredis_autopilot_lossy_failovers_total ${count}\n`);
+  expect(body).toContain(`\nredis_autopilot_last_lossy_failover_timestamp_seconds ${count}\n`);
+});

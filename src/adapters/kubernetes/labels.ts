@@ -1,5 +1,12 @@
 /** Labels and annotations of a member's pod, from which the operator and `chaos` learn about the member. */
 
 export const GROUP_LABEL = 'redis-autopilot/group';
+/** `primary`, `replica` or `parked`. */
+export const ROLE_LABEL = 'redis-autopilot/role';
+export const READABLE_LABEL = 'redis-autopilot/readable';
 export const SERVER_ANNOTATION = 'redis-autopilot/server';
 export const LAST_BACKUP_ANNOTATION = 'redis-autopilot/last-backup';
+/** Whole seconds, rounded down to a few steps. Only a replica that is linked to the primary has it. */
+export const LAG_ANNOTATION = 'redis-autopilot/lag-seconds';
+/** The reason and the remedy of the trouble `unpublished`, for as long as the member reports it. */
+export const UNPUBLISHED_ANNOTATION = 'redis-autopilot/unpublished';

@@ -1,6 +1,7 @@
 import { isInherited, type GroupRecord, type ServingRecord } from '../model/record.ts';
 import { FENCED, probeUser, type RedisView } from '../model/redis.ts';
 import type { Heartbeat, LineageEntry, Report } from '../model/report.ts';
+import { RESTORE_REQUESTED } from '../model/role-change.ts';
 import { answered, renewed } from '../model/transitions.ts';
 import { leaveAsItIs, waitForRecord, type Intent } from '../state/intent.ts';
 import type { MemberState, Needs } from '../state/member-state.ts';
@@ -189,7 +190,7 @@ export class PrimaryRole {
     // These two need an election, though this member is meant to win it.
     const toItself = { target: options.name, lastWrite: null };
     if (request === 'failover') this.resignation = { cause: 'forced', reason: 'a failover was forced', ...toItself };
-    if (request === 'restore') this.resignation = { cause: 'restore', reason: 'a restore was asked for', ...toItself };
+    if (request === 'restore') this.resignation = { cause: 'restore', reason: RESTORE_REQUESTED, ...toItself };
     this.resignation ??=
       advancePromotion(step, this.state, record, view) ??
       checkOwnPort(step, this.state, record, view, this.sinceMs) ??

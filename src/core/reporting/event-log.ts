@@ -1,4 +1,5 @@
 import { confirmationsOf, type GroupRecord } from '../model/record.ts';
+import { isUnwantedLoss } from '../model/role-change.ts';
 import type { Trouble } from '../model/status.ts';
 import type { Needs } from '../state/member-state.ts';
 import type { Step } from '../state/step.ts';
@@ -30,9 +31,10 @@ export class EventLog {
     const change = record.history.at(-1);
     if (!change || change.epoch === this.loggedEpoch) return;
     this.loggedEpoch = change.epoch;
-    const loss = change.lossy ? '; the failover was lossy, and confirmed writes may be gone' : '';
+    const isLoss = isUnwantedLoss(change);
+    const loss = isLoss ? '; the failover was lossy, and confirmed writes may be gone' : '';
     const reason = `${change.to} is primary of epoch ${change.epoch}: ${change.reason}${loss}`;
-    step.act({ kind: 'note', level: change.lossy ? 'error' : 'info', reason });
+    step.act({ kind: 'note', level: isLoss ? 'error' : 'info', reason });
   }
 
   private logDiscardedWrites(step: Step, record: GroupRecord): void {

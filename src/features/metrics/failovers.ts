@@ -1,4 +1,5 @@
 import { FAILOVER_CAUSES, type GroupRecord } from '../../core/model/record.ts';
+import { isUnwantedLoss } from '../../core/model/role-change.ts';
 import { counter, gauge, seconds, Tally, type Metric } from '../../base/metrics.ts';
 
 /**
@@ -25,11 +26,12 @@ export class FailoverMetrics {
     const since = this.counted?.groupId === groupId ? this.counted.epoch : latest;
     this.countDiscards(history, this.counted?.groupId === groupId);
     this.counted = { groupId, epoch: Math.max(since, latest) };
-    for (const { epoch, cause, durationMs, lossy } of history) {
+    for (const change of history) {
+      const { epoch, cause, durationMs } = change;
       if (epoch <= since || cause === 'founding') continue;
       this.counts.add({ cause });
       this.durations.add({ cause }, durationMs / 1000);
-      if (lossy) this.lossy++;
+      if (isUnwantedLoss(change)) this.lossy++;
     }
   }
 
@@ -46,7 +48,7 @@ export class FailoverMetrics {
   /** The gauges come from the record, and so outlast a restart of every agent. */
   metrics(record: GroupRecord | null): Metric[] {
     const last = record?.history.findLast(({ cause }) => cause !== 'founding');
-    const lastLossy = record?.history.findLast(({ lossy }) => lossy);
+    const lastLossy = record?.history.findLast(isUnwantedLoss);
     return [
       counter('failovers_total', 'Changes of primary that this agent has seen.', this.counts.read()),
       counter('failover_duration_seconds_total', 'The time that those changes took.', this.durations.read()),

@@ -5,10 +5,10 @@ import { leaseSchema, type KubernetesLease } from '../../../adapters/store/kuber
 import type { Publication } from '../publication.ts';
 import type { DiscoveryView } from '../view.ts';
 import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
+import { eventOfRoleChange } from '../../../adapters/kubernetes/role-change-event.ts';
 import { NamespacedResource } from './resource.ts';
 
 const LEASE_API = 'coordination.k8s.io/v1';
-const PLANNED_CAUSES = ['switchover', 'stop', 'priority', 'maintenance', 'promote'];
 
 /** Puts an Event on the Lease for each change of primary. All members use one name for it, so only one succeeds. */
 export class FailoverEvents implements Publication {
@@ -50,9 +50,8 @@ export class FailoverEvents implements Publication {
     reporter: string,
   ): { metadata: object } & Record<string, unknown> {
     const { group, client } = this;
-    const { to, from, epoch, reason, lossy, atMs } = change;
-    const at = new Date(atMs).toISOString();
-    const what = from === null || from === to ? `${to} is primary` : `${to} took over from ${from}`;
+    const { reason, message, isWarning } = eventOfRoleChange(change);
+    const at = new Date(change.atMs).toISOString();
     return {
       metadata: { name: this.nameOf(change), labels: { [GROUP_LABEL]: group } },
       involvedObject: {
@@ -62,9 +61,9 @@ export class FailoverEvents implements Publication {
         name: group,
         uid: lease.metadata.uid,
       },
-      type: lossy ? 'Warning' : 'Normal',
-      reason: reasonOf(change),
-      message: `${what} in epoch ${epoch}: ${reason}.${lossy ? ' Confirmed writes may have been lost.' : ''}`,
+      type: isWarning ? 'Warning' : 'Normal',
+      reason,
+      message,
       source: { component: 'redis-autopilot' },
       reportingComponent: 'redis-autopilot',
       reportingInstance: reporter,
@@ -73,11 +72,4 @@ export class FailoverEvents implements Publication {
       count: 1,
     };
   }
-}
-
-function reasonOf({ cause, lossy }: RoleChange): string {
-  if (lossy) return 'LossyFailover';
-  if (cause === 'founding') return 'Founded';
-  if (cause === 'restore') return 'Restored';
-  return PLANNED_CAUSES.includes(cause) ? 'Switchover' : 'Failover';
 }
