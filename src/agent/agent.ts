@@ -17,6 +17,7 @@ import type { MemberStatus } from '../core/model/status.ts';
 import type { FeatureContext } from '../features/feature.ts';
 import { DecisionLog } from './decision-log.ts';
 import { AgentEvents } from './events.ts';
+import { FeatureTroubles } from './feature-troubles.ts';
 import { LocalCommands } from './local-commands.ts';
 import { Loop } from './loop.ts';
 import { memberOptions } from './member-options.ts';
@@ -59,6 +60,7 @@ export class Agent {
   private readonly events: AgentEvents;
   private readonly decisionLog: DecisionLog;
   private readonly features: RunningFeatures;
+  private readonly troubles: FeatureTroubles;
   private readonly closing = new AbortController();
   private phase: 'starting' | 'running' | 'stopping' | 'closed' = 'starting';
   /** Whether `start` came as far as Redis. Until then, this agent must not stop Redis. */
@@ -76,6 +78,7 @@ export class Agent {
     const features = (this.features = new RunningFeatures(log));
     const store = (this.store = new StoreCalls({ store: options.store, log, observe, onCall: events.storeCall.emit }));
     const stateWriter = (this.stateWriter = new StateWriter(settings.dataDir, log));
+    this.troubles = new FeatureTroubles(log, () => setImmediate(() => this.afterTroubles()));
     this.decisionLog = new DecisionLog(log);
     this.localCommands = new LocalCommands({
       plan,
@@ -185,11 +188,17 @@ export class Agent {
   private afterStep(decisions: readonly Decision[], status: MemberStatus): void {
     this.peers.follow(status.record);
     for (const decision of decisions) this.decisionLog.write(decision);
-    this.events.emitStatusIfChanged(status);
+    this.events.emitStatusIfChanged(this.troubles.addTo(status));
+  }
+
+  private afterTroubles(): void {
+    if (this.phase !== 'running' && this.phase !== 'stopping') return;
+    this.events.emitStatusIfChanged(this.troubles.addTo(this.loop.status()));
   }
 
   private status(): LocalStatus {
-    return { ...this.loop.status(), maintenance: this.localCommands.maintenance.isOn, ...this.features.statusFields() };
+    const status = this.troubles.addTo(this.loop.status());
+    return { ...status, maintenance: this.localCommands.maintenance.isOn, ...this.features.statusFields() };
   }
 
   private reconfigure(reloaded: Settings): void {
@@ -217,7 +226,8 @@ export class Agent {
       store,
       closing: this.closing.signal,
       route: (path, route) => this.http.route(path, route),
-      status: () => loop.status(),
+      status: () => this.troubles.addTo(loop.status()),
+      reportTroubles: this.troubles.report,
       onStatus: events.status.add,
       onSettings: events.settings.add,
       onRedisProcess: events.redisProcess.add,

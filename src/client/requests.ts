@@ -7,6 +7,7 @@ import { getStatus } from '../adapters/http/get.ts';
 import type { Store } from '../adapters/store/store.ts';
 import { describeError, UserError } from '../base/errors.ts';
 import { memberOf, type GroupRecord, type Request } from '../core/model/record.ts';
+import { mayStopWrites } from '../core/model/status.ts';
 import { awaitRecord, updateRecord } from './record.ts';
 
 export interface MoveResult {
@@ -73,7 +74,7 @@ export async function awaitWritable(record: GroupRecord, signal: AbortSignal): P
     const status = await getStatus({ host: primary.host, port: primary.httpPort });
     if (status?.name !== primary.name) return false;
     if (status.writable || (record.standby && status.role === 'primary' && status.ready)) return true;
-    const trouble = status.troubles.find(({ code }) => code !== 'paused');
+    const trouble = status.troubles.filter(mayStopWrites).find(({ code }) => code !== 'paused');
     if (!trouble) untroubledAtMs = performance.now();
     if (!signal.aborted && performance.now() - untroubledAtMs < record.timeoutMs) continue;
     throw new UserError(

@@ -12,7 +12,7 @@ import type { LocalStatus } from '../client/local-status.ts';
 import type { Settings } from '../config/schema.ts';
 import type { Observation } from '../core/io.ts';
 import type { Endpoint } from '../core/model/redis.ts';
-import type { MemberStatus } from '../core/model/status.ts';
+import type { MemberStatus, Trouble, TroubleCode } from '../core/model/status.ts';
 
 /** Runs once the agent's ports are open, and before Redis is touched. A `UserError` stops the agent's start. */
 export type StartFeature = (context: FeatureContext) => Feature | Promise<Feature>;
@@ -56,6 +56,11 @@ export interface FeatureContext {
 
   /** The member's status at this moment. */
   status(): MemberStatus;
+  /**
+   * Replaces the troubles of this code in the status; an empty list ends them. Each new reason is logged, so it should
+   * not change while its cause lasts.
+   */
+  readonly reportTroubles: (code: TroubleCode, causes: readonly Omit<Trouble, 'code'>[]) => void;
   /** Called with the first status, and whenever more has changed than offsets, lag, lease margin and wording. */
   onStatus(listener: (status: MemberStatus) => void): void;
   /** Called after each reload, with the settings then in force. */

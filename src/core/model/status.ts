@@ -23,6 +23,7 @@ export const TROUBLE_CODES = [
   'source-differs',
   'paused',
   'unfit',
+  'user-not-applied',
 ] as const;
 
 export type TroubleCode = (typeof TROUBLE_CODES)[number];
@@ -31,6 +32,13 @@ export interface Trouble {
   readonly code: TroubleCode;
   readonly reason: string;
   readonly remedy: string;
+}
+
+/** These troubles are never why a group takes no writes. */
+const BESIDE_WRITES: readonly TroubleCode[] = ['user-not-applied'];
+
+export function mayStopWrites({ code }: Trouble): boolean {
+  return !BESIDE_WRITES.includes(code);
 }
 
 /** Many remedies end in this command, followed by a member's name. */

@@ -9,7 +9,7 @@ import {
   type ServingRecord,
 } from '../../core/model/record.ts';
 import { probeUser } from '../../core/model/redis.ts';
-import type { MemberStatus } from '../../core/model/status.ts';
+import { mayStopWrites, type MemberStatus } from '../../core/model/status.ts';
 
 export interface NewsFacts {
   readonly strict: boolean;
@@ -32,7 +32,9 @@ export function newsOf(status: MemberStatus, facts: NewsFacts): GroupNews | null
     timeoutMs: record.timeoutMs,
     agents: record.members.map(({ host, httpPort }) => ({ host, httpPort })),
     primary: serving && primaryOf(serving),
-    reason: serving ? '' : (status.troubles[0]?.reason ?? `an election is open, since ${record.election?.reason}`),
+    reason: serving
+      ? ''
+      : (status.troubles.find(mayStopWrites)?.reason ?? `an election is open, since ${record.election?.reason}`),
     standby: record.standby === true,
     confirmations: waitCount(record, Infinity, facts),
     asksForCertificates: facts.asksForCertificates,
