@@ -237,6 +237,7 @@ export class Agent {
       setBarrierClients: (ids) => (redis.steering.barrierClientIds = ids),
       observeSource: loop.observe,
       observeFitness: loop.observe,
+      isUserLogin: (name, password) => this.features.isUserLogin(name, password),
       redis: redis.endpoint,
       redisPlan: redis.plan,
       askRedis: (commands) => redis.steering.connection.ask(commands),

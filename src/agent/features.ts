@@ -11,6 +11,7 @@ import { startRotation } from '../features/rotation/feature.ts';
 import { startSentinel } from '../features/sentinel/feature.ts';
 import { startStandby } from '../features/standby/feature.ts';
 import { startUserCommands } from '../features/user-commands/feature.ts';
+import { startUsers } from '../features/users/feature.ts';
 
 /**
  * Every feature, in the order of starting. Each starts in every agent, and loads heavy code only if the settings call
@@ -22,6 +23,7 @@ export const FEATURES: readonly StartFeature[] = [
   // Before the rest, because the store may be reachable only through one of the user's coprocesses.
   startUserCommands,
   startRotation,
+  startUsers,
   startMetrics,
   startSentinel,
   startDiscovery,

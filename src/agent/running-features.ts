@@ -63,6 +63,10 @@ export class RunningFeatures {
     );
   }
 
+  isUserLogin(name: string, password: string): boolean {
+    return this.features.some((feature) => feature.isUserLogin?.(name, password));
+  }
+
   statusFields(): object {
     return this.features.reduce((fields, feature) => ({ ...fields, ...feature.statusFields?.() }), {});
   }

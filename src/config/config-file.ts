@@ -1,5 +1,5 @@
 /** Reads the YAML or JSON file into raw values by key, each with its line. */
-import { isMap, isNode, isScalar, Lexer, LineCounter, parseDocument, visit, type Document } from 'yaml';
+import { isMap, isNode, isPair, isScalar, Lexer, LineCounter, parseDocument, visit, type Document } from 'yaml';
 import { UserError } from '../base/errors.ts';
 import { normalizeKey, nearest } from './nearest.ts';
 import { readTextFile } from '../base/text-file.ts';
@@ -35,8 +35,8 @@ function refuseIfHuge(file: string, text: string): void {
   }
 }
 
-function parse(file: string, lineCounter: LineCounter): Document {
-  const text = withoutJsonComments(readTextFile(file, 'the config file'));
+function parse(file: string, what: string, lineCounter: LineCounter): Document {
+  const text = withoutJsonComments(readTextFile(file, what));
   refuseIfHuge(file, text);
   // In the failsafe schema every scalar stays text, so a password of 0123 is no number, and a group "no" is no boolean.
   const document = parseDocument(text, {
@@ -55,6 +55,8 @@ function parse(file: string, lineCounter: LineCounter): Document {
   const [problem] = [...document.errors, ...document.warnings];
   // The parser's message is cut at a colon or semicolon. The rest is advice for programmers, or a quote that may hold a secret.
   if (problem) refuse(problem.pos[0], problem.message.replace(/(: |;|(?<=escape sequence) ).*/s, ''));
+  const aliases = new Set<string>();
+  visit(document, { Alias: (_role, { source }) => void aliases.add(source) });
   visit(document, {
     Map(_role, { items }) {
       const seen = new Set<unknown>();
@@ -67,7 +69,12 @@ function parse(file: string, lineCounter: LineCounter): Document {
         }
       }
     },
-    Scalar(role, node) {
+    Scalar(role, node, path) {
+      // Unquoted ACL rules that start with a channel, such as &*, would otherwise lose that rule.
+      const isInRules = path.some((step) => isPair(step) && isScalar(step.key) && step.key.value === 'rules');
+      if (isInRules && node.anchor && !aliases.has(node.anchor)) {
+        refuse(node.range?.[0] ?? 0, 'a value that starts with & is an anchor');
+      }
       if (role !== 'value' || node.type !== 'PLAIN' || !/^(|~|null)$/i.test(String(node.value))) return;
       // An unquoted password that starts with & would otherwise count as no password.
       if (node.anchor) refuse(node.range?.[0] ?? 0, 'an anchor has no value');
@@ -88,9 +95,9 @@ function lineOf(document: Document, path: readonly string[], lineCounter: LineCo
   return lineCounter.linePos(offset).line;
 }
 
-function load(file: string, lineCounter: LineCounter): { document: Document; content: unknown } {
+function load(file: string, what: string, lineCounter: LineCounter): { document: Document; content: unknown } {
   try {
-    const document = parse(file, lineCounter);
+    const document = parse(file, what, lineCounter);
     return { document, content: document.toJS({ maxAliasCount: 100 }) };
   } catch (error) {
     if (error instanceof UserError) throw error;
@@ -101,9 +108,21 @@ function load(file: string, lineCounter: LineCounter): { document: Document; con
   }
 }
 
+/** Reads a file whose top-level keys are names that the user chooses. */
+export function readEntries(file: string, what: string): Map<string, FileEntry> {
+  const lineCounter = new LineCounter();
+  const { document, content } = load(file, what, lineCounter);
+  if (content === null || content === '') return new Map();
+  if (!isMapping(content)) {
+    throw new UserError(`${file} should hold keys and values.`, 'Write each as "key: value" on its own line.');
+  }
+  const where = (key: string): string => `${file} line ${lineOf(document, [key], lineCounter)}`;
+  return new Map(Object.entries(content).map(([key, raw]) => [key, { raw, where: where(key) }]));
+}
+
 export function readConfigFile(file: string, keys: readonly string[]): Map<string, FileEntry> {
   const lineCounter = new LineCounter();
-  const { document, content } = load(file, lineCounter);
+  const { document, content } = load(file, 'the config file', lineCounter);
   const entries = new Map<string, FileEntry>();
 
   const collect = (raw: unknown, path: readonly string[]): void => {

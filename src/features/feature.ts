@@ -36,6 +36,8 @@ export interface Feature {
 
   /** Fills the parked Redis from a backup; null asks for the newest. One feature at most may implement it. */
   load?(backup: string | null): Promise<'loaded' | 'none'>;
+  /** Whether this is the name and a password of a declared ACL user. */
+  isUserLogin?(name: string, password: string): boolean;
   /** The fields that this feature adds to `/status`. */
   statusFields?(): Omit<LocalStatus, keyof MemberStatus>;
 }
@@ -80,6 +82,9 @@ export interface FeatureContext {
   readonly observeSource: (observation: Extract<Observation, { kind: 'source' | 'sourceChecked' }>) => void;
   /** Tells the core whether this member may serve clients and become primary. */
   readonly observeFitness: (observation: Extract<Observation, { kind: 'fitness' | 'maintenance' }>) => void;
+
+  /** Whether this is the name and a password of a declared ACL user. */
+  readonly isUserLogin: (name: string, password: string) => boolean;
 
   /** Where the agent reaches its Redis. */
   readonly redis: Endpoint;

@@ -12,6 +12,7 @@ const FILES = {
   handoverMarker: 'handover-pending',
   handoverScript: 'await-handover.sh',
   groupSettings: 'group-settings.json',
+  users: 'users.json',
   maintenance: 'maintenance',
   setAside: 'set-aside',
 } as const;

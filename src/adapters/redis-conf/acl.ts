@@ -13,8 +13,12 @@ import type { Credentials } from '../../config/credentials/keyring.ts';
  * Whether the user's Redis configuration defines this ACL user, which the agent then leaves alone. An ACL file counts
  * as defining every user.
  */
-export function isDefinedInUserConf({ directives }: RedisPlan, user: string): boolean {
-  return !!valueOf(directives, 'aclfile') || directives.some(({ name, args }) => name === 'user' && args[0] === user);
+export function isDefinedInUserConf(plan: RedisPlan, user: string): boolean {
+  return !!valueOf(plan.directives, 'aclfile') || isDefinedByUserLine(plan, user);
+}
+
+export function isDefinedByUserLine({ directives }: RedisPlan, user: string): boolean {
+  return directives.some(({ name, args }) => name === 'user' && args[0] === user);
 }
 
 function managedUsers(

@@ -8,7 +8,7 @@ import type { RedisCommand } from './client.ts';
 export const AGENT_RIGHTS = [
   '+ping +info +role +command|info +config|get +config|set +replicaof +shutdown +script|kill',
   '+bgsave +bgrewriteaof +lastsave +sync +psync +replconf',
-  '+acl|users +acl|setuser +acl|deluser +client|list +client|setname +client|kill +client|pause +client|unpause',
+  '+acl|users +acl|list +acl|setuser +acl|deluser +client|list +client|setname +client|kill +client|pause +client|unpause',
 ].join(' ');
 
 const REPLICATION_RIGHTS = ['+psync', '+sync', '+replconf', '+ping'];

@@ -6,6 +6,8 @@ import { checkAclFile } from '../redis-conf/acl.ts';
 import { replaceConf } from '../redis-conf/amend-conf.ts';
 import { seedAof } from './data-files.ts';
 import { confWarnings, generateConf } from '../redis-conf/generated-conf.ts';
+import { readKnownUsers } from '../redis-conf/known-users.ts';
+import { usersAtStart, withUsers } from '../redis-conf/user-lines.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 
 /** `--replicaof` is an argument and not a line of redis.conf, because CONFIG REWRITE would remove the line. */
@@ -17,9 +19,9 @@ export function confText(lines: readonly { text: string }[]): string {
   return lines.map(({ text }) => `${text}\n`).join('');
 }
 
-export function writeConf(plan: RedisPlan): Promise<void> {
+export function writeConf(plan: RedisPlan, users = readKnownUsers(plan.settings.dataDir)): Promise<void> {
   const { dataDir } = plan.settings;
-  return replaceConf(dataDir, () => withGroupSettings(confText(generateConf(plan)), dataDir));
+  return replaceConf(dataDir, () => withGroupSettings(withUsers(confText(generateConf(plan)), plan, users), dataDir));
 }
 
 /** Writes Redis's configuration and readies its data. Redis must not be running. */
@@ -29,7 +31,7 @@ export async function prepareRedis(plan: RedisPlan, log: Logger): Promise<void> 
   for (const warning of confWarnings(plan)) log.warn(warning);
   await makeAgentDir(dataDir);
   try {
-    await writeConf(plan);
+    await writeConf(plan, usersAtStart(plan));
     await seedAof(plan, log);
   } catch (error) {
     throw unwritable(dataDir, error);

@@ -55,15 +55,19 @@ export class RotatingSecret {
     this.replaced = this.replaced.filter((old) => old.value !== this.previous);
   }
 
-  /** An absent or empty file means that there is no previous value, since the file is filled only during a rotation. */
   private readPrevious(): void {
     if (this.previousFile === undefined) return;
-    try {
-      this.previous = readSecretFile(this.previousFile, `the ${PREVIOUS[this.key]}File`);
-    } catch (error) {
-      const isAbsent = !statSync(this.previousFile, { throwIfNoEntry: false });
-      if (!isAbsent && !(error instanceof UserError && error.message.endsWith('it is empty.'))) throw error;
-      this.previous = undefined;
-    }
+    this.previous = readOptionalSecretFile(this.previousFile, `the ${PREVIOUS[this.key]}File`);
+  }
+}
+
+/** For a previous value. An absent or empty file means that there is none, since it is filled only during a rotation. */
+export function readOptionalSecretFile(file: string, what: string): string | undefined {
+  try {
+    return readSecretFile(file, what);
+  } catch (error) {
+    const isAbsent = !statSync(file, { throwIfNoEntry: false });
+    if (!isAbsent && !(error instanceof UserError && error.message.endsWith('it is empty.'))) throw error;
+    return undefined;
   }
 }

@@ -63,6 +63,7 @@ export class SentinelClient implements Schedulable {
       noEvict: false,
       repliesToSkip: 0,
       authenticated: false,
+      isDeclaredUser: false,
       quitting: false,
       close: () => {
         this.session.quitting = true;

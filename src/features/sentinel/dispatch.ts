@@ -24,7 +24,7 @@ export function dispatcher(commands: SentinelCommands, requireAuth: boolean): Di
       const quoted = args.map((arg) => `'${arg}' `).join('');
       return error(`ERR unknown command '${truncate(word)}', with args beginning with: ${truncate(quoted)}`);
     }
-    if (requireAuth && !session.authenticated && !BEFORE_AUTH.includes(name)) {
+    if (requireAuth && !session.authenticated && !session.isDeclaredUser && !BEFORE_AUTH.includes(name)) {
       return error('NOAUTH Authentication required.');
     }
     if (isSubscriberOnly(session) && !WHILE_SUBSCRIBED.includes(name)) {

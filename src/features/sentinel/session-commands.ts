@@ -1,5 +1,6 @@
 /** The commands that concern only a client's own connection. */
 import { createHash, timingSafeEqual } from 'node:crypto';
+import type { FeatureContext } from '../feature.ts';
 import { setName } from './client-commands.ts';
 import { isSubscriberOnly } from './dispatch.ts';
 import { error, map, OK, status, SYNTAX_ERROR, type SentinelReply } from './reply.ts';
@@ -9,19 +10,24 @@ import { command, type SentinelCommands, type ClientSession } from './session.ts
 /** The version of Redis whose Sentinel the port imitates. Clients choose their commands by it. */
 export const REDIS_VERSION = '7.2.0';
 
+/** Gives an error reply or null. */
+type Authenticate = (user: string, password: string, session: ClientSession) => SentinelReply | null;
+
 /** `passwords` gives the passwords that are valid now, which is an empty list on a port without a password. */
-export function sessionCommands(passwords: () => readonly string[]): SentinelCommands {
+export function sessionCommands(
+  passwords: () => readonly string[],
+  isUserLogin: FeatureContext['isUserLogin'],
+): SentinelCommands {
   /**
-   * Gives an error reply or null. The user name is ignored. A port without a password accepts any, but the session does
-   * not become authenticated.
+   * The port's password goes with any user name. A port without a password accepts any, but the session does not become
+   * authenticated.
    */
-  const authenticate = (password: string, session: ClientSession): SentinelReply | null => {
+  const authenticate: Authenticate = (user, password, session) => {
     const valid = passwords();
     if (valid.length === 0) return null;
-    if (!valid.some((each) => timingSafeEqual(digest(asWord(each)), digest(password)))) {
-      return error('WRONGPASS invalid username-password pair or user is disabled.');
-    }
-    session.authenticated = true;
+    if (valid.some((each) => timingSafeEqual(digest(asWord(each)), digest(password)))) session.authenticated = true;
+    else if (isUserLogin(user, Buffer.from(password, 'latin1').toString())) session.isDeclaredUser = true;
+    else return error('WRONGPASS invalid username-password pair or user is disabled.');
     return null;
   };
 
@@ -30,7 +36,7 @@ export function sessionCommands(passwords: () => readonly string[]): SentinelCom
       isSubscriberOnly(session) ? ['pong', word ?? ''] : (word ?? status('PONG')),
     ),
     auth: command(1, Infinity, (args, session) =>
-      args.length > 2 ? SYNTAX_ERROR : (authenticate(args.at(-1) ?? '', session) ?? OK),
+      args.length > 2 ? SYNTAX_ERROR : (authenticate(args.at(-2) ?? 'default', args.at(-1) ?? '', session) ?? OK),
     ),
     hello: command(0, Infinity, (args, session) => hello(args, session, authenticate)),
     quit: command(0, Infinity, (_args, session) => {
@@ -48,7 +54,7 @@ export function sessionCommands(passwords: () => readonly string[]): SentinelCom
 function hello(
   [version, ...options]: readonly string[],
   session: ClientSession,
-  authenticate: (password: string, session: ClientSession) => SentinelReply | null,
+  authenticate: Authenticate,
 ): SentinelReply {
   const protocol = version === undefined ? session.protocol : /^-?\d+$/.test(version) ? Number(version) : null;
   if (protocol === null) return error('ERR Protocol version is not an integer or out of range');
@@ -56,7 +62,8 @@ function hello(
   while (options.length > 0) {
     const option = options.shift() ?? '';
     let refusal: SentinelReply;
-    if (/^auth$/i.test(option) && options.length >= 2) refusal = authenticate(options.splice(0, 2)[1] ?? '', session);
+    if (/^auth$/i.test(option) && options.length >= 2)
+      refusal = authenticate(options.shift() ?? '', options.shift() ?? '', session);
     else if (/^setname$/i.test(option) && options.length >= 1) refusal = setName(options.shift() ?? '', session);
     else refusal = error(`ERR Syntax error in HELLO option '${option}'`);
     if (refusal) return refusal;

@@ -20,6 +20,8 @@ export interface ClientSession {
   repliesToSkip: number;
   /** The client has given the port's password. Always false on a port without a password. */
   authenticated: boolean;
+  /** The client has logged in as a declared ACL user, which lets it read and no more. */
+  isDeclaredUser: boolean;
   quitting: boolean;
   /** Closes the connection in its next turn, so that killing thousands of clients does not block the agent. */
   close(): void;
