@@ -137,8 +137,6 @@
   advice: Use `podMonitor`.
 - keys: [metrics.serviceMonitor.additionalLabels, metrics.prometheusRule.additionalLabels]
   advice: Use `metrics.serviceMonitor.labels` and `metrics.prometheusRule.labels`.
-- keys: [metrics.prometheusRule.rules]
-  advice: Put a PrometheusRule of your own in `extraDeploy`. `metrics.prometheusRule.enabled` brings this chart's alerts.
 - keys: [secretAnnotations]
   advice: Use `commonAnnotations`, or a Secret of your own in `auth.existingSecret`.
 - keys: [namespaceOverride, kubeVersion]
@@ -166,14 +164,11 @@
     - metrics.service
     - metrics.serviceMonitor.additionalEndpoints
     - metrics.serviceMonitor.honorLabels
-    - metrics.serviceMonitor.metricRelabelings
     - metrics.serviceMonitor.namespace
     - metrics.serviceMonitor.podTargetLabels
     - metrics.serviceMonitor.port
-    - metrics.serviceMonitor.relabelings
     - metrics.serviceMonitor.relabellings
     - metrics.serviceMonitor.sampleLimit
-    - metrics.serviceMonitor.scrapeTimeout
     - metrics.serviceMonitor.targetLimit
     - metrics.serviceMonitor.tlsConfig
     - metrics.startupProbe

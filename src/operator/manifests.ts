@@ -3,7 +3,7 @@ import type { V1PolicyRule } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
 import { KINDS, MANAGER, OWNED_KINDS, WATCHED_KINDS, type ObjectKind } from './cluster/objects.ts';
 import type { OperatorFlags } from './options.ts';
-import { agentRules, rule } from './render/objects.ts';
+import { agentRules, rule } from './render/rbac.ts';
 import { definition } from './resource/definition.ts';
 import { specSchema } from './resource/spec.ts';
 

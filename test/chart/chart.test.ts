@@ -18,12 +18,13 @@ test('the plain manifests grant what the chart grants', () => {
   expect(render({}, 'redis').find('Role').rules).toEqual(plain.rules);
 });
 
-test("Redis's container is the given image, with no probe and no token", () => {
+test("Redis's container is the given image, with no token, and no probe that asks Redis", () => {
   const { spec } = render({ redis: { image: 'valkey/valkey:9' } }).template;
   const redis = spec.containers.find(({ name }) => name === 'redis');
   expect(redis.image).toBe('valkey/valkey:9');
-  expect(Object.keys(redis).filter((key) => /Probe$|^command$/.test(key))).toEqual([]);
-  expect(redis.volumeMounts.map(({ name }) => name)).toEqual(['data']);
+  expect(Object.keys(redis).filter((key) => /Probe$|^command$/.test(key))).toEqual(['livenessProbe']);
+  expect(redis.livenessProbe.exec.command.at(-1)).toMatch(/^\[ ! \S+restart-redis -nt \S+ \]$/);
+  expect(redis.volumeMounts.map(({ name }) => name)).toEqual(['data', 'redis-restart']);
   expect(spec.automountServiceAccountToken).toBe(false);
 });
 
@@ -43,7 +44,7 @@ test("users' text arrives as it was written", () => {
   const text = ` it's "odd": {{ .Release }} #\n---\n$1 é`;
   const values = { auth: { password: text }, hooks: { onChange: text }, redis: { config: text } };
   const { find, template } = render({ ...values, podAnnotations: { note: text }, settings: { backupKeep: 1000000 } });
-  expect(Buffer.from(find('Secret').data.password, 'base64').toString()).toBe(text);
+  expect(Buffer.from(find('Secret', 'cache').data.password, 'base64').toString()).toBe(text);
   expect(parse(find('ConfigMap').data['autopilot.yaml'])).toEqual({ hooks: values.hooks, backupKeep: 1000000 });
   expect(find('ConfigMap').data['redis.conf']).toBe(`appendonly yes\n${text}\n`);
   expect(template.metadata.annotations.note).toBe(text);
@@ -61,7 +62,7 @@ test('a release may have a name that YAML reads as a boolean', () => {
 
 test('an existing Secret is used, and none is made', () => {
   const { find, template } = render({ auth: { existingSecret: 'mine', existingSecretKey: 'word' } });
-  expect(find('Secret')).toBeUndefined();
+  expect(find('Secret', 'cache')).toBeUndefined();
   const { secret } = template.spec.volumes.find(({ name }) => name === 'auth');
   expect(secret).toEqual({ secretName: 'mine' });
   const variable = { name: 'AUTOPILOT_REDIS_PASSWORD_FILE', value: '/etc/redis-autopilot/auth/word' };

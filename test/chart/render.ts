@@ -22,6 +22,7 @@ export function render(values = {}, release = 'cache') {
   const { status, stdout, stderr } = spawnSync(helm, args, { input: JSON.stringify(values), encoding: 'utf8' });
   if (status !== 0) throw new Error(stderr);
   const objects = objectsOf(stdout);
-  const find = (kind) => objects.find((object) => object.kind === kind);
+  const find = (kind, name?) =>
+    objects.find((object) => object.kind === kind && (name === undefined || object.metadata.name === name));
   return { objects, find, template: find('StatefulSet').spec.template };
 }

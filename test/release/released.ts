@@ -16,7 +16,7 @@ export const hasHistory =
 
 export async function buildRelease() {
   const dir = mkdtempSync(join(tmpdir(), 'autopilot-release-'));
-  await run('git', ['archive', '--output', join(dir, 'release.tar'), RELEASE, 'src', 'scripts', 'package.json'], {
+  await run('git', ['archive', '--output', join(dir, 'release.tar'), RELEASE, 'src', 'scripts', 'charts', 'package.json'], {
     cwd: root,
   });
   await run('tar', ['-xf', 'release.tar'], { cwd: dir });

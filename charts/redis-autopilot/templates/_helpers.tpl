@@ -1,95 +1,64 @@
 {{- define "autopilot.selector" -}}
-redis-autopilot/group: {{ .Release.Name | quote }}
+redis-autopilot/group: {{ .Group.name | quote }}
 {{- end }}
 
 {{/* Nothing here changes with the chart's version, so an upgrade restarts pods only when it must. */}}
 {{- define "autopilot.labels" -}}
-app.kubernetes.io/name: redis-autopilot
+app.kubernetes.io/name: {{ .Group.appName | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* Takes the root context and what to append to the release's name. */}}
+{{/* Takes the root context, what to append to the group's name, and perhaps a map of `name`, `labels` and `annotations`. */}}
 {{- define "autopilot.metadata" -}}
-{{- $root := first . -}}
-name: {{ print $root.Release.Name (last .) | quote }}
+{{- $root := first . }}
+{{- $own := index (append . dict) 2 -}}
+name: {{ $own.name | default (print $root.Group.name (index . 1)) | quote }}
 namespace: {{ $root.Release.Namespace | quote }}
 labels:
-  {{- include "autopilot.labels" $root | nindent 2 }}
+  {{- include "autopilot.merged" (list $root.Values.commonLabels (include "autopilot.labels" $root | fromYaml) $own.labels) | nindent 2 }}
+{{- if or $root.Values.commonAnnotations $own.annotations }}
+annotations:
+  {{- include "autopilot.merged" (list $root.Values.commonAnnotations $own.annotations) | nindent 2 }}
+{{- end }}
 {{- end }}
 
-{{/* Takes a selector. Its pods prefer different nodes and different zones. */}}
-{{- define "autopilot.antiAffinity" -}}
-podAntiAffinity:
-  preferredDuringSchedulingIgnoredDuringExecution:
-    {{- range $topology, $weight := dict "kubernetes.io/hostname" 100 "topology.kubernetes.io/zone" 50 }}
-    - weight: {{ $weight }}
-      podAffinityTerm:
-        topologyKey: {{ $topology }}
-        labelSelector:
-          matchLabels:
-            {{- $ | nindent 12 }}
-    {{- end }}
+{{/* Takes a list of maps, some of which may be absent. A later one's key replaces an earlier one's as a whole. */}}
+{{- define "autopilot.merged" -}}
+{{- $all := dict }}
+{{- range $map := . }}
+  {{- range $key, $value := $map }}{{ $_ := set $all $key $value }}{{ end }}
+{{- end }}
+{{- range $key, $value := $all }}
+{{ toJson $key }}: {{ toJson $value }}
+{{- end }}
 {{- end }}
 
-{{- define "autopilot.secretName" -}}
-{{ .Values.auth.existingSecret | default .Release.Name }}
-{{- end }}
-
-{{- define "autopilot.secretKey" -}}
-{{ if .Values.auth.existingSecret }}{{ .Values.auth.existingSecretKey }}{{ else }}password{{ end }}
-{{- end }}
-
-{{/* The files whose change restarts the members. */}}
-{{- define "autopilot.files" -}}
-{{- $settings := deepCopy (.Values.settings | default dict) }}
-{{- range $key, $value := omit .Values.backup "existingSecret" "existingClaim" }}
-  {{- if $value }}{{ $_ := set $settings (print "backup" (title $key)) $value }}{{ end }}
-{{- end }}
-{{- if .Values.backup.existingClaim }}{{ $_ := set $settings "backupUrl" "file:///backups" }}{{ end }}
-{{- if .Values.tls.existingSecret }}
-  {{- $_ := set $settings "tlsDir" "/etc/redis-autopilot/tls" }}
-  {{- $_ := set $settings "tlsAuthClients" (.Values.tls.authClients | default false) }}
-{{- end }}
-{{- with .Values.hooks }}{{ $_ := set $settings "hooks" . }}{{ end -}}
-autopilot.yaml: |
-  {{- toYaml $settings | nindent 2 }}
-{{- $durability := ternary "appendonly yes" "save \"\"" .Values.persistence.enabled }}
-redis.conf: {{ printf "%s\n%s\n" $durability (.Values.redis.config | default "") | toJson }}
-{{- end }}
-
-{{/* The mistakes that a schema cannot see, or cannot explain. */}}
-{{- define "autopilot.check" -}}
-{{- if not (regexMatch "^[a-z]([a-z0-9-]{0,50}[a-z0-9])?$" .Release.Name) }}
-  {{- fail "The release's name also names Services and pods. Start it with a letter, and use up to 52 lower-case letters, digits and hyphens." }}
-{{- end }}
-{{- if and .Values.auth.password .Values.auth.existingSecret }}
-  {{- fail "auth.password and auth.existingSecret are both set. Keep one." }}
-{{- end }}
-{{- if and .Values.tls.authClients (not .Values.tls.existingSecret) }}
-  {{- fail "tls.authClients needs certificates. Name their Secret in tls.existingSecret." }}
-{{- end }}
-{{- if and .Values.backup.url .Values.backup.existingClaim }}
-  {{- fail "backup.url and backup.existingClaim are both set. Keep one." }}
-{{- end }}
-{{- if and .Values.backup.continuous (not .Values.persistence.enabled) (not (regexMatch "(?im)^\\s*appendonly\\s+yes" (.Values.redis.config | default ""))) }}
-  {{- fail "backup.continuous needs the AOF. Turn persistence on, or put `appendonly yes` in redis.config." }}
-{{- end }}
-{{- $fixed := list "store" "group" "namespace" "name" "peers" "advertise" "bind" "datadir" "redisport" "httpport" "sentinelport" "proxylisten" }}
-{{- $instead := dict "bootstrapexpect" "replicas" "hooks" "hooks" "proxydurable" "proxy.durable" "proxymaxwait" "proxy.maxWait" "proxymaxclients" "proxy.maxClients" "redispassword" "auth" "redispasswordfile" "auth" "secret" "AUTOPILOT_SECRET in extraEnv" "previousredispassword" "the Secret's key previous-password" "previoussecret" "AUTOPILOT_PREVIOUS_SECRET in extraEnv" "sentinelpassword" "AUTOPILOT_SENTINEL_PASSWORD in extraEnv" "standbypassword" "AUTOPILOT_STANDBY_PASSWORD in extraEnv" "standbysentinelpassword" "AUTOPILOT_STANDBY_SENTINEL_PASSWORD in extraEnv" }}
-{{- range $key, $_ := .Values.settings }}
-  {{- $plain := $key | lower | replace "_" "" | replace "-" "" }}
-  {{- if has $plain $fixed }}{{ fail (printf "The chart sets settings.%s itself. Remove it." $key) }}{{ end }}
-  {{- with get $instead $plain }}{{ fail (printf "settings.%s is not allowed. Use %s." $key .) }}{{ end }}
-{{- end }}
-{{- if regexMatch "(?im)^\\s*(port|dir|bind|requirepass|replicaof|slaveof)\\s" (.Values.redis.config | default "") }}
-  {{- fail "redis.config may not set port, dir, bind, requirepass or replicaof. Remove the line; the password goes in auth." }}
-{{- end }}
-{{- range $value, $labels := dict "podLabels" .Values.podLabels "proxy.podLabels" (.Values.proxy).podLabels }}
-  {{- range $key, $_ := $labels }}
-    {{- if or (hasPrefix "redis-autopilot/" $key) (hasKey (include "autopilot.labels" $ | fromYaml) $key) }}
-      {{- fail (printf "The chart or the agent sets the label %s. Remove it from %s." $key $value) }}
-    {{- end }}
+{{/* Takes the root context and a place. Gives the values that files/shared.json copies there, as lines of YAML. */}}
+{{- define "autopilot.copied" -}}
+{{- $root := first . }}
+{{- range $key, $path := get $root.Shared.copies (last .) }}
+  {{- $value := $root.Values }}
+  {{- range $path }}{{ $value = get $value . }}{{ end }}
+  {{- with $value }}
+{{ $key }}: {{ toJson . }}
   {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Takes a list, and gives its items as lines of YAML. */}}
+{{- define "autopilot.items" -}}
+{{- range . }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a key of `settings`, which the agent reads in any letter case and with or without separators. */}}
+{{- define "autopilot.plainKey" -}}
+{{ . | lower | replace "_" "" | replace "-" "" }}
+{{- end }}
+
+{{/* Takes a port's name. `appProtocol` keeps a service mesh from reading the members' links as HTTP. */}}
+{{- define "autopilot.servicePort" -}}
+name: {{ . }}, port: {{ get (dict "redis" 6379 "http" 8008 "sentinel" 26379 "metrics" 9121) . }}, appProtocol: tcp
 {{- end }}

@@ -1,11 +1,17 @@
+{{- include "autopilot.prepare" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "autopilot.metadata" (list . "") | nindent 2 }}
 data:
   bootstrap-expect: {{ max 1 .Values.replicas | quote }}
+  {{- if eq .Values.mode "sidecar" }}
+  redis-image: {{ .Group.redisImage | quote }}
+  {{- end }}
   {{- include "autopilot.files" . | nindent 2 }}
-  {{- if (.Values.proxy).enabled }}
+  users.yaml: |
+    {{- include "autopilot.users" . | nindent 4 }}
+  {{- if .Values.proxy.enabled }}
   proxy.yaml: |
     {{- include "autopilot.proxy.settings" . | nindent 4 }}
   {{- end }}

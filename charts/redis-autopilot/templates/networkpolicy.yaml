@@ -1,3 +1,4 @@
+{{- include "autopilot.prepare" . }}
 {{- if .Values.networkPolicy.enabled }}
 {{- range $suffix, $selector := include "autopilot.selectors" . | fromJson }}
 ---
@@ -23,7 +24,7 @@ spec:
     {{- end }}
     {{- with $.Values.networkPolicy.monitors }}
     - from: {{ toJson . }}
-      ports: [{ port: 8008 }]
+      ports: [{ port: 8008 }{{ if and $.Values.metrics.enabled (not $suffix) }}, { port: 9121 }{{ end }}]
     {{- end }}
 {{- end }}
 {{- end }}

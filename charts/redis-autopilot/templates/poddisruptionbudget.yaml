@@ -1,3 +1,4 @@
+{{- include "autopilot.prepare" . }}
 {{- if .Values.podDisruptionBudget.enabled }}
 {{- range $suffix, $selector := include "autopilot.selectors" . | fromJson }}
 ---

@@ -1,18 +1,16 @@
-{{- if (.Values.proxy).enabled }}
+{{- include "autopilot.prepare" . }}
+{{- if .Values.proxy.enabled }}
 {{- $proxy := .Values.proxy }}
 {{- $selector := include "autopilot.proxy.selector" . }}
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "autopilot.metadata" (list . "-proxy") | nindent 2 }}
-  {{- with ($proxy.service).annotations }}
-  annotations: {{ toJson . }}
-  {{- end }}
+  {{- include "autopilot.metadata" (list . "-proxy" $proxy.service) | nindent 2 }}
 spec:
-  type: {{ ($proxy.service).type | default "ClusterIP" }}
+  {{- include "autopilot.copied" (list . "proxyService") | indent 2 }}
   selector:
     {{- $selector | nindent 4 }}
-  ports: [{ name: redis, port: 6379 }]
+  ports: [{ {{ include "autopilot.servicePort" "redis" }}{{ with $proxy.service.nodePort }}, nodePort: {{ . }}{{ end }} }]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -20,7 +18,7 @@ metadata:
   {{- include "autopilot.metadata" (list . "-proxy") | nindent 2 }}
 spec:
   # A proxy with no members would never be ready.
-  replicas: {{ if .Values.replicas }}{{ $proxy.replicas | default 2 }}{{ else }}0{{ end }}
+  replicas: {{ if .Values.replicas }}{{ $proxy.replicas }}{{ else }}0{{ end }}
   # An old copy stops only once a new one has reached the primary.
   strategy: { type: RollingUpdate, rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } }
   selector:
@@ -29,34 +27,22 @@ spec:
   template:
     metadata:
       labels:
-        {{- $selector | nindent 8 }}
-        {{- include "autopilot.labels" . | nindent 8 }}
-        {{- with $proxy.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "autopilot.podLabels" (list . $proxy.podLabels $selector) | indent 8 }}
       annotations:
         redis-autopilot/config-checksum: {{ include "autopilot.proxy.settings" . | sha256sum | quote }}
         {{- with $proxy.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
-      automountServiceAccountToken: false
-      enableServiceLinks: false
+      {{- $everyPod := include "autopilot.everyPod" . | fromYaml }}
+      {{- include "autopilot.merged" (list $everyPod (include "autopilot.copied" (list . "proxyPod") | fromYaml)) | indent 6 }}
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
-      securityContext: {{ toJson .Values.podSecurityContext }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
-      {{- with get $proxy $key | default (get $.Values $key) }}
-      {{ $key }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
-      {{- if $proxy.affinity }}
-      affinity: {{ toJson $proxy.affinity }}
-      {{- else }}
+      {{- if not $proxy.affinity }}
       affinity:
         {{- with (.Values.affinity).nodeAffinity }}
         nodeAffinity: {{ toJson . }}
         {{- end }}
         {{- include "autopilot.antiAffinity" $selector | nindent 8 }}
       {{- end }}
-      {{- if $proxy.topologySpreadConstraints }}
-      topologySpreadConstraints: {{ toJson $proxy.topologySpreadConstraints }}
-      {{- else }}
+      {{- if not $proxy.topologySpreadConstraints }}
       # Anti-affinity also counts the old copies, so by itself it lets a rollout put the new ones on one node.
       topologySpreadConstraints:
         - maxSkew: 1
@@ -69,16 +55,13 @@ spec:
       {{- end }}
       containers:
         - name: proxy
-          image: {{ .Values.image | quote }}
-          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          {{- include "autopilot.container" (list . .Values.image $proxy.resources) | nindent 10 }}
           args: [proxy]
-          securityContext: {{ toJson .Values.securityContext }}
-          resources: {{ toJson $proxy.resources }}
           env:
             - { name: AUTOPILOT_CONFIG, value: /etc/redis-autopilot/config/proxy.yaml }
-            - { name: AUTOPILOT_GROUP, value: {{ .Release.Name | quote }} }
-            - { name: AUTOPILOT_PEERS, value: {{ .Release.Name }}-members }
-            {{- include "autopilot.passwordEnv" . | nindent 12 }}
+            - { name: AUTOPILOT_GROUP, value: {{ .Group.name | quote }} }
+            - { name: AUTOPILOT_PEERS, value: {{ .Group.name }}-members }
+            {{- include "autopilot.passwordEnv" . | indent 12 }}
             {{- $own := dict }}
             {{- range $proxy.extraEnv }}{{ $_ := set $own .name true }}{{ end }}
             {{- range .Values.extraEnv }}
@@ -86,15 +69,10 @@ spec:
             - {{ toJson . }}
             {{- end }}
             {{- end }}
-            {{- range $proxy.extraEnv }}
-            - {{ toJson . }}
-            {{- end }}
+            {{- include "autopilot.items" $proxy.extraEnv | indent 12 }}
           volumeMounts:
-            - { name: config, mountPath: /etc/redis-autopilot/config, readOnly: true }
-            - { name: auth, mountPath: /etc/redis-autopilot/auth, readOnly: true }
-            {{- if .Values.tls.existingSecret }}
-            - { name: tls, mountPath: /etc/redis-autopilot/tls, readOnly: true }
-            {{- end }}
+            {{- include "autopilot.settingsMounts" . | nindent 12 }}
+            {{- include "autopilot.tlsMount" . | indent 12 }}
             {{- /* A mount may also name a volume that only members have, such as data. */}}
             {{- range $mount := .Values.extraVolumeMounts }}
             {{- range $.Values.extraVolumes }}
@@ -108,10 +86,6 @@ spec:
             - { name: redis, containerPort: 6379 }
             - { name: http, containerPort: 8008 }
       volumes:
-        - name: config
-          configMap: { name: {{ .Release.Name | quote }} }
-        {{- include "autopilot.credentialVolumes" . | nindent 8 }}
-        {{- range .Values.extraVolumes }}
-        - {{ toJson . }}
-        {{- end }}
+        {{- include "autopilot.settingsVolumes" . | nindent 8 }}
+        {{- include "autopilot.items" .Values.extraVolumes | indent 8 }}
 {{- end }}

@@ -1,12 +1,10 @@
-{{- if not .Values.auth.existingSecret }}
-{{- $kept := lookup "v1" "Secret" .Release.Namespace .Release.Name | dig "data" "password" "" | b64dec }}
+{{- include "autopilot.prepare" . }}
+{{- with (.Group.password).text }}
 apiVersion: v1
 kind: Secret
 metadata:
-  {{- include "autopilot.metadata" (list . "") | nindent 2 }}
-  annotations:
-    # It outlives the release as the volumes do, so clients need no new password after a reinstall.
-    helm.sh/resource-policy: keep
+  {{- /* It outlives the release as the volumes do, so clients need no new password after a reinstall. */}}
+  {{- include "autopilot.metadata" (list $ "" (dict "annotations" (dict "helm.sh/resource-policy" "keep"))) | nindent 2 }}
 data:
-  password: {{ .Values.auth.password | default $kept | default (randAlphaNum 32) | b64enc | quote }}
+  password: {{ b64enc . | quote }}
 {{- end }}

@@ -1,10 +1,18 @@
-# No selector: the agents keep its one EndpointSlice, so it never leads to two pods.
+{{- include "autopilot.prepare" . }}
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "autopilot.metadata" (list . "-primary") | nindent 2 }}
+  {{- include "autopilot.metadata" (list . "-primary" .Values.service) | nindent 2 }}
 spec:
-  ports: [{ name: redis, port: 6379 }]
+  {{- /* Without a selector, the agents keep the Service's one EndpointSlice, so it never leads to two pods. */}}
+  {{- if eq .Values.service.routing "label" }}
+  selector:
+    {{- include "autopilot.selector" . | nindent 4 }}
+    redis-autopilot/role: primary
+  publishNotReadyAddresses: true
+  {{- end }}
+  {{- include "autopilot.copied" (list . "primaryService") | indent 2 }}
+  ports: [{ {{ include "autopilot.servicePort" "redis" }}{{ with .Values.service.nodePort }}, nodePort: {{ . }}{{ end }} }]
 ---
 apiVersion: v1
 kind: Service
@@ -14,7 +22,7 @@ spec:
   selector:
     {{- include "autopilot.selector" . | nindent 4 }}
     redis-autopilot/readable: 'true'
-  ports: [{ name: redis, port: 6379 }]
+  ports: [{ {{ include "autopilot.servicePort" "redis" }} }]
 ---
 apiVersion: v1
 kind: Service
@@ -23,7 +31,7 @@ metadata:
 spec:
   selector:
     {{- include "autopilot.selector" . | nindent 4 }}
-  ports: [{ name: sentinel, port: 26379 }]
+  ports: [{ {{ include "autopilot.servicePort" "sentinel" }} }]
 ---
 # Founders ask each other through this one, before any of them is ready.
 apiVersion: v1
@@ -36,6 +44,6 @@ spec:
   selector:
     {{- include "autopilot.selector" . | nindent 4 }}
   ports:
-    - { name: redis, port: 6379 }
-    - { name: http, port: 8008 }
-    - { name: sentinel, port: 26379 }
+    {{- range list "redis" "http" "sentinel" }}
+    - { {{ include "autopilot.servicePort" . }} }
+    {{- end }}

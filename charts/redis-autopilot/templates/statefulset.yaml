@@ -1,11 +1,13 @@
-{{- include "autopilot.check" . -}}
+{{- include "autopilot.prepare" . }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  {{- include "autopilot.metadata" (list . "") | nindent 2 }}
+  {{- /* The annotation tells which of a release's subcharts has the group. */}}
+  {{- $own := ternary dict (dict "annotations" (dict "redis-autopilot/chart" .Chart.Name)) .Chart.IsRoot }}
+  {{- include "autopilot.metadata" (list . "" $own) | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
-  serviceName: {{ .Release.Name }}-members
+  serviceName: {{ .Group.name }}-members
   # No member is ready until the founders have met, so none may wait for another. Updates still go one by one.
   podManagementPolicy: Parallel
   selector:
@@ -14,55 +16,50 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "autopilot.selector" . | nindent 8 }}
-        {{- include "autopilot.labels" . | nindent 8 }}
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "autopilot.podLabels" (list . .Values.podLabels (include "autopilot.selector" .)) | indent 8 }}
       annotations:
-        kubectl.kubernetes.io/default-container: autopilot
-        redis-autopilot/config-checksum: {{ include "autopilot.files" . | sha256sum | quote }}
-        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- $checksum := dict "redis-autopilot/config-checksum" (include "autopilot.files" . | sha256sum) }}
+        {{- include "autopilot.merged" (list (dict "kubectl.kubernetes.io/default-container" "autopilot") $checksum .Values.podAnnotations) | indent 8 }}
     spec:
-      serviceAccountName: {{ .Release.Name | quote }}
-      # The token is mounted by hand, to keep it out of Redis's container.
-      automountServiceAccountToken: false
-      enableServiceLinks: false
+      serviceAccountName: {{ .Group.account | quote }}
+      {{- include "autopilot.everyPod" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
-      securityContext: {{ toJson .Values.podSecurityContext }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
-      {{- with get $.Values $key }}
-      {{ $key }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
+      {{- include "autopilot.copied" (list . "memberPod") | indent 6 }}
       {{- if not .Values.affinity }}
       affinity:
         {{- include "autopilot.antiAffinity" (include "autopilot.selector" .) | nindent 8 }}
       {{- end }}
-      {{- include (print "autopilot.containers." .Values.mode) . | nindent 6 }}
+      {{- include "autopilot.containers" . | indent 6 }}
       volumes:
-        - name: config
-          configMap: { name: {{ .Release.Name | quote }} }
-        {{- include "autopilot.credentialVolumes" . | nindent 8 }}
+        {{- include "autopilot.settingsVolumes" . | nindent 8 }}
+        {{- range $index, $secret := include "autopilot.userSecrets" . | fromJsonArray }}
+        - name: redis-users-{{ $index }}
+          secret: { secretName: {{ quote $secret }}, optional: true }
+        {{- end }}
+        - {{ toJson .Shared.apiAccess.volume }}
+        {{- if eq .Values.mode "sidecar" }}
+        - {{ toJson .Shared.sidecar.volume }}
+        {{- end }}
+        {{- if .Values.metrics.enabled }}
+        - {{ toJson .Shared.exporter.volume }}
+        {{- end }}
         {{- with .Values.backup.existingClaim }}
         - name: backups
           persistentVolumeClaim: { claimName: {{ quote . }} }
         {{- end }}
-        - name: api-access
-          projected:
-            sources:
-              - serviceAccountToken: { path: token }
-              - configMap: { name: kube-root-ca.crt, items: [{ key: ca.crt, path: ca.crt }] }
-              - downwardAPI: { items: [{ path: namespace, fieldRef: { fieldPath: metadata.namespace } }] }
         {{- if not .Values.persistence.enabled }}
         - { name: data, emptyDir: {} }
         {{- end }}
-        {{- range .Values.extraVolumes }}
-        - {{ toJson . }}
-        {{- end }}
+        {{- include "autopilot.items" .Values.extraVolumes | indent 8 }}
   {{- if .Values.persistence.enabled }}
   volumeClaimTemplates:
-    - metadata: { name: data }
+    # The API server adds the kind and the mode to a template that lacks them, which Argo CD then shows as a difference.
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: { name: data }
       spec:
         accessModes: [ReadWriteOnce]
+        volumeMode: Filesystem
         resources: { requests: { storage: {{ .Values.persistence.size }} } }
         {{- with .Values.persistence.storageClass }}
         storageClassName: {{ quote . }}

@@ -18,9 +18,9 @@ export interface DeclaredUser {
 type Expand = (text: string) => string;
 
 /** A name has no colon, so that it cannot clash with the users that the agent makes for the roster. */
-const NAME = /^[A-Za-z0-9][\w.@-]{0,127}$/;
+export const USER_NAME = /^[A-Za-z0-9][\w.@-]{0,127}$/;
 
-const PASSWORD_RULE = /^\(?([><#!]|(nopass|resetpass|reset)\)?$)/i;
+export const PASSWORD_RULE = /^\(?([><#!]|(nopass|resetpass|reset)\)?$)/i;
 
 /** Redis alone knows its commands and categories, so only what would do harm is refused here. */
 const rules: ValueKind<readonly string[]> = {
@@ -73,7 +73,7 @@ export function parseUser(name: string, raw: unknown, expand: Expand, folder = '
       'another name than "default", whose password is redisPassword. To restrict it, set redisUser and give Redis a "user default" line',
     );
   }
-  if (!NAME.test(name)) {
+  if (!USER_NAME.test(name)) {
     const shown = JSON.stringify(name.slice(0, 64));
     throw new BadValue(`a name of up to 128 letters, digits, dots, underscores, hyphens and @, not ${shown}`);
   }

@@ -4,7 +4,9 @@ import { isReadAtStart } from '../../config/group-setting-rules.ts';
 import { fields } from '../../config/schema.ts';
 import type { StringMap } from '../cluster/objects.ts';
 import { checksumOf } from '../cluster/writes.ts';
-import type { RedisGroupSpec } from '../resource/spec.ts';
+import type { DesiredGroup, RedisGroupSpec } from '../resource/spec.ts';
+import { copied } from './copied.ts';
+import { usersOf } from './users.ts';
 
 export const CONFIG_DIR = '/etc/redis-autopilot/config';
 export const TLS_DIR = '/etc/redis-autopilot/tls';
@@ -14,7 +16,7 @@ export const RESTORE_DIR = '/restore';
 const RELOADED = new Set(Object.values(fields).flatMap(({ key, live }) => (live ? key : [])));
 
 /** The proxy gets no other setting of the members, since a change restarts it and closes its connections. */
-const READ_BY_PROXY = /^(tls.*|log.*|(previous)?secretFile|redisUser|rotationGrace|addressDelay|stopTimeout)$/i;
+export const READ_BY_PROXY = /^(tls.*|log.*|(previous)?secretFile|redisUser|rotationGrace|addressDelay|stopTimeout)$/i;
 
 /** The claim to mount for a restore. Undefined if it is the backup's claim, since a claim is mounted only once. */
 export function restoreClaimOf({ backup, restore }: RedisGroupSpec): string | undefined {
@@ -23,23 +25,14 @@ export function restoreClaimOf({ backup, restore }: RedisGroupSpec): string | un
 
 /** The agent's settings, under the keys of its config file. */
 export function agentSettingsOf(spec: RedisGroupSpec): Record<string, unknown> {
-  const { backup, restore, standby, tls } = spec;
+  const { backup, standby, tls } = spec;
   const settings = {
     ...spec.settings,
     watchConfig: true,
     bootstrapExpect: Math.max(1, spec.replicas),
-    backupUrl: backup?.existingClaim ? `file://${BACKUP_DIR}` : backup?.url,
-    backupEndpoint: backup?.endpoint,
-    backupSchedule: backup?.schedule,
-    backupKeep: backup?.keep,
-    backupMaxAge: backup?.maxAge,
-    backupContinuous: backup?.continuous,
-    backupWindow: backup?.window,
-    restoreUrl: restoreClaimOf(spec) ? `file://${RESTORE_DIR}` : restore?.url,
-    restoreEndpoint: restore?.endpoint,
-    restoreGroup: restore?.group,
-    restoreFrom: restore?.from,
-    restoreAt: restore?.at,
+    ...copied(spec, 'agentSettings'),
+    ...(backup?.existingClaim && { backupUrl: `file://${BACKUP_DIR}` }),
+    ...(restoreClaimOf(spec) && { restoreUrl: `file://${RESTORE_DIR}` }),
     standbyOf: standby?.url,
     standbyUser: standby?.user,
     tlsDir: tls && TLS_DIR,
@@ -55,8 +48,7 @@ export function proxySettingsOf(spec: RedisGroupSpec): Record<string, unknown> {
     ...Object.fromEntries(Object.entries(agentSettingsOf(spec)).filter(([key]) => READ_BY_PROXY.test(key))),
     proxyListen: '0.0.0.0:6379',
     proxyDurable: spec.proxy?.durable,
-    proxyMaxWait: spec.proxy?.maxWait,
-    proxyMaxClients: spec.proxy?.maxClients,
+    ...copied(spec, 'proxySettings'),
   };
 }
 
@@ -72,13 +64,15 @@ function redisConfOf({ persistence, redis }: RedisGroupSpec): string {
   return [durability, redis.config ?? '', ...atStart.map((words) => words.join(' ')), ''].join('\n');
 }
 
-export function filesOf(spec: RedisGroupSpec): StringMap {
+export function filesOf(group: DesiredGroup): StringMap {
+  const { spec } = group;
   // Every string is quoted, so that no user's text is read as YAML syntax.
   const yamlOf = (settings: object): string =>
     stringify(settings, { defaultStringType: 'QUOTE_DOUBLE', doubleQuotedAsJSON: true });
   return {
     'autopilot.yaml': yamlOf(agentSettingsOf(spec)),
     'redis.conf': redisConfOf(spec),
+    'users.yaml': yamlOf(usersOf(group)),
     ...(spec.proxy?.enabled && { 'proxy.yaml': yamlOf(proxySettingsOf(spec)) }),
   };
 }

@@ -4,16 +4,20 @@ import type { DesiredGroup } from '../resource/spec.ts';
 import { labelsOf, manifestOf } from './metadata.ts';
 import { PORTS, present, type PortName } from './pod-parts.ts';
 
-/** Those that the spec asks for. `clientPorts` are the ports that `networkPolicy.clients` may reach. */
-export function guardsOf(group: DesiredGroup, pods: StringMap, clientPorts: PortName[], suffix = ''): ObjectManifest[] {
+/** The ports that `networkPolicy.clients` and `networkPolicy.monitors` may reach. */
+type OpenPorts = Record<'clients' | 'monitors', PortName[]>;
+
+/** Those that the spec asks for. */
+export function guardsOf(group: DesiredGroup, pods: StringMap, open: OpenPorts, suffix = ''): ObjectManifest[] {
   const { podDisruptionBudget, networkPolicy } = group.spec;
   const { clients = [], monitors = [] } = networkPolicy ?? {};
   const selector = { matchLabels: pods };
+  const portsOf = (names: PortName[]): object[] => names.map((name) => ({ port: PORTS[name] }));
   // A rule with an empty `from` would admit everyone.
   const ingress = present<object>(
     { from: [{ podSelector: { matchLabels: labelsOf(group) } }] },
-    clients.length > 0 && { from: clients, ports: clientPorts.map((name) => ({ port: PORTS[name] })) },
-    monitors.length > 0 && { from: monitors, ports: [{ port: PORTS.http }] },
+    clients.length > 0 && { from: clients, ports: portsOf(open.clients) },
+    monitors.length > 0 && { from: monitors, ports: portsOf(open.monitors) },
   );
   const budget = { maxUnavailable: 1, selector };
   const policy = { podSelector: selector, policyTypes: ['Ingress'], ingress };

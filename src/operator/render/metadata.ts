@@ -9,6 +9,7 @@ import {
   type StringMap,
 } from '../cluster/objects.ts';
 import type { DesiredGroup } from '../resource/spec.ts';
+import { nonEmpty } from './pod-parts.ts';
 
 export function selectorOf({ name }: DesiredGroup): StringMap {
   return { [GROUP_LABEL]: name };
@@ -18,12 +19,26 @@ export function labelsOf({ name }: DesiredGroup): StringMap {
   return { 'app.kubernetes.io/name': 'redis-autopilot', [INSTANCE_LABEL]: name, [MANAGED_BY_LABEL]: MANAGER };
 }
 
+export function podLabelsOf(group: DesiredGroup, given: StringMap | undefined, selector: StringMap): StringMap {
+  return { ...group.spec.commonLabels, ...given, ...selector, ...labelsOf(group) };
+}
+
 /** An object that is named after the group, with `suffix` appended. */
 export function manifestOf(group: DesiredGroup, kind: ObjectKind, content: object = {}, suffix = ''): ObjectManifest {
-  const metadata = { name: group.name + suffix, namespace: group.namespace, labels: labelsOf(group) };
+  const { name, namespace, spec } = group;
+  const metadata = {
+    name: name + suffix,
+    namespace,
+    labels: { ...spec.commonLabels, ...labelsOf(group) },
+    annotations: nonEmpty(spec.commonAnnotations),
+  };
   return { apiVersion: KINDS[kind].apiVersion, kind, metadata, ...content };
 }
 
+/** Labels and annotations are added to those that the manifest has. */
 export function withMetadata(manifest: ObjectManifest, more: Partial<ObjectManifest['metadata']>): ObjectManifest {
-  return { ...manifest, metadata: { ...manifest.metadata, ...more } };
+  const { metadata } = manifest;
+  const labels = { ...metadata.labels, ...more.labels };
+  const annotations = nonEmpty({ ...metadata.annotations, ...more.annotations });
+  return { ...manifest, metadata: { ...metadata, ...more, labels, annotations } };
 }

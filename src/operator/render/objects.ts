@@ -1,34 +1,22 @@
 /** A group's objects. test/operator/parity.test.ts checks that they match the chart's. */
-import type { V1PolicyRule } from '@kubernetes/client-node';
 import type { ObjectManifest } from '../cluster/objects.ts';
 import type { DesiredGroup } from '../resource/spec.ts';
 import { filesOf } from './files.ts';
 import { guardsOf } from './guards.ts';
-import { manifestOf, selectorOf, withMetadata } from './metadata.ts';
-import { nonEmpty, PORTS, type PortName } from './pod-parts.ts';
+import { manifestOf, selectorOf } from './metadata.ts';
+import { metricsPortsOf } from './pod-parts.ts';
 import { podTemplateOf } from './pod.ts';
-
-const RBAC = 'rbac.authorization.k8s.io';
+import { rbacObjectsOf } from './rbac.ts';
+import { memberServicesOf } from './services.ts';
 
 /** The members' objects, except the StatefulSet, which is applied after these because its pods need them. */
 export function supportingObjectsOf(group: DesiredGroup): ObjectManifest[] {
-  const { name, namespace, spec } = group;
   return [
-    accountOf(group),
-    manifestOf(group, 'Role', { rules: agentRules(name) }),
-    manifestOf(group, 'RoleBinding', {
-      roleRef: { apiGroup: RBAC, kind: 'Role', name },
-      subjects: [{ kind: 'ServiceAccount', name, namespace }],
-    }),
-    manifestOf(group, 'ConfigMap', { data: filesOf(spec) }),
-    ...servicesOf(group),
-    ...guardsOf(group, selectorOf(group), ['redis', 'sentinel']),
+    ...rbacObjectsOf(group),
+    manifestOf(group, 'ConfigMap', { data: filesOf(group) }),
+    ...memberServicesOf(group),
+    ...guardsOf(group, selectorOf(group), { clients: ['redis', 'sentinel'], monitors: metricsPortsOf(group.spec) }),
   ];
-}
-
-export function accountOf(group: DesiredGroup): ObjectManifest {
-  const annotations = nonEmpty(group.spec.serviceAccount?.annotations);
-  return withMetadata(manifestOf(group, 'ServiceAccount'), { annotations });
 }
 
 /** `replicas` and `storage` may differ from the spec: members leave one by one, and a claim template cannot change. */
@@ -48,39 +36,4 @@ export function statefulSetOf(group: DesiredGroup, replicas: number, storage: st
       volumeClaimTemplates: enabled ? [{ metadata: { name: 'data' }, spec: claim }] : undefined,
     },
   });
-}
-
-export function rule(apiGroup: string, resource: string, verbs: string[], name?: string): V1PolicyRule {
-  return { apiGroups: [apiGroup], resources: [resource], resourceNames: name ? [name] : undefined, verbs };
-}
-
-/** Kubernetes cannot confine `create` to a name. */
-export function agentRules(group: string): V1PolicyRule[] {
-  return [
-    rule('coordination.k8s.io', 'leases', ['create']),
-    rule('coordination.k8s.io', 'leases', ['get', 'list', 'watch', 'patch'], group),
-    rule('discovery.k8s.io', 'endpointslices', ['create']),
-    rule('discovery.k8s.io', 'endpointslices', ['get', 'patch', 'delete'], `${group}-primary`),
-    rule('', 'services', ['get'], `${group}-primary`),
-    rule('', 'pods', ['get', 'patch']),
-    rule('', 'events', ['create']),
-  ];
-}
-
-function servicesOf(group: DesiredGroup): ObjectManifest[] {
-  const selector = selectorOf(group);
-  const service = (suffix: string, names: PortName[], spec: object): ObjectManifest =>
-    manifestOf(
-      group,
-      'Service',
-      { spec: { ...spec, ports: names.map((name) => ({ name, port: PORTS[name] })) } },
-      suffix,
-    );
-  return [
-    // This Service has no selector. The agents write its one EndpointSlice, so it never leads to two pods.
-    service('-primary', ['redis'], {}),
-    service('-replicas', ['redis'], { selector: { ...selector, 'redis-autopilot/readable': 'true' } }),
-    service('-sentinel', ['sentinel'], { selector }),
-    service('-members', ['redis', 'http', 'sentinel'], { selector, clusterIP: 'None', publishNotReadyAddresses: true }),
-  ];
 }

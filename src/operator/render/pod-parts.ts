@@ -1,22 +1,19 @@
 /** What the pods of the members and of the proxy have in common. */
 import type { StringMap } from '../cluster/objects.ts';
-import type { RedisGroupSpec } from '../resource/spec.ts';
+import { REDIS_ID } from '../resource/shared/pods.ts';
+import { imageOf, passwordSourceOf, type DesiredGroup, type RedisGroupSpec } from '../resource/spec.ts';
+import { copied } from './copied.ts';
 import { CONFIG_DIR, TLS_DIR } from './files.ts';
 
 const AUTH_DIR = '/etc/redis-autopilot/auth';
 
 export const CHECKSUM_ANNOTATION = 'redis-autopilot/config-checksum';
 
-export const PORTS = { redis: 6379, http: 8008, sentinel: 26379 };
+export const PORTS = { redis: 6379, http: 8008, sentinel: 26379, metrics: 9121 };
 
 export type PortName = keyof typeof PORTS;
 
 export const TLS_MOUNT = { name: 'tls', mountPath: TLS_DIR, readOnly: true };
-
-export const SETTINGS_MOUNTS = [
-  { name: 'config', mountPath: CONFIG_DIR, readOnly: true },
-  { name: 'auth', mountPath: AUTH_DIR, readOnly: true },
-];
 
 /** Leaves out the items whose condition does not hold. */
 export function present<T>(...items: (T | false | '' | undefined)[]): T[] {
@@ -38,19 +35,61 @@ export function probesOf(spec: RedisGroupSpec): object {
   };
 }
 
-export function passwordEnvOf({ auth }: RedisGroupSpec): object[] {
+/** The ports that serve a member's metrics. */
+export function metricsPortsOf({ metrics }: RedisGroupSpec): PortName[] {
+  return metrics?.enabled ? ['http', 'metrics'] : ['http'];
+}
+
+export function isForOpenShift({ spec, isOpenShift = false }: DesiredGroup): boolean {
+  const choice = spec.global?.compatibility?.openshift?.adaptSecurityContext ?? 'auto';
+  return choice === 'auto' ? isOpenShift : choice === 'force';
+}
+
+/** What any pod of the group needs in order to be admitted and to run. */
+export function everyPodOf(group: DesiredGroup): Record<string, unknown> {
+  const { imagePullSecrets = [], global, podSecurityContext } = group.spec;
+  const pullSecrets = new Set([...imagePullSecrets.map(({ name }) => name), ...(global?.imagePullSecrets ?? [])]);
+  // OpenShift admits only ids from the namespace's own range, and assigns them where none is given.
+  const withoutIds = Object.fromEntries(Object.entries(podSecurityContext).filter(([, value]) => value !== REDIS_ID));
+  return {
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    securityContext: isForOpenShift(group) ? withoutIds : podSecurityContext,
+    imagePullSecrets: nonEmpty([...pullSecrets].map((name) => ({ name }))),
+    ...copied(group.spec, 'everyPod'),
+  };
+}
+
+/** The start of any container. Without an `image`, it runs the agent's. */
+export function containerOf(group: DesiredGroup, name: string, resources: object | undefined, image?: string): object {
+  const { imagePullPolicy, securityContext } = group.spec;
+  return { name, image: imageOf(group, image), imagePullPolicy, securityContext, resources };
+}
+
+export function passwordEnvOf(group: DesiredGroup): object[] {
+  const password = passwordSourceOf(group);
+  if (!password) return [];
   return [
-    { name: 'AUTOPILOT_REDIS_PASSWORD_FILE', value: `${AUTH_DIR}/${auth?.existingSecretKey ?? 'password'}` },
+    { name: 'AUTOPILOT_REDIS_PASSWORD_FILE', value: `${AUTH_DIR}/${password.key}` },
     { name: 'AUTOPILOT_PREVIOUS_REDIS_PASSWORD_FILE', value: `${AUTH_DIR}/previous-password` },
   ];
 }
 
-/** The volumes of `SETTINGS_MOUNTS` and `TLS_MOUNT`. */
-export function settingsVolumesOf(name: string, { auth, tls }: RedisGroupSpec): object[] {
+export function settingsMountsOf(group: DesiredGroup): object[] {
+  return present<object>(
+    { name: 'config', mountPath: CONFIG_DIR, readOnly: true },
+    passwordSourceOf(group) && { name: 'auth', mountPath: AUTH_DIR, readOnly: true },
+  );
+}
+
+/** The volumes of `settingsMountsOf` and `TLS_MOUNT`. */
+export function settingsVolumesOf(group: DesiredGroup): object[] {
+  const { name, spec } = group;
+  const password = passwordSourceOf(group);
   return present<object>(
     { name: 'config', configMap: { name } },
-    { name: 'auth', secret: { secretName: auth?.existingSecret ?? name } },
-    tls && { name: 'tls', secret: { secretName: tls.existingSecret } },
+    password && { name: 'auth', secret: { secretName: password.secret } },
+    spec.tls && { name: 'tls', secret: { secretName: spec.tls.existingSecret } },
   );
 }
 

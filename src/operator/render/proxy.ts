@@ -2,33 +2,39 @@
 import { CONFIG_VARIABLE } from '../../config/flags.ts';
 import { PROXY_LABEL, type ObjectManifest, type StringMap } from '../cluster/objects.ts';
 import { checksumOf } from '../cluster/writes.ts';
-import type { DesiredGroup, ProxySpec } from '../resource/spec.ts';
+import type { ProxySpec } from '../resource/shared/proxy.ts';
+import type { DesiredGroup } from '../resource/spec.ts';
+import { copied } from './copied.ts';
 import { CONFIG_DIR, proxySettingsOf } from './files.ts';
 import { guardsOf } from './guards.ts';
-import { labelsOf, manifestOf, withMetadata } from './metadata.ts';
+import { manifestOf, podLabelsOf } from './metadata.ts';
 import {
   antiAffinityOf,
   CHECKSUM_ANNOTATION,
+  containerOf,
+  everyPodOf,
   nonEmpty,
   passwordEnvOf,
-  PORTS,
   portsOf,
   present,
   probesOf,
-  SETTINGS_MOUNTS,
+  settingsMountsOf,
   settingsVolumesOf,
   TLS_MOUNT,
 } from './pod-parts.ts';
+import { clientServiceOf } from './services.ts';
 
 export const PROXY_SUFFIX = '-proxy';
+
+export function proxySelectorOf({ name }: DesiredGroup): StringMap {
+  return { [PROXY_LABEL]: name };
+}
 
 /** None unless the proxy is enabled. */
 export function proxyObjectsOf(group: DesiredGroup): ObjectManifest[] {
   const { proxy, replicas: members } = group.spec;
   if (!proxy?.enabled) return [];
-  const selector = { [PROXY_LABEL]: group.name };
-  const service = { type: proxy.service.type, selector, ports: [{ name: 'redis', port: PORTS.redis }] };
-  const annotations = nonEmpty(proxy.service.annotations);
+  const selector = proxySelectorOf(group);
   const deployment = {
     // A proxy with no members would never be ready.
     replicas: members > 0 ? proxy.replicas : 0,
@@ -38,33 +44,31 @@ export function proxyObjectsOf(group: DesiredGroup): ObjectManifest[] {
     template: podTemplateOf(group, proxy, selector),
   };
   return [
-    withMetadata(manifestOf(group, 'Service', { spec: service }, PROXY_SUFFIX), { annotations }),
-    ...guardsOf(group, selector, ['redis'], PROXY_SUFFIX),
+    clientServiceOf(group, PROXY_SUFFIX, proxy.service, { selector, ...copied(group.spec, 'proxyService') }),
+    ...guardsOf(group, selector, { clients: ['redis'], monitors: ['http'] }, PROXY_SUFFIX),
     manifestOf(group, 'Deployment', { spec: deployment }, PROXY_SUFFIX),
   ];
 }
 
 function podTemplateOf(group: DesiredGroup, proxy: ProxySpec, selector: StringMap): object {
-  const { name, spec } = group;
+  const { spec } = group;
   return {
     metadata: {
-      labels: { ...proxy.podLabels, ...selector, ...labelsOf(group) },
+      labels: podLabelsOf(group, proxy.podLabels, selector),
       annotations: { ...proxy.podAnnotations, [CHECKSUM_ANNOTATION]: checksumOf(proxySettingsOf(spec)) },
     },
     spec: {
-      automountServiceAccountToken: false,
-      enableServiceLinks: false,
+      ...everyPodOf(group),
+      ...spreadingOf(group, selector),
+      ...copied(spec, 'proxyPod'),
       terminationGracePeriodSeconds: spec.terminationGracePeriodSeconds,
-      securityContext: spec.podSecurityContext,
-      imagePullSecrets: spec.imagePullSecrets,
-      ...schedulingOf(group, proxy, selector),
-      containers: [containerOf(group, proxy)],
-      volumes: [...settingsVolumesOf(name, spec), ...(spec.extraVolumes ?? [])],
+      containers: [proxyContainerOf(group, proxy)],
+      volumes: [...settingsVolumesOf(group), ...(spec.extraVolumes ?? [])],
     },
   };
 }
 
-function schedulingOf({ spec }: DesiredGroup, proxy: ProxySpec, selector: StringMap): object {
+function spreadingOf({ spec }: DesiredGroup, selector: StringMap): object {
   const nodeAffinity = nonEmpty(spec.affinity?.nodeAffinity as object | undefined);
   // Anti-affinity also counts the old copies, so by itself it lets a rollout put the new ones on one node.
   const spread = {
@@ -74,35 +78,26 @@ function schedulingOf({ spec }: DesiredGroup, proxy: ProxySpec, selector: String
     matchLabelKeys: ['pod-template-hash'],
     labelSelector: { matchLabels: selector },
   };
-  return {
-    nodeSelector: nonEmpty(proxy.nodeSelector) ?? spec.nodeSelector,
-    tolerations: nonEmpty(proxy.tolerations) ?? spec.tolerations,
-    priorityClassName: proxy.priorityClassName ?? spec.priorityClassName,
-    affinity: nonEmpty(proxy.affinity) ?? { nodeAffinity, ...antiAffinityOf(selector) },
-    topologySpreadConstraints: nonEmpty(proxy.topologySpreadConstraints) ?? [spread],
-  };
+  return { affinity: { nodeAffinity, ...antiAffinityOf(selector) }, topologySpreadConstraints: [spread] };
 }
 
 /** The members' extra variables and mounts are here too, since the group's secret may come from them. */
-function containerOf({ name, spec }: DesiredGroup, { resources, extraEnv: ownEnv = [] }: ProxySpec): object {
+function proxyContainerOf(group: DesiredGroup, { resources, extraEnv: ownEnv = [] }: ProxySpec): object {
+  const { name, spec } = group;
   const { extraEnv = [], extraVolumes = [], extraVolumeMounts = [] } = spec;
   return {
-    name: 'proxy',
-    image: spec.image,
-    imagePullPolicy: spec.imagePullPolicy,
+    ...containerOf(group, 'proxy', resources),
     args: ['proxy'],
-    securityContext: spec.securityContext,
-    resources,
     env: [
       { name: CONFIG_VARIABLE, value: `${CONFIG_DIR}/proxy.yaml` },
       { name: 'AUTOPILOT_GROUP', value: name },
       { name: 'AUTOPILOT_PEERS', value: `${name}-members` },
-      ...passwordEnvOf(spec),
+      ...passwordEnvOf(group),
       ...extraEnv.filter((variable) => !ownEnv.some((own) => own.name === variable.name)),
       ...ownEnv,
     ],
     volumeMounts: present<object>(
-      ...SETTINGS_MOUNTS,
+      ...settingsMountsOf(group),
       spec.tls && TLS_MOUNT,
       // A mount may also name a volume that only members have, such as `data`.
       ...extraVolumeMounts.filter((mount) => extraVolumes.some((volume) => volume.name === mount.name)),

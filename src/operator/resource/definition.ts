@@ -36,6 +36,7 @@ function makeStructural(node: Record<string, unknown>): void {
   if (node.maximum === Number.MAX_SAFE_INTEGER) delete node.maximum;
   if (node.minimum === Number.MIN_SAFE_INTEGER) delete node.minimum;
   delete node.anyOf;
+  delete node.copyTo;
   for (const child of [node.items, node.additionalProperties, ...Object.values(node.properties ?? {})]) {
     if (child) makeStructural(child);
   }

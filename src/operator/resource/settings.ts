@@ -10,6 +10,7 @@ export const intOrString = z.union([z.int(), z.string()]);
 /** The operator sets these itself, or from other fields of the spec. */
 const NOT_OFFERED = [
   /^(store|group|namespace|name|peers|bootstrapExpect|priority|dataDir|watchConfig|discovery|advertise|bind|sentinelDomain)$/,
+  /^(users|usersFile|memoryLimit|maxmemoryPercent|restartFile)$/,
   /Port$|[rR]edisPasswordFile$|^(backup|standby|proxy|restore(?!Fallback)|tls(?!ServerName))/,
 ];
 

@@ -1,46 +1,36 @@
+{{- include "autopilot.prepare" . }}
+{{- if .Values.tests.enabled }}
 apiVersion: v1
 kind: Pod
 metadata:
-  {{- include "autopilot.metadata" (list . "-test") | nindent 2 }}
-  annotations:
-    helm.sh/hook: test
-    helm.sh/hook-delete-policy: before-hook-creation
+  {{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation" }}
+  {{- include "autopilot.metadata" (list . "-test" (dict "annotations" $hook)) | nindent 2 }}
 spec:
   restartPolicy: Never
-  automountServiceAccountToken: false
-  securityContext: {{ toJson .Values.podSecurityContext }}
-  {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
-  {{- with get $.Values $key }}
-  {{ $key }}: {{ toJson . }}
-  {{- end }}
-  {{- end }}
+  {{- include "autopilot.everyPod" . | nindent 2 }}
   {{- with .Values.tls.existingSecret }}
   volumes: [{ name: tls, secret: { secretName: {{ quote . }} } }]
   {{- end }}
   containers:
     - name: test
-      image: {{ .Values.image | quote }}
-      imagePullPolicy: {{ .Values.imagePullPolicy }}
-      securityContext: {{ toJson .Values.securityContext }}
-      resources: {{ toJson .Values.resources }}
+      {{- include "autopilot.container" (list . .Values.image .Values.resources) | nindent 6 }}
       {{- $tls := "" }}
       {{- if .Values.tls.existingSecret }}
       {{- $tls = " --tls --cacert /tls/ca.crt --cert /tls/tls.crt --key /tls/tls.key" }}
       volumeMounts: [{ name: tls, mountPath: /tls, readOnly: true }]
       {{- end }}
+      {{- with .Group.password }}
       env:
         - name: REDISCLI_AUTH
-          valueFrom:
-            secretKeyRef:
-              name: {{ include "autopilot.secretName" . | quote }}
-              key: {{ include "autopilot.secretKey" . | quote }}
+          valueFrom: { secretKeyRef: { name: {{ quote .secret }}, key: {{ quote .key }} } }
+      {{- end }}
       command:
         - sh
         - -c
         - |
           # Deleting a key that is not there needs a primary that takes writes, and leaves the data as it is.
           replicas={{ div .Values.replicas 2 }}
-          for service in {{ .Release.Name }}-primary{{ if (.Values.proxy).enabled }} {{ .Release.Name }}-proxy{{ end }}; do
+          for service in {{ .Group.name }}-primary{{ if .Values.proxy.enabled }} {{ .Group.name }}-proxy{{ end }}; do
             for attempt in $(seq 30); do
               replies=$(printf 'DEL redis-autopilot-test-%s\nWAIT %s 2000\n' "$(cat /proc/sys/kernel/random/uuid)" $replicas |
                 timeout 5 redis-cli{{ $tls }} -h $service 2>&1)
@@ -54,3 +44,4 @@ spec:
             done
             exit 1
           done
+{{- end }}

@@ -1,0 +1,5 @@
+{{- include "autopilot.prepare" . }}
+{{- range .Values.extraDeploy }}
+---
+{{ tpl (ternary . (toYaml .) (kindIs "string" .)) $ }}
+{{- end }}
