@@ -20,6 +20,17 @@ export const PROTOCOL = 'redis-autopilot/1';
 export const PEER_PATH = '/peer';
 export const NONCE_HEADER = 'autopilot-nonce';
 
+/** Something that is no agent has answered the Upgrade. It says nothing about secrets or TLS. */
+export class InterceptedError extends PeerError {
+  constructor(status: number | undefined, server: string | undefined) {
+    const who = server ? `the server ${JSON.stringify(server.slice(0, 40))}` : 'something';
+    super(
+      `${who}, which is no agent, answers the upgrade to ${PROTOCOL} with HTTP ${status}. ` +
+        'A proxy or a service mesh must pass this port on as plain TCP: on Kubernetes, give it appProtocol: tcp in every Service',
+    );
+  }
+}
+
 export interface Identity {
   readonly group: string;
   readonly name: string;
@@ -148,14 +159,19 @@ function upgrade(
       .on('upgrade', (...answer) => resolve(answer))
       .on('response', (response) => {
         response.destroy();
-        const wantsTls = !tls && response.statusCode === 403;
-        reject(
-          new PeerError(wantsTls ? 'it asks for TLS' : `it does not speak ${PROTOCOL} (HTTP ${response.statusCode})`),
-        );
+        reject(refusalOfUpgrade(response));
       })
       .on('error', (error) => reject(tlsRefusal(socket, error) ?? error))
       .end();
   });
+}
+
+/** An agent's own refusals, in every release, are a 403 and a 426 with no headers but these two. */
+function refusalOfUpgrade({ statusCode, headers }: IncomingMessage): PeerError {
+  const isFromAgent = Object.keys(headers).every((name) => name === 'connection' || name === 'upgrade');
+  if (isFromAgent && statusCode === 403) return new PeerError('it asks for TLS');
+  if (isFromAgent && statusCode === 426) return new PeerError(`it does not speak ${PROTOCOL} (HTTP 426)`);
+  return new InterceptedError(statusCode, headers.server?.toString());
 }
 
 function tlsRefusal(socket: Socket, error: Error): PeerError | null {

@@ -166,8 +166,8 @@ function inUse({ name, host, httpPort }: MemberEntry): Trouble {
 function wrongSecret(name: string): Trouble {
   return {
     code: 'wrong-secret',
-    reason: `The members of the group refuse the secret or the TLS settings of ${name}, so it stays out.`,
+    reason: `The members of the group refuse the secret or the TLS settings of ${name}, or a proxy before them refuses its link, so it stays out.`,
     remedy:
-      'Give it their Redis password, secret and TLS settings. If it is not theirs, give it an AUTOPILOT_GROUP of its own.',
+      'Its log says which. Give it their Redis password, secret and TLS settings. If it is not theirs, give it an AUTOPILOT_GROUP of its own.',
   };
 }

@@ -7,7 +7,7 @@ import { describeError, errorCode } from '../../base/errors.ts';
 import { votersOf, type GroupRecord, type MemberEntry } from '../../core/model/record.ts';
 import { timingOf } from '../../core/timing.ts';
 import { getStatus } from '../../adapters/http/get.ts';
-import { dial } from '../../adapters/peers/handshake.ts';
+import { dial, InterceptedError } from '../../adapters/peers/handshake.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
 import { formatDuration } from '../../config/kinds.ts';
 import type { Settings } from '../../config/schema.ts';
@@ -103,6 +103,9 @@ async function checkSecret(settings: Settings, { name, host, httpPort }: MemberE
     channel.close();
     return [];
   } catch (error) {
+    if (error instanceof InterceptedError) {
+      return [fail('member', `Cannot link to ${name}: ${error.message}.`, 'See docs/platforms.md.')];
+    }
     const remedy = 'Give all members, and this command, the same secret or Redis password, and the same TLS authority.';
     return [fail('secret', `${name} does not take this host for a member: ${describeError(error)}.`, remedy)];
   }
