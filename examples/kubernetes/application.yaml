@@ -39,7 +39,7 @@ spec:
       containers:
         # Yours goes here. This one counts at 127.0.0.1:6379, and writes once more as it stops.
         - name: application
-          image: redis:8
+          image: redis:8.10.3
           command:
             - sh
             - -c

@@ -29,14 +29,14 @@ apiVersion: v1
 kind: Service
 metadata: { name: redis-primary }
 spec:
-  ports: [{ name: redis, port: 6379 }]
+  ports: [{ name: redis, port: 6379, appProtocol: tcp }]
 ---
 apiVersion: v1
 kind: Service
 metadata: { name: redis-replicas }
 spec:
   selector: { redis-autopilot/group: redis, redis-autopilot/readable: 'true' }
-  ports: [{ name: redis, port: 6379 }]
+  ports: [{ name: redis, port: 6379, appProtocol: tcp }]
 ---
 # Founders ask each other through this one, before any of them is ready.
 apiVersion: v1
@@ -46,4 +46,8 @@ spec:
   clusterIP: None
   publishNotReadyAddresses: true
   selector: { redis-autopilot/group: redis }
-  ports: [{ name: http, port: 8008 }, { name: sentinel, port: 26379 }]
+  # A service mesh goes by these for the traffic between members, which must pass as plain TCP.
+  ports:
+    - { name: redis, port: 6379, appProtocol: tcp }
+    - { name: http, port: 8008, appProtocol: tcp }
+    - { name: sentinel, port: 26379, appProtocol: tcp }

@@ -6,5 +6,5 @@ spec:
   replicas: 3
   persistence: { size: 8Gi }
   redis:
-    image: redis:8
+    image: redis:8.10.3
     settings: { maxmemory: 200mb }

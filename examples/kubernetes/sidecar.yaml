@@ -47,7 +47,7 @@ spec:
           volumeMounts: [{ name: data, mountPath: /data }]
       containers:
         - name: redis
-          image: redis:8
+          image: redis:8.10.3
           # Redis starts parked, and takes no writes until the group gives it a role.
           args: [redis-server, /data/autopilot/redis.conf, --replicaof, 127.0.0.1, '0']
           securityContext: *restricted

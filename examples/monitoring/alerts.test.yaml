@@ -15,6 +15,20 @@ tests:
           - exp_labels: { severity: critical, group: g }
             exp_annotations: { summary: 'No member of g takes writes.' }
 
+  - name: 'Unpublished: once for the group, and not as a Trouble too'
+    interval: 1m
+    input_series:
+      - { series: 'redis_autopilot_trouble{group="g", member="a", code="unpublished"}', values: 0 0 1x5 }
+      - { series: 'redis_autopilot_trouble{group="g", member="b", code="unpublished"}', values: 0 0 1x5 }
+    alert_rule_test:
+      - { alertname: RedisAutopilotUnpublished, eval_time: 1m, exp_alerts: [] }
+      - { alertname: RedisAutopilotTrouble, eval_time: 6m, exp_alerts: [] }
+      - alertname: RedisAutopilotUnpublished
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: critical, group: g }
+            exp_annotations: { summary: 'Clients may not find the primary of g by its name.' }
+
   - name: 'LossyFailover: only for an hour, and not for a group that never had one'
     interval: 1m
     input_series:

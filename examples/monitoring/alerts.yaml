@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: 'No member of {{ $labels.group }} takes writes.'
 
+      - alert: RedisAutopilotUnpublished
+        expr: max by (namespace, group) (redis_autopilot_trouble{code="unpublished"}) == 1
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: 'Clients may not find the primary of {{ $labels.group }} by its name.'
+
       - alert: RedisAutopilotLossyFailover
         expr: time() - max by (namespace, group) (redis_autopilot_last_lossy_failover_timestamp_seconds > 0) < 3600
         labels: { severity: critical }
@@ -25,7 +32,7 @@ groups:
           summary: 'No agent of {{ $labels.group }} answers Prometheus.'
 
       - alert: RedisAutopilotTrouble
-        expr: redis_autopilot_trouble{code!~"paused|store-unavailable"} == 1
+        expr: redis_autopilot_trouble{code!~"paused|store-unavailable|unpublished"} == 1
         for: 2m
         labels: { severity: warning }
         annotations:

@@ -25,7 +25,7 @@ import { needsLocalRedis, othersHoldData, othersServe } from './other-members.ts
 import { perform, type ActionTargets } from './perform.ts';
 import { LocalRedis } from './redis/local-redis.ts';
 import { RunningFeatures } from './running-features.ts';
-import { StoreCalls } from './store-calls.ts';
+import { dependsOnStore, StoreCalls } from './store-calls.ts';
 
 /** Why the agent exits. After `detached`, Redis runs on as it is. */
 export type AgentExit =
@@ -77,6 +77,7 @@ export class Agent {
     const events = (this.events = new AgentEvents(log));
     const features = (this.features = new RunningFeatures(log));
     const store = (this.store = new StoreCalls({ store: options.store, log, observe, onCall: events.storeCall.emit }));
+    options.store.hurryWhile?.(() => dependsOnStore(this.troubles.addTo(loop.status())));
     const stateWriter = (this.stateWriter = new StateWriter(settings.dataDir, log));
     this.troubles = new FeatureTroubles(log, () => setImmediate(() => this.afterTroubles()));
     this.decisionLog = new DecisionLog(log);

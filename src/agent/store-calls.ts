@@ -2,7 +2,8 @@ import type { Store } from '../adapters/store/store.ts';
 import { describeError } from '../base/errors.ts';
 import type { Logger } from '../base/log.ts';
 import type { Observation } from '../core/io.ts';
-import type { GroupRecord, StoredRecord } from '../core/model/record.ts';
+import { votersOf, type GroupRecord, type StoredRecord } from '../core/model/record.ts';
+import type { MemberStatus } from '../core/model/status.ts';
 import type { StoreCall } from '../features/feature.ts';
 
 export interface StoreCallsOptions {
@@ -81,4 +82,12 @@ export class StoreCalls {
     );
     return call;
   }
+}
+
+/** Whether clients' writes wait for the store, or soon may: for an election, a slow lease, a handover or a listing. */
+export function dependsOnStore({ primary, record, members, troubles }: MemberStatus): boolean {
+  if (!record || (!primary && !(record.standby && record.state === 'serving'))) return true;
+  const hasSlowLease = record.members.length > 1 && votersOf(record).length === 0;
+  const isUnpublished = troubles.some(({ code }) => code === 'unpublished');
+  return hasSlowLease || isUnpublished || members.some(({ stopping, reachable }) => stopping && reachable);
 }

@@ -4,9 +4,10 @@ import { expect, test } from 'vitest';
 import { RECHECK_MS } from '../../src/features/discovery/publication-loop.ts';
 import { Group } from '../../src/tools/lab/group.ts';
 import { adminOf } from '../../src/tools/lab/servers/admin.ts';
+import { consulPolicy } from '../../src/tools/lab/servers/consul.ts';
 import { startStoreServer } from '../support/store-server.ts';
 import { following, move, standbyOf } from '../standby/outside.ts';
-import { failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
+import { failedOver, outlast, scenario, succeed, troubleOf } from '../support/scenario.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { bundle, sharedStore } from '../support/shared.ts';
 import { until } from './until.ts';
@@ -165,5 +166,27 @@ scenario(
     const restored = await check();
     await outlast(5);
     expect(await check()).toEqual(restored);
+  },
+);
+
+scenario(
+  'a token that may not register the primary is a trouble, until it may',
+  { store: 'consul', size: 1 },
+  async (group) => {
+    const consul = await consulOf(await sharedStore('consul'));
+    const create = async (path, body) => JSON.parse(await consul.admin('PUT', path, { body }));
+    const Name = group.name;
+    const { ID } = await create('/acl/policy', {
+      Name,
+      Rules: `key_prefix "redis-autopilot/${Name}/" { policy = "write" }`,
+    });
+    const { SecretID } = await create('/acl/token', { Policies: [{ ID }] });
+    Object.assign(group.hosts[0].env, { CONSUL_HTTP_TOKEN: SecretID, CONSUL_HTTP_TOKEN_FILE: undefined });
+    const { primary } = await group.start();
+    expect((await troubleOf(primary, 'unpublished')).remedy).toContain(`service "${Name}" { policy = "write" }`);
+
+    await create(`/acl/policy/${ID}`, { Name, Rules: consulPolicy(Name) });
+    await until(() => consul.ports(Name), portsOf(primary));
+    await until(async () => (await primary.status()).troubles, []);
   },
 );

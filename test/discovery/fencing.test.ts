@@ -5,7 +5,7 @@ import { ConsulCatalog } from '../../src/features/discovery/consul/catalog.ts';
 import { PrimaryService } from '../../src/features/discovery/consul/services.ts';
 import { endpointAddresses } from '../../src/features/discovery/kubernetes/address.ts';
 import { PodLabels } from '../../src/features/discovery/kubernetes/pods.ts';
-import { PrimarySlice } from '../../src/features/discovery/kubernetes/slice.ts';
+import { PrimaryRouting } from '../../src/features/discovery/kubernetes/primary-routing.ts';
 import { DiscoveryView } from '../../src/features/discovery/view.ts';
 import { ConsulClient } from '../../src/adapters/consul/client.ts';
 import { openStore } from '../../src/adapters/store/open.ts';
@@ -18,7 +18,7 @@ const directories = {
   async kubernetes(group) {
     const { client, addService, listed } = await clusterOf(group);
     await addService();
-    return { publication: new PrimarySlice(client, group, new PodLabels(client, group)), listed };
+    return { publication: new PrimaryRouting(client, group, new PodLabels(client, group)), listed };
   },
   async consul(group, env) {
     const catalog = new ConsulCatalog(new ConsulClient(env.AUTOPILOT_STORE, env), group);

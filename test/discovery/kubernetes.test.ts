@@ -43,12 +43,17 @@ scenario('the Services follow a lost host and a cut-off replica, unaided by eith
     await until(server, `Redis ${await host.info('redis_version')}`);
   }
 
+  const lagOf = async ({ name }) => (await cluster.pod(name)).metadata.annotations['redis-autopilot/lag-seconds'];
+  await until(() => Promise.all([before.primary, ...before.replicas].map(lagOf)), [undefined, '0', '0']);
+
   const versions = async () => {
     const objects = await Promise.all([cluster.slice(), ...group.hosts.map(({ name }) => cluster.pod(name))]);
     return objects.map(({ metadata }) => metadata.resourceVersion);
   };
   const idle = await versions();
+  const writer = await group.write(5);
   await outlast(2);
+  await writer.stop();
   expect(await versions()).toEqual(idle);
 
   await group.silence(before.primary);
@@ -103,11 +108,14 @@ scenario('a Service that comes late, or anew with IPv6, gets its slice, which a 
   const { primary } = await group.start();
   const told = () => group.journal.text().match(/There is no such Service/g);
   await waitFor('the log to say why', told);
+  const annotation = async () => (await cluster.pod(primary.name)).metadata.annotations['redis-autopilot/unpublished'];
+  expect(await waitFor('the pod to say why', annotation)).toContain('There is no such Service');
   await outlast(1);
   expect(told()).toHaveLength(1);
 
   await cluster.addService();
   await until(cluster.listed, [`198.19.0.1:${primary.redisPort}`]);
+  await until(annotation, undefined);
   await cluster.deleteSlice();
   await until(cluster.listed, [`198.19.0.1:${primary.redisPort}`]);
 
@@ -144,7 +152,7 @@ scenario(
 
     const { primary } = await group.start();
     const refused = () =>
-      [...group.journal.text().matchAll(/Discovery does not.* allows \w+ on (\w+)/g)].map((m) => m[1]);
+      [...group.journal.text().matchAll(/(?:Discovery does not|unpublished:).* allows \w+ on (\w+)/g)].map((m) => m[1]);
     await until(() => refused().sort(), ['events', 'pods', 'services']);
     await outlast(2);
     expect(refused()).toHaveLength(3);

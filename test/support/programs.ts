@@ -14,6 +14,7 @@ const PACKAGES = {
   'redis-benchmark': OF_THE_LAB['redis-server'],
   'redis-sentinel': OF_THE_LAB['redis-server'],
   'valkey-server': conda('valkey-server'),
+  'kube-controller-manager': OF_THE_LAB['kube-apiserver'],
   kubectl: conda('kubernetes-client'),
   helm: conda('kubernetes-helm'),
   node: conda('nodejs'),

@@ -13,7 +13,7 @@ export const MODES = ['entrypoint', 'sidecar'];
 export const hasNamespaces = process.getuid() === 0 || Boolean(process.env.CI);
 
 /**
- * A test of a real group, whose hosts are made but not started. `options` are a Group's, but `store` is the kind of a
+ * A test of a real group, whose hosts are made but not started. `options` are a Group's, but `store` may be the kind of a
  * shared store. The group is closed however the test ends, and a failure prints its members' logs.
  * `run` also gets the way to have something else closed then.
  */
@@ -24,7 +24,7 @@ export function scenario(name, options, run) {
       const group = new Group({
         ...options,
         main: await bundle(),
-        store: options.store && (await sharedStore(options.store)),
+        store: typeof options.store === 'string' ? await sharedStore(options.store) : options.store,
         env: { AUTOPILOT_FAILURE_TIMEOUT: `${T}ms`, ...options.env },
       });
       onTestFinished(() => group.close());

@@ -4,10 +4,12 @@ import http from 'node:http';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
 import { ApiConnections, excerpt, jsonOrText, WATCH_WAIT_SECONDS, type ApiReply } from '../api-client/connections.ts';
 import { findAccess, type KubernetesAccess } from './access.ts';
+import { RetryAfter, SHORTEST_WAIT_MS, THROTTLED_REMEDY, THROTTLED_TRIES, TOO_MANY_REQUESTS } from './retry-after.ts';
 
 const statusSchema = z.object({
   kind: z.literal('Status'),
@@ -21,6 +23,8 @@ const eventTypeSchema = z.enum(['ADDED', 'MODIFIED', 'DELETED']);
 
 /** The status of a watch whose resourceVersion is too old. The caller's next list mends that. */
 const GONE = 410;
+
+const ADMISSION_REMEDY = 'Check what admission policies and quotas the namespace has.';
 
 export interface WatchEvent<T> {
   readonly type: z.infer<typeof eventTypeSchema>;
@@ -40,6 +44,10 @@ export class KubernetesClient {
   readonly server: string;
   readonly namespace: string;
   private readonly connections: ApiConnections;
+  private readonly retryAfter = new RetryAfter();
+  /** The last reply, if it was a 429. */
+  private throttled: ApiReply | null = null;
+  private isUrgent = (): boolean => false;
 
   static async open(env: NodeJS.ProcessEnv, namespace?: string): Promise<KubernetesClient> {
     return new KubernetesClient(await findAccess(env), namespace);
@@ -63,8 +71,25 @@ export class KubernetesClient {
     });
   }
 
-  call(call: KubernetesCall): Promise<ApiReply> {
-    return this.connections.call(async (agent, signal) => replyOf(await this.send(call, agent, signal)));
+  /**
+   * After a 429, nothing is sent until its Retry-After has passed. A call sits out a second of that at most, and
+   * otherwise gets that 429 again at once. So no caller is stuck in a long wait when it becomes urgent.
+   */
+  async call(call: KubernetesCall): Promise<ApiReply> {
+    for (let tries = 1; ; tries++) {
+      if (this.throttled) {
+        const waitMs = this.retryAfter.leftMs(this.isUrgent() ? SHORTEST_WAIT_MS : Infinity);
+        if (waitMs > SHORTEST_WAIT_MS) return this.throttled;
+        await sleep(waitMs);
+      }
+      const reply = await this.connections.call(async (agent, signal) => replyOf(await this.send(call, agent, signal)));
+      if (this.noteThrottling(reply).status !== TOO_MANY_REQUESTS || tries === THROTTLED_TRIES) return reply;
+    }
+  }
+
+  /** While `isUrgent` holds, a 429 is followed by a wait of one second, however long a wait it asks for. */
+  hurryWhile(isUrgent: () => boolean): void {
+    this.isUrgent = isUrgent;
   }
 
   /** Passes on each change to a collection until the watch ends. Gives the reply that it failed with, or else null. */
@@ -79,7 +104,7 @@ export class KubernetesClient {
     const eventSchema = z.object({ type: eventTypeSchema, object: schema });
     const failure = await this.connections.watch(async (agent, signal) => {
       const response = await this.send({ method: 'GET', path: `${path}?${search}` }, agent, signal);
-      if (response.statusCode !== 200) return replyOf(response);
+      if (response.statusCode !== 200) return this.noteThrottling(await replyOf(response));
       try {
         for await (const line of createInterface({ input: response })) {
           const body = jsonOrText(line);
@@ -108,16 +133,26 @@ export class KubernetesClient {
     this.connections.close();
   }
 
+  private noteThrottling(reply: ApiReply): ApiReply {
+    this.throttled = reply.status === TOO_MANY_REQUESTS ? reply : null;
+    if (this.throttled) this.retryAfter.onRefusal(reply.headers['retry-after']);
+    return reply;
+  }
+
   private remedyFor(reply: ApiReply, permission: string): string {
     if (reply.status === 401) return "Renew the kubeconfig's credentials, or check the pod's service account.";
+    const said = statusOf(reply)?.message ?? '';
+    if (reply.status === 403 && /endpoint address \S+ is not allowed/.test(said)) {
+      return "OpenShift keeps pods' addresses out of EndpointSlices. Allow create on endpointslices/restricted in the agents' Role, or route by label: see docs/platforms.md.";
+    }
+    if (/denied (the )?request|exceeded quota|failed calling webhook/.test(said)) return ADMISSION_REMEDY;
     if (reply.status === 403) {
       return `Check that the namespace ${this.namespace} exists, and bind a Role there that allows ${permission}.`;
     }
     if (isNotFound(reply, 'namespaces')) return 'Create that namespace, or set AUTOPILOT_NAMESPACE to another.';
-    if (reply.status >= 500 || reply.status === 429) return 'Check the health of the API server and its etcd.';
-    return statusOf(reply)?.details?.kind
-      ? 'Check what admission policies and quotas the namespace has.'
-      : 'Check that this address is the Kubernetes API server.';
+    if (reply.status === TOO_MANY_REQUESTS) return THROTTLED_REMEDY;
+    if (reply.status >= 500) return 'Check the health of the API server and its etcd.';
+    return statusOf(reply)?.details?.kind ? ADMISSION_REMEDY : 'Check that this address is the Kubernetes API server.';
   }
 
   /** Resolves once the response's headers have come. A later error ends the response's stream. */

@@ -10,3 +10,5 @@ export const LAST_BACKUP_ANNOTATION = 'redis-autopilot/last-backup';
 export const LAG_ANNOTATION = 'redis-autopilot/lag-seconds';
 /** The reason and the remedy of the trouble `unpublished`, for as long as the member reports it. */
 export const UNPUBLISHED_ANNOTATION = 'redis-autopilot/unpublished';
+/** When the agent last saw the Redis password change. Missing until it has. */
+export const PASSWORD_CHANGE_ANNOTATION = 'redis-autopilot/password-changed';

@@ -18,7 +18,13 @@ export const sliceSchema = z.object({
   metadata: metadataSchema,
   addressType: z.string(),
   endpoints: z
-    .array(z.object({ addresses: z.array(z.string()), conditions: z.object({ ready: z.boolean().optional() }) }))
+    .array(
+      z.object({
+        addresses: z.array(z.string()),
+        conditions: z.object({ ready: z.boolean().optional() }),
+        targetRef: z.object({ uid: z.string().optional() }).optional(),
+      }),
+    )
     .nullish(),
   ports: z.array(z.object({ name: z.string().optional(), port: z.number().optional() })).nullish(),
 });

@@ -22,5 +22,11 @@ export interface Store {
   /** Reports the stored record and then each change, until `signal` aborts. After an error it reconnects by itself. */
   watch(onRecord: (stored: StoredRecord) => void, onError: (error: unknown) => void, signal: AbortSignal): void;
 
+  /**
+   * For a store whose server may ask for a pause between calls. While `isUrgent` holds, Redis's clients wait for the
+   * store, and the pause is cut to a second.
+   */
+  hurryWhile?(isUrgent: () => boolean): void;
+
   close(): void;
 }

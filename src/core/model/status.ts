@@ -21,6 +21,7 @@ export const TROUBLE_CODES = [
   'diverged',
   'source-down',
   'source-differs',
+  'unpublished',
   'paused',
   'unfit',
   'user-not-applied',
@@ -35,7 +36,7 @@ export interface Trouble {
 }
 
 /** These troubles are never why a group takes no writes. */
-const BESIDE_WRITES: readonly TroubleCode[] = ['user-not-applied'];
+const BESIDE_WRITES: readonly TroubleCode[] = ['unpublished', 'user-not-applied'];
 
 export function mayStopWrites({ code }: Trouble): boolean {
   return !BESIDE_WRITES.includes(code);

@@ -7,6 +7,7 @@ import type { Publisher } from './publication.ts';
 export const startDiscovery: StartFeature = async (context) => {
   const publisher = await publisherFor(context);
   const loops = publisher?.publications.map((publication) => new PublicationLoop(publication, context)) ?? [];
+  publisher?.hurryWhile?.(() => loops.some((loop) => loop.isPrimaryPending()));
   context.onStatus((status) => loops.forEach((loop) => loop.onStatus(status)));
   return {
     async stop() {

@@ -3,8 +3,9 @@ import { Reconciler } from '../../base/reconciler.ts';
 import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
 import type { FeatureContext } from '../feature.ts';
+import { ListingCheck } from './listing-check.ts';
 import type { Publication } from './publication.ts';
-import { SetupError } from './setup-error.ts';
+import { SetupError } from './errors.ts';
 import { DiscoveryView } from './view.ts';
 
 /** Changes of status come in bursts. A pass waits this long, so that it covers them all and does not slow a failover. */
@@ -20,6 +21,8 @@ class LostRace extends Error {}
 /** Keeps one publication up to date: soon after a change of status, and then at growing intervals. */
 export class PublicationLoop {
   private readonly view: DiscoveryView;
+  /** Null unless the publication names the primary. */
+  private readonly check: ListingCheck | null;
   private readonly reconciler = new Reconciler({
     pass: () => this.passUnlessElecting(),
     backoff: { firstMs: 10, longestMs: 2000, jitter: true },
@@ -33,9 +36,15 @@ export class PublicationLoop {
 
   constructor(
     private readonly publication: Publication,
-    private readonly context: Pick<FeatureContext, 'settings' | 'log' | 'status' | 'store'>,
+    private readonly context: Pick<FeatureContext, 'settings' | 'log' | 'status' | 'store' | 'reportTroubles'>,
   ) {
     this.view = new DiscoveryView(context);
+    this.check = publication.namesPrimary ? new ListingCheck(publication.subject) : null;
+  }
+
+  /** Whether clients wait for this publication to name the primary. */
+  isPrimaryPending(): boolean {
+    return this.check?.isPending(this.context.status()) ?? false;
   }
 
   onStatus(status: MemberStatus): void {
@@ -61,15 +70,23 @@ export class PublicationLoop {
 
   /** Gives the time until the next pass. */
   private async pass(): Promise<number> {
-    const { publication, view } = this;
+    const { publication, view, check, context } = this;
+    const status = context.status();
     try {
       if (!(await view.trackPass(() => publication.reconcile(view)))) throw new LostRace();
+      check?.onDone(status);
       return this.nextIntervalMs(RECHECK_MS);
     } catch (error) {
+      // The second look, which makes a trouble of a new failure, comes soon.
+      if (check && status.primary && !check.isPending(status)) this.passesSinceChange = 0;
+      if (!(error instanceof LostRace)) check?.onFailed(status, error);
       if (!(error instanceof SetupError)) throw error;
-      if (!this.loggedSetupErrors.has(error.kind)) this.context.log.info(this.describe(error));
+      // The primary's listing is logged as a trouble. A user may intend to do without the rest.
+      if (!check && !this.loggedSetupErrors.has(error.kind)) context.log.info(this.describe(error));
       this.loggedSetupErrors.add(error.kind);
       return this.nextIntervalMs(error.kind === 'denied' ? DENIED_RECHECK_MS : RECHECK_MS);
+    } finally {
+      if (check && !view.hasStopped) context.reportTroubles('unpublished', check.troubles(context.status()));
     }
   }
 

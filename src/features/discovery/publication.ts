@@ -13,5 +13,7 @@ export interface Publication {
 /** The publications for one kind of store, and the connections that they share. */
 export interface Publisher {
   readonly publications: readonly Publication[];
+  /** As for a `Store`. */
+  hurryWhile?(isUrgent: () => boolean): void;
   close(): void;
 }

@@ -1,7 +1,7 @@
 import { entryOf, type GroupRecord, type MemberEntry } from '../../core/model/record.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
 import type { FeatureContext } from '../feature.ts';
-import { SetupError } from './setup-error.ts';
+import { SetupError } from './errors.ts';
 
 /** An election or an unreadable replica is published only after this many failure timeouts. Most are over by then. */
 const GRACE_TIMEOUTS = 0.4;

@@ -1,6 +1,7 @@
 import { PatchStrategy, type KubernetesObject, type RequestContext } from '@kubernetes/client-node';
 import { ObjectSerializer } from '@kubernetes/client-node/dist/serializer.js';
 import { ApiCallError, ObjectClient } from '../../adapters/kubernetes/client-node/object-client.ts';
+import { THROTTLED_REMEDY, TOO_MANY_REQUESTS } from '../../adapters/kubernetes/retry-after.ts';
 import type { ApiServerConfig } from '../../adapters/kubernetes/client-node/config.ts';
 import { KINDS, MANAGER, type ObjectKind, type LiveObject } from './objects.ts';
 import type { ObjectWrite } from './writes.ts';
@@ -125,7 +126,7 @@ export class OperatorApi {
   errorOf(action: string, error: unknown): OperatorApiError {
     const { status, message } = ApiCallError.of(error);
     const cause = status === 0 ? `${message} (the API server is ${this.config.url.host})` : message || `${status}`;
-    return new OperatorApiError(action, status, cause);
+    return new OperatorApiError(action, status, status === TOO_MANY_REQUESTS ? `${cause} ${THROTTLED_REMEDY}` : cause);
   }
 
   private send({ verb, kind, namespace, name, subresource, body }: ObjectWrite): Promise<unknown> {

@@ -6,16 +6,10 @@ import { folderOf } from '../../adapters/store/file/store.ts';
 import { storeKindOf } from '../../config/store-kind.ts';
 import { whyUnwritable } from './data-dir.ts';
 import { fail, failure, ok, warn, type DoctorFinding } from './finding.ts';
+import { checkRouting, type RbacRule } from './routing.ts';
 
 const CHECK = 'store-permissions';
 const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
-
-interface RbacRule {
-  readonly group: string;
-  readonly resource: string;
-  readonly name?: string | undefined;
-  readonly verbs: readonly string[];
-}
 
 export async function checkPermissions(settings: Settings): Promise<DoctorFinding[]> {
   const store = settings.store ?? '';
@@ -81,19 +75,17 @@ async function checkKubernetes(settings: Settings): Promise<DoctorFinding[]> {
     return onMissing(check, `For ${purpose}, this identity lacks: ${missing.join(', ')}.`, remedy);
   };
 
-  const service = `${settings.group}-primary`;
   const verbs = ['create', 'get', 'list', 'watch', 'patch'];
   const record = [{ group: 'coordination.k8s.io', resource: 'leases', name: settings.group, verbs }];
-  const discovery = [
-    { group: 'discovery.k8s.io', resource: 'endpointslices', name: service, verbs: ['create', 'get', 'patch'] },
-    { group: '', resource: 'services', name: service, verbs: ['get'] },
-    { group: '', resource: 'pods', name: settings.name ?? process.env.HOSTNAME, verbs: ['get', 'patch'] },
-    { group: '', resource: 'events', verbs: ['create'] },
-  ];
   try {
     const findings = [await checkRules(CHECK, 'the record', record, fail)];
-    if (settings.discovery) findings.push(await checkRules('discovery-permissions', 'discovery', discovery, warn));
-    return findings;
+    if (!settings.discovery) return findings;
+    const routing = await checkRouting(client, settings);
+    return [
+      ...findings,
+      await checkRules('discovery-permissions', 'discovery', routing.rules, warn),
+      ...routing.findings,
+    ];
   } finally {
     client.close();
   }

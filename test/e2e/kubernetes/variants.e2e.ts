@@ -10,7 +10,7 @@ const examples = (...names) =>
     .map((name) => readFileSync(join(ROOT, `examples/kubernetes/${name}.yaml`), 'utf8'))
     .join('---\n')
     .replaceAll('image: redis-autopilot:local', `image: ${IMAGES.autopilot}`)
-    .replaceAll('image: redis:8', `image: ${IMAGES.redis}`);
+    .replaceAll(/image: redis:8[\d.]*/g, `image: ${IMAGES.redis}`);
 
 async function expectHandover(space, name) {
   await Promise.all([space.settled(), space.startClient()]);

@@ -1,4 +1,5 @@
 /** The API client of @kubernetes/client-node, with what it lacks: deadlines, and errors that quote no secret. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ApiException,
   createConfiguration,
@@ -12,6 +13,7 @@ import {
 } from '@kubernetes/client-node';
 import { withDeadline } from '../../../base/deadline.ts';
 import { describeError, errorCode, UserError } from '../../../base/errors.ts';
+import { RetryAfter, THROTTLED_TRIES, TOO_MANY_REQUESTS } from '../retry-after.ts';
 import type { ApiServerConfig } from './config.ts';
 
 /** A call that failed. `status` is 0 where no answer came. `details` is there only if the API itself answered. */
@@ -59,6 +61,8 @@ export interface ObjectClientOptions {
 
 /** Every call has a deadline. It fails with an `ApiCallError`, or with a `UserError` if there are no credentials. */
 export class ObjectClient extends KubernetesObjectApi {
+  private readonly retryAfter = new RetryAfter();
+
   constructor(
     config: ApiServerConfig,
     private readonly options: ObjectClientOptions,
@@ -78,22 +82,29 @@ export class ObjectClient extends KubernetesObjectApi {
     response: ResponseContext,
     type?: string,
   ): Promise<T> {
+    if (response.httpStatusCode === TOO_MANY_REQUESTS) this.retryAfter.onRefusal(response.headers['retry-after']);
     const isJson = response.headers['content-type']?.startsWith('application/json');
     if (response.httpStatusCode < 300 && !isJson) throw new ApiCallError('the answer is not JSON', 0);
     return super.processResponse(response, type);
   }
 
+  /** After a 429, all calls wait for its Retry-After. That wait does not count towards their deadlines. */
   protected override async requestPromise<T extends KubernetesObject>(
     request: RequestContext,
     type?: string,
   ): Promise<T> {
-    try {
-      return await withDeadline(this.options.timeoutMs, (signal) => {
-        request.setSignal(signal);
-        return super.requestPromise<T>(request, type);
-      });
-    } catch (error) {
-      throw error instanceof UserError ? error : ApiCallError.of(error);
+    for (let tries = 1; ; tries++) {
+      while (this.retryAfter.leftMs() > 0) await sleep(this.retryAfter.leftMs());
+      try {
+        return await withDeadline(this.options.timeoutMs, (signal) => {
+          request.setSignal(signal);
+          return super.requestPromise<T>(request, type);
+        });
+      } catch (cause) {
+        if (cause instanceof UserError) throw cause;
+        const error = ApiCallError.of(cause);
+        if (error.status !== TOO_MANY_REQUESTS || tries === THROTTLED_TRIES) throw error;
+      }
     }
   }
 }

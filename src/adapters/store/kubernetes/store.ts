@@ -53,6 +53,10 @@ export class KubernetesStore implements Store {
     this.watches.start(onRecord, onError, signal);
   }
 
+  hurryWhile(isUrgent: () => boolean): void {
+    this.client.hurryWhile(isUrgent);
+  }
+
   close(): void {
     this.watches.close();
     this.client.close();

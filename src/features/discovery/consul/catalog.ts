@@ -2,7 +2,7 @@ import { excerpt, type ApiReply } from '../../../adapters/api-client/connections
 import type { ConsulClient } from '../../../adapters/consul/client.ts';
 import { healthSchema } from '../../../adapters/consul/replies.ts';
 import { recordKeyOf } from '../../../adapters/store/consul/store.ts';
-import { SetupError } from '../setup-error.ts';
+import { RefusedChange, SetupError } from '../errors.ts';
 
 /** One instance of a service, with its check. */
 export interface ServiceInstance {
@@ -36,7 +36,7 @@ export class ConsulCatalog {
   async instances(service: string): Promise<ServiceInstance[]> {
     const reply = await this.client.serviceHealth({ service, consistent: true });
     const found = healthSchema.safeParse(reply.body);
-    if (reply.status !== 200 || !found.success) throw this.refusal(reply, `read the service ${service}`);
+    if (reply.status !== 200 || !found.success) throw this.refusal(reply, `read the service ${service}`, 'read');
     return found.data
       .filter(({ Node }) => Node.Node === this.node)
       .map(({ Service, Checks }) => ({
@@ -55,7 +55,7 @@ export class ConsulCatalog {
     const operations = [...(version === undefined ? [] : [fence]), ...this.operationsOf(service, change)];
     const reply = await this.client.transaction(operations);
     if (reply.status === 409 && /failed (index check|to check index)/.test(excerpt(reply.body))) return false;
-    if (reply.status !== 200) throw this.refusal(reply, `register the service ${service}`);
+    if (reply.status !== 200) throw this.refusal(reply, `register the service ${service}`, 'write');
     return true;
   }
 
@@ -83,10 +83,11 @@ export class ConsulCatalog {
     ];
   }
 
-  private refusal(reply: ApiReply, action: string): Error {
+  private refusal(reply: ApiReply, action: string, access: 'read' | 'write'): Error {
     const rules = [`node "${this.node}"`, `service "${this.group}"`, `service "${this.group}-replica"`];
     const error = this.client.refusal(reply, action, rules.map((rule) => `${rule} { policy = "write" }`).join(' '));
-    return /permission denied/i.test(excerpt(reply.body)) ? new SetupError('denied', error) : error;
+    if (/permission denied/i.test(excerpt(reply.body))) return new SetupError('denied', error);
+    return access === 'write' ? new RefusedChange(error) : error;
   }
 }
 

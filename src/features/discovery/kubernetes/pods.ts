@@ -1,16 +1,14 @@
 import * as z from 'zod';
-import type { ReportedRole } from '../../../core/model/status.ts';
+import type { GroupRecord } from '../../../core/model/record.ts';
+import type { MemberStatus, ReportedRole } from '../../../core/model/status.ts';
 import type { KubernetesClient } from '../../../adapters/kubernetes/client.ts';
 import type { Publication } from '../publication.ts';
-import { SetupError } from '../setup-error.ts';
+import { SetupError } from '../errors.ts';
 import type { DiscoveryView } from '../view.ts';
 import type { PodAnnotations } from './annotations.ts';
 import { NamespacedResource } from './resource.ts';
 import { metadataSchema } from '../../../adapters/kubernetes/schemas.ts';
-import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
-
-const ROLE_LABEL = 'redis-autopilot/role';
-const READABLE_LABEL = 'redis-autopilot/readable';
+import { GROUP_LABEL, READABLE_LABEL, ROLE_LABEL } from '../../../adapters/kubernetes/labels.ts';
 
 const podSchema = z.object({
   metadata: metadataSchema,
@@ -18,11 +16,12 @@ const podSchema = z.object({
   status: z.object({ podIPs: z.array(z.object({ ip: z.string() })).default([]) }),
 });
 
-type StringMap = Readonly<Record<string, string>>;
+/** Null stands for a key that must be absent, as in a merge patch. */
+export type WantedValues = Readonly<Record<string, string | null>>;
 
 export type MemberPod = z.infer<typeof podSchema>;
 
-/** Keeps the labels by which people see roles, and by which the replicas' Service selects. */
+/** Keeps the labels by which people see roles, and by which Services select. */
 export class PodLabels implements Publication {
   readonly subject = 'the labels of the pods';
   private readonly pods: NamespacedResource<MemberPod>;
@@ -44,21 +43,46 @@ export class PodLabels implements Publication {
   async reconcile(view: DiscoveryView): Promise<boolean> {
     const { name } = view.status();
     const pod = await this.podOf(name);
-    const own = view.ownStatus();
-    let done = !pod || !own || (await this.label(pod, own.role, own.readable, this.annotations.of(own)));
+    let done = !pod || (await this.labelOwn(pod, view));
     for (const member of view.membersToWithdraw()) done = (await this.withdraw(member, view)) && done;
     if (pod || !done) return done;
-    throw new SetupError('missing', {
-      message: `There is no pod ${this.client.namespace}/${name} with the label ${GROUP_LABEL}=${this.group}.`,
-      remedy: 'If this member runs in a pod, give it that label, and name the member after it.',
-    });
+    throw this.missing(name);
+  }
+
+  /**
+   * The one way in which a pod gets the role `primary`. Every other pod loses it first, so that a Service which selects
+   * by it leads to one pod at most. The record is confirmed after the pods are read, and each write is conditional on
+   * that reading. Gives the primary's pod as it was read, or null after a lost race.
+   */
+  async labelPrimary(record: GroupRecord, primary: string, view: DiscoveryView): Promise<MemberPod | null> {
+    // A former primary may have left the group, and still have its pod.
+    const names = new Set([primary, ...record.members.map(({ name }) => name), record.history.at(-1)?.from ?? primary]);
+    const [pod, ...others] = await Promise.all([...names].map((name) => this.podOf(name)));
+    const former = others.filter((other) => other !== null).filter(isLabelledPrimary);
+    if (former.length > 0 || (pod && !isLabelledPrimary(pod))) {
+      if (!(await view.confirm(record)) || view.status().epoch !== record.epoch) return null;
+      for (const other of former) if (!(await this.label(other, 'parked', false))) return null;
+    }
+    if (!pod) throw this.missing(primary);
+    return isLabelledPrimary(pod) || (await this.label(pod, 'primary', false)) ? pod : null;
+  }
+
+  private async labelOwn(pod: MemberPod, view: DiscoveryView): Promise<boolean> {
+    const own = view.ownStatus();
+    if (!own) return true;
+    if (own.record && own.role === 'primary' && !isLabelledPrimary(pod)) {
+      // The pod has changed by then, so its annotations are left to another pass.
+      await this.labelPrimary(own.record, own.name, view);
+      return false;
+    }
+    const role = isLabelledPrimary(pod) && mayStillServe(own, view) ? 'primary' : own.role;
+    return this.label(pod, role, own.readable, this.annotations.of(own));
   }
 
   /** Changes another member's pod only if its labels attract clients, so as not to fight an agent that still runs. */
   private async withdraw(member: string, view: DiscoveryView): Promise<boolean> {
     const pod = await this.podOf(member);
-    const labels = pod?.metadata.labels ?? {};
-    if (!pod || (labels[ROLE_LABEL] !== 'primary' && labels[READABLE_LABEL] !== 'true')) return true;
+    if (!pod || (!isLabelledPrimary(pod) && pod.metadata.labels[READABLE_LABEL] !== 'true')) return true;
     const listing = view.primaryListing();
     if (listing?.kind === 'vacant' && !(await view.confirm(listing.record))) return false;
     return !view.membersToWithdraw().includes(member) || this.label(pod, 'parked', false);
@@ -68,14 +92,32 @@ export class PodLabels implements Publication {
     { metadata }: MemberPod,
     role: ReportedRole,
     readable: boolean,
-    annotations: StringMap = {},
+    annotations: WantedValues = {},
   ): Promise<boolean> {
     const labels = { [ROLE_LABEL]: role, [READABLE_LABEL]: String(readable) };
     const isCurrent = includes(metadata.labels, labels) && includes(metadata.annotations, annotations);
     return isCurrent || this.pods.patch(metadata, { metadata: { labels, annotations } });
   }
+
+  private missing(member: string): SetupError {
+    return new SetupError('missing', {
+      message: `There is no pod ${this.client.namespace}/${member} with the label ${GROUP_LABEL}=${this.group}.`,
+      remedy: 'If that member runs in a pod, give it that label, and name the member after it.',
+    });
+  }
 }
 
-function includes(present: StringMap, wanted: StringMap): boolean {
-  return Object.entries(wanted).every(([key, value]) => present[key] === value);
+function isLabelledPrimary({ metadata }: MemberPod): boolean {
+  return metadata.labels[ROLE_LABEL] === 'primary';
+}
+
+/** A sidecar that has just started, or that Redis turns away, calls itself parked while its Redis serves on. */
+function mayStillServe({ name, record }: MemberStatus, view: DiscoveryView): boolean {
+  return (
+    !record || (record.state === 'serving' && record.primary.name === name && view.primaryListing()?.kind !== 'vacant')
+  );
+}
+
+export function includes(present: Readonly<Record<string, string>>, wanted: WantedValues): boolean {
+  return Object.entries(wanted).every(([key, value]) => (present[key] ?? null) === value);
 }

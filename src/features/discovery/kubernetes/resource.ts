@@ -1,8 +1,8 @@
-import type * as z from 'zod';
+import * as z from 'zod';
 import type { ApiReply } from '../../../adapters/api-client/connections.ts';
 import { isNotFound, type KubernetesCall, type KubernetesClient } from '../../../adapters/kubernetes/client.ts';
 import type { metadataSchema } from '../../../adapters/kubernetes/schemas.ts';
-import { SetupError } from '../setup-error.ts';
+import { RefusedChange, SetupError } from '../errors.ts';
 
 type Metadata = z.infer<typeof metadataSchema>;
 
@@ -31,6 +31,14 @@ export class NamespacedResource<T> {
     throw this.refusal(reply, 'get');
   }
 
+  async list(labelSelector: string): Promise<T[]> {
+    const path = `${this.path}?${new URLSearchParams({ labelSelector })}`;
+    const reply = await this.client.call({ method: 'GET', path });
+    const found = z.object({ items: z.array(this.schema) }).safeParse(reply.body);
+    if (reply.status === 200 && found.success) return found.data.items;
+    throw this.refusal(reply, 'list');
+  }
+
   create(body: Body): Promise<boolean> {
     return this.write('create', { method: 'POST', path: this.path, body });
   }
@@ -41,7 +49,7 @@ export class NamespacedResource<T> {
     return this.write('patch', { method: 'PATCH', path: `${this.path}/${name}`, body });
   }
 
-  delete({ name, uid, resourceVersion }: Metadata): Promise<boolean> {
+  delete({ name, uid, resourceVersion }: Pick<Metadata, 'name'> & Partial<Metadata>): Promise<boolean> {
     const body = { preconditions: { uid, resourceVersion } };
     return this.write('delete', { method: 'DELETE', path: `${this.path}/${name}`, body });
   }
@@ -55,6 +63,7 @@ export class NamespacedResource<T> {
 
   private refusal(reply: ApiReply, verb: string): Error {
     const error = this.client.refusal(reply, `${verb} ${this.plural}`, `${verb} on ${this.plural}`);
-    return reply.status === 403 ? new SetupError('denied', error) : error;
+    if (reply.status === 403) return new SetupError('denied', error);
+    return verb === 'get' || verb === 'list' ? error : new RefusedChange(error);
   }
 }

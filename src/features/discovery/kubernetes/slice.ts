@@ -1,40 +1,22 @@
-import * as z from 'zod';
 import type { GroupRecord, MemberEntry } from '../../../core/model/record.ts';
 import type { KubernetesClient } from '../../../adapters/kubernetes/client.ts';
-import type { Publication } from '../publication.ts';
-import { SetupError } from '../setup-error.ts';
+import { SetupError } from '../errors.ts';
 import type { PrimaryListing, DiscoveryView } from '../view.ts';
 import { endpointAddresses, familyOf } from './address.ts';
 import type { MemberPod, PodLabels } from './pods.ts';
 import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
-import {
-  metadataSchema,
-  SERVICE_LABEL,
-  sliceSchema,
-  type EndpointSlice,
-} from '../../../adapters/kubernetes/schemas.ts';
+import { SERVICE_LABEL, sliceSchema, type EndpointSlice } from '../../../adapters/kubernetes/schemas.ts';
+import { primaryServiceName, type PrimaryServiceObject } from '../../../adapters/kubernetes/primary-service.ts';
 import { NamespacedResource } from './resource.ts';
 
 const EPOCH_ANNOTATION = 'redis-autopilot/epoch';
 const GROUP_ID_ANNOTATION = 'redis-autopilot/group-id';
+export const MANAGED_BY_LABEL = 'endpointslice.kubernetes.io/managed-by';
+export const MANAGED_BY_AGENTS = 'redis-autopilot';
 
-const serviceSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({
-    selector: z.record(z.string(), z.string()).default({}),
-    ipFamilies: z.array(z.string()).default(['IPv4', 'IPv6']),
-    ports: z.array(z.object({ name: z.string().default('') })).default([]),
-  }),
-});
-
-type Service = z.infer<typeof serviceSchema>;
-
-/** Keeps the one EndpointSlice of the primary's Service, which lists at most one endpoint. */
-export class PrimarySlice implements Publication {
-  readonly subject: string;
-  readonly namesPrimary = true;
+/** Keeps the one EndpointSlice of a primary's Service that has no selector. It lists at most one endpoint. */
+export class PrimarySlice {
   private readonly name: string;
-  private readonly services: NamespacedResource<Service>;
   private readonly slices: NamespacedResource<EndpointSlice>;
 
   constructor(
@@ -42,16 +24,11 @@ export class PrimarySlice implements Publication {
     private readonly group: string,
     private readonly pods: PodLabels,
   ) {
-    this.name = `${group}-primary`;
-    this.subject = `the endpoint of the Service ${client.namespace}/${this.name}`;
-    this.services = new NamespacedResource(client, 'v1', 'services', serviceSchema);
+    this.name = primaryServiceName(group);
     this.slices = new NamespacedResource(client, 'discovery.k8s.io/v1', 'endpointslices', sliceSchema);
   }
 
-  async reconcile(view: DiscoveryView): Promise<boolean> {
-    const listing = view.primaryListing();
-    if (!listing) return true;
-    const service = await this.service();
+  async reconcile(listing: PrimaryListing, service: PrimaryServiceObject, view: DiscoveryView): Promise<boolean> {
     const slice = await this.slices.get(this.name);
     if (listing.kind === 'serving') return this.listPrimary(listing, service, slice, view);
     if (!slice?.endpoints?.length) return true;
@@ -59,27 +36,24 @@ export class PrimarySlice implements Publication {
     return (await mayWrite(listing, slice, view)) && this.slices.patch(slice.metadata, change);
   }
 
-  private async service(): Promise<Service> {
-    const service = await this.services.get(this.name);
-    if (service && Object.keys(service.spec.selector).length === 0) return service;
-    throw new SetupError('missing', {
-      message: service ? 'It has a selector, so Kubernetes chooses its endpoints.' : 'There is no such Service.',
-      remedy: 'To reach the primary by that name, create it with no selector and one port named redis.',
-    });
-  }
-
   private async listPrimary(
     listing: PrimaryListing & { kind: 'serving' },
-    service: Service,
+    service: PrimaryServiceObject,
     slice: EndpointSlice | null,
     view: DiscoveryView,
   ): Promise<boolean> {
     const { record, primary } = listing;
     const pod = await this.podOf(primary);
     const addresses = await endpointAddresses(primary.host, pod, service.spec.ipFamilies);
-    const names = service.spec.ports.map(({ name }) => name);
-    const port = { name: names.includes('redis') ? 'redis' : (names[0] ?? 'redis'), port: primary.redisPort };
-    if (slice && this.isCurrent(slice, service, record) && listsOnly(slice, addresses, port)) return true;
+    const { ports } = service.spec;
+    const port = {
+      name: 'redis',
+      ...(ports.find(({ name }) => name === 'redis') ?? ports[0]),
+      port: primary.redisPort,
+    };
+    const isCurrent = slice && this.isCurrent(slice, service, record) && listsOnly(slice, addresses, port);
+    // A service mesh takes the endpoint's identity from the pod that it refers to.
+    if (isCurrent && (!pod || slice.endpoints?.[0]?.targetRef?.uid === pod.metadata.uid)) return true;
     if (!(await mayWrite(listing, slice, view))) return false;
 
     const [address = ''] = addresses;
@@ -104,7 +78,7 @@ export class PrimarySlice implements Publication {
     }
   }
 
-  private isCurrent({ metadata }: EndpointSlice, service: Service, record: GroupRecord): boolean {
+  private isCurrent({ metadata }: EndpointSlice, service: PrimaryServiceObject, record: GroupRecord): boolean {
     return (
       metadata.labels[SERVICE_LABEL] === this.name &&
       metadata.ownerReferences[0]?.uid === service.metadata.uid &&
@@ -112,13 +86,13 @@ export class PrimarySlice implements Publication {
     );
   }
 
-  private metadataOf(service: Service, record: GroupRecord): object {
+  private metadataOf(service: PrimaryServiceObject, record: GroupRecord): object {
     const { name, group } = this;
     return {
       name,
       labels: {
         [SERVICE_LABEL]: name,
-        'endpointslice.kubernetes.io/managed-by': 'redis-autopilot',
+        [MANAGED_BY_LABEL]: MANAGED_BY_AGENTS,
         [GROUP_LABEL]: group,
       },
       annotations: annotationsOf(record),

@@ -2,6 +2,7 @@ import type { KubernetesObject, V1ConfigMap, V1Secret } from '@kubernetes/client
 import { ApiCallError, ObjectClient } from '../../../adapters/kubernetes/client-node/object-client.ts';
 import { excerpt } from '../../../adapters/api-client/connections.ts';
 import { ApiServerConfig } from '../../../adapters/kubernetes/client-node/config.ts';
+import { THROTTLED_REMEDY, TOO_MANY_REQUESTS } from '../../../adapters/kubernetes/retry-after.ts';
 import { GROUP_LABEL } from '../../../adapters/kubernetes/labels.ts';
 import { leaseSchema, storedRecordOf } from '../../../adapters/store/kubernetes/lease.ts';
 import { UserError } from '../../../base/errors.ts';
@@ -110,7 +111,8 @@ export class GroupApi {
       return `Check that the namespace ${this.namespace} exists, and bind a Role there that allows ${permission}.`;
     if (status === 404 && details?.kind === 'namespaces')
       return 'Create that namespace, or set AUTOPILOT_NAMESPACE to another.';
-    if (status >= 500 || status === 429) return 'Check the health of the API server and its etcd.';
+    if (status === TOO_MANY_REQUESTS) return THROTTLED_REMEDY;
+    if (status >= 500) return 'Check the health of the API server and its etcd.';
     if (details?.kind) return 'Check what admission policies and quotas the namespace has.';
     return 'Check that this address is the Kubernetes API server.';
   }

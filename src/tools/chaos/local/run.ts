@@ -82,7 +82,11 @@ async function withGroup(
     network: NETWORK_FAULT_KINDS.some((kind) => flags.faults.includes(kind)),
     password: randomBytes(16).toString('hex'),
     store,
-    env: { AUTOPILOT_FAILURE_TIMEOUT: `${flags.failureTimeout}ms` },
+    // The lab's Kubernetes has no Service in which the primary could be published.
+    env: {
+      AUTOPILOT_FAILURE_TIMEOUT: `${flags.failureTimeout}ms`,
+      AUTOPILOT_DISCOVERY: String(flags.store !== 'kubernetes'),
+    },
   });
   try {
     await group.prepare();
