@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { addSettingFlags } from '../config/flags.ts';
 import { deadlines } from './interrupt.ts';
 import { settingsOf, STORE_KEYS, timeoutOption, type TimedFlags } from './options.ts';
@@ -13,6 +13,12 @@ export function registerPromote(program: Command): void {
       '--despite-differences',
       'go ahead though the source has modules, databases or a version that the standby lacks',
     )
+    .addOption(
+      new Option(
+        '--remove-from-sentinels',
+        "have the source's Sentinels forget it, so that their clients ask elsewhere",
+      ).conflicts('force'),
+    )
     .addOption(timeoutOption('give up, and resume the source, if one step takes longer than this', '30s'))
     .action(async (flags: TimedFlags) => {
       const settings = settingsOf(flags);
@@ -23,6 +29,7 @@ export function registerPromote(program: Command): void {
       const options = {
         force: flags.force === true,
         despiteDifferences: flags.despiteDifferences === true,
+        removeFromSentinels: flags.removeFromSentinels === true,
         timeoutMs: flags.timeout,
         deadline: deadlines(flags.timeout),
       };

@@ -30,14 +30,16 @@ export function move(name, run) {
       for (const each of groups) process.stderr.write(`\nLogs of "${name}":\n${each.journal.text()}\n`);
     });
 
-    async function server(lines, { args = [], tls, password = PASSWORD, version } = {}) {
+    /** With `isIncluded`, the lines come by `--include`, and Redis has no config file of its own. */
+    async function server(lines, { args = [], tls, password = PASSWORD, version, isIncluded = false } = {}) {
       const redisPort = await freePort();
       const dir = join(home.dir, String(redisPort));
       mkdirSync(dir);
       const ports = tls ? ['port 0', `tls-port ${redisPort}`] : [`port ${redisPort}`];
       const conf = [...ports, 'bind 127.0.0.1', `dir ${dir}`, `requirepass ${password}`, ...lines];
       writeFileSync(join(dir, 'redis.conf'), `${conf.join('\n')}\n`);
-      const daemon = new Daemon(await findProgram('redis-server', version), [join(dir, 'redis.conf'), ...args], dir);
+      const file = [...(isIncluded ? ['--include'] : []), join(dir, 'redis.conf')];
+      const daemon = new Daemon(await findProgram('redis-server', version), [...file, ...args], dir);
       daemons.push(daemon);
       const target = { name: `outside-${redisPort}`, host: '127.0.0.1', redisPort, password, tls, daemon };
       await daemon.start(() => ask(target, 'PING'));
@@ -82,7 +84,7 @@ export function move(name, run) {
       return writer;
     }
 
-    await run({ dir: home.dir, redis, sentinelGroup, group, write }, expect);
+    await run({ dir: home.dir, server, redis, sentinelGroup, group, write }, expect);
   });
 }
 

@@ -10,6 +10,7 @@ import { SourceWriteBlock } from './write-block.ts';
 import { SourceLocator, type SourceLocation } from './locator.ts';
 import { awaitCatchUp, awaitNoWrites, progressOf, tookWrites, type SourceProgress } from './progress.ts';
 import type { RemoteServer } from './remote-server.ts';
+import { removeFromSentinels } from './remove-from-sentinels.ts';
 import { sourceOf, type SourceConnector } from './source.ts';
 
 /**
@@ -21,6 +22,7 @@ const DEFAULT_REACTION_MS = 2000;
 export interface PromoteOptions {
   readonly force: boolean;
   readonly despiteDifferences: boolean;
+  readonly removeFromSentinels: boolean;
   readonly timeoutMs: number;
   /** Gives a signal that aborts after `timeoutMs`, or on Ctrl-C. */
   readonly deadline: () => AbortSignal;
@@ -51,13 +53,19 @@ export async function promote(settings: Settings, store: Store, options: Promote
       "Give it the members' AUTOPILOT_STANDBY_OF and password. If the source is gone, add --force.",
     );
   }
+  if (options.removeFromSentinels && source.url.kind !== 'sentinel') {
+    throw new UserError(
+      `--remove-from-sentinels needs Sentinels, and the source is ${settings.standbyOf}.`,
+      'Leave it out, or give --standby-of a sentinel:// URL.',
+    );
+  }
   const location = await locate(source);
   const primary = source.redis(location.endpoint);
   const block = new SourceWriteBlock(source, primary, options.print);
   try {
     const progress = await progressOf(primary).catch(throwUnreachable);
     await awaitCatchUp(record, progress, options.despiteDifferences, options.deadline());
-    await cutOver(store, location, primary, block, options);
+    await cutOver(store, source, location, primary, block, options);
   } finally {
     block.close();
     primary.close();
@@ -66,6 +74,7 @@ export async function promote(settings: Settings, store: Store, options: Promote
 
 async function cutOver(
   store: Store,
+  source: SourceConnector,
   at: SourceLocation,
   primary: RemoteServer,
   block: SourceWriteBlock,
@@ -88,6 +97,8 @@ async function cutOver(
     throw await rollBack(error, block);
   }
 
+  // The Sentinels go first, since the source's clients ask them as soon as they are disconnected.
+  if (options.removeFromSentinels) await removeFromSentinels(source, print);
   let writesStopped = false;
   try {
     await block.finish();

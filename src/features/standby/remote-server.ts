@@ -13,6 +13,12 @@ import type { Endpoint } from '../../core/model/redis.ts';
 
 const ANSWER_TIMEOUT_MS = 5000;
 
+/** Disconnects all but the caller and the replicas. */
+export const KILL_CLIENTS: readonly RedisCommand[] = [
+  ['CLIENT', 'KILL', 'TYPE', 'normal'],
+  ['CLIENT', 'KILL', 'TYPE', 'pubsub'],
+];
+
 type RedisClient = ReturnType<typeof createClient>;
 
 /** A Redis or a Sentinel outside the group. It is dialled when needed, and takes one batch of commands at a time. */

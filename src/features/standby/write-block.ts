@@ -4,7 +4,7 @@ import { FENCED, NO_USER } from '../../core/model/redis.ts';
 import { configValue, infoField, type RedisCommand } from '../../adapters/redis/client.ts';
 import { CONNECTION_NAME } from '../../adapters/redis/handshake.ts';
 import { UNLISTED_PORT } from '../../adapters/redis/standby-source.ts';
-import type { RemoteServer } from './remote-server.ts';
+import { KILL_CLIENTS, type RemoteServer } from './remote-server.ts';
 import type { SourceConnector } from './source.ts';
 
 const MIN_REPLICAS = 'min-replicas-to-write';
@@ -137,7 +137,9 @@ export class SourceWriteBlock {
    */
   private async disconnectClients(): Promise<void> {
     if (!(await this.hasAgent())) {
-      await this.primary.ask(['CLIENT', 'KILL', 'TYPE', 'normal'], ['CLIENT', 'KILL', 'TYPE', 'pubsub']);
+      // A replica's clients would go on reading data that no longer changes. One out of reach is not waited for again.
+      const reached = this.replicas.filter((replica) => this.undo.has(replica));
+      await Promise.all([this.primary, ...reached].map((server) => server.ask(...KILL_CLIENTS)));
       return;
     }
     const lists = await this.primary.ask(['CLIENT', 'LIST', 'TYPE', 'normal'], ['CLIENT', 'LIST', 'TYPE', 'pubsub']);
