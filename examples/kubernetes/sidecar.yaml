@@ -34,6 +34,7 @@ spec:
               valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
             - { name: AUTOPILOT_SENTINEL_DOMAIN, value: redis-members.$(POD_NAMESPACE).svc }
             - { name: AUTOPILOT_BOOTSTRAP_EXPECT, value: '3' }
+            - { name: AUTOPILOT_RESTART_FILE, value: /run/redis-autopilot/restart-redis }
             - name: AUTOPILOT_NAME
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - name: AUTOPILOT_ADVERTISE
@@ -48,10 +49,20 @@ spec:
       containers:
         - name: redis
           image: redis:8.10.3
-          # Redis starts parked, and takes no writes until the group gives it a role.
-          args: [redis-server, /data/autopilot/redis.conf, --replicaof, 127.0.0.1, '0']
+          # The script loads each of the image's modules once. Redis starts parked, until the group gives it a role.
+          args:
+            [sh, /data/autopilot/start-redis.sh, redis-server, /data/autopilot/redis.conf, --replicaof, 127.0.0.1, '0']
           securityContext: *restricted
-          volumeMounts: [{ name: data, mountPath: /data }]
+          volumeMounts: &mounts
+            - { name: data, mountPath: /data }
+            - { name: restart, mountPath: /run/redis-autopilot }
+          # It fails only once the agent has asked for a restart of this very run of Redis, because it hangs.
+          livenessProbe:
+            exec: { command: [sh, -c, '[ ! /run/redis-autopilot/restart-redis -nt /dev/termination-log ]'] }
+            periodSeconds: 5
+            timeoutSeconds: 60
+            failureThreshold: 2
+            terminationGracePeriodSeconds: 1
           lifecycle:
             preStop:
               exec: { command: [sh, /data/autopilot/await-handover.sh] }
@@ -60,9 +71,11 @@ spec:
           args: [run]
           env: *env
           securityContext: *restricted
-          volumeMounts: [{ name: data, mountPath: /data }]
+          volumeMounts: *mounts
           livenessProbe: { httpGet: { path: /livez, port: 8008 }, timeoutSeconds: 5, failureThreshold: 6 }
           readinessProbe: { httpGet: { path: /readyz, port: 8008 }, timeoutSeconds: 2, periodSeconds: 2 }
+      volumes:
+        - { name: restart, emptyDir: { medium: Memory, sizeLimit: 1Mi } }
   volumeClaimTemplates:
     - metadata: { name: data }
       spec:

@@ -38,7 +38,7 @@ export function perform(action: Action, targets: ActionTargets): void {
     case 'stopScript':
       return redis.busy.stopScript();
     case 'killRedis':
-      return redis.kill();
+      return redis.kill(action.hearsCommands);
     case 'save':
       return redis.snapshots.saveBeforeStop();
     case 'setAside':

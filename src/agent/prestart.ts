@@ -7,6 +7,7 @@ import type { Settings } from '../config/schema.ts';
 import { quoteWord } from '../adapters/redis-conf/conf-syntax.ts';
 import { DATA_DIRECTIVES } from '../adapters/supervisor/data-files.ts';
 import { writePreStopScript } from '../adapters/supervisor/sidecar-pre-stop.ts';
+import { writeStartScript } from '../adapters/supervisor/sidecar-start.ts';
 import { planCommand, SETTING_OF_DIRECTIVE, type RedisPlan } from '../adapters/redis-conf/plan.ts';
 import { confText, prepareRedis, redisArguments } from '../adapters/supervisor/prepare.ts';
 import { lastOf } from '../adapters/redis-conf/user-conf.ts';
@@ -29,6 +30,7 @@ function writeInherited({ settings, directives }: RedisPlan): Promise<void> {
   const lines = [
     { text: '# Written by redis-autopilot prestart: what the agent takes from your Redis configuration.' },
     ...names.flatMap((name) => lastOf(directives, name) ?? []),
+    ...directives.filter(({ name }) => name === 'loadmodule'),
     ...users.map(({ args: [user = ''] }) => ({ text: `user ${quoteWord(user)}` })),
     // This line makes an agent that was started without the TLS settings say that they are missing.
     ...(tlsFilesOf(settings) ? [{ text: 'tls-replication yes' }] : []),
@@ -46,9 +48,11 @@ export async function prestart(given: Settings, command: readonly string[], log:
   const saved = readState(dataDir);
   await runPreStartHook({ ...settings, name: settings.name ?? saved?.name }, log);
   await prepareRedis(plan, log);
-  await Promise.all([writeInherited(plan), writePreStopScript(settings)]).catch((error: unknown) => {
-    throw unwritable(dataDir, error);
-  });
+  await Promise.all([writeInherited(plan), writePreStopScript(settings), writeStartScript(settings)]).catch(
+    (error: unknown) => {
+      throw unwritable(dataDir, error);
+    },
+  );
   if (dataDir !== given.dataDir) log.warn(`Redis's dir is ${dataDir}. Give the agent the same with --data-dir.`);
   const program = plan.program.length > 0 ? plan.program : ['redis-server'];
   log.info(`Prepared. Start Redis as: ${[...program, ...redisArguments(dataDir)].join(' ')}`);

@@ -3,6 +3,7 @@ import { storeOf } from '../client/store.ts';
 import { formatAddress } from '../base/address.ts';
 import { describeError } from '../base/errors.ts';
 import type { Settings } from '../config/schema.ts';
+import { isWarning } from '../core/model/status.ts';
 import { gatherStatus, type GroupStatus, type MemberRow } from '../client/group-status.ts';
 import { formatBytes, printable, table } from '../base/table.ts';
 
@@ -39,7 +40,7 @@ export function renderStatus(group: GroupStatus): string {
   if (group.source === 'agent') parts[0] += "\nThe store gave no record, so this is from the local agent's copy.";
   if (group.members.length > 0) parts.push(table(head, group.members.map(cellsOf)));
 
-  const explained = new Set(group.troubles.flatMap(({ members }) => members));
+  const explained = new Set(group.troubles.flatMap(({ code, members }) => (isWarning(code) ? [] : members)));
   const notes = group.members
     .filter(({ name, ready, maintenance }) => ready === false && !maintenance && !explained.has(name))
     .map(({ name, reason }) => printable(`${name}: ${reason}`));

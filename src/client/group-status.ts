@@ -36,6 +36,8 @@ export interface MemberRow extends MemberEntry, Pick<MemberSummary, 'standing' |
   /** Whether the member's agent answered. If not, the other fields hold what other members know of it. */
   readonly answered: boolean;
   readonly role: ReportedRole | 'unknown';
+  /** Such as "Redis 8.8.0". */
+  readonly server: string | null;
   readonly ready: boolean | null;
   readonly epoch: number | null;
   readonly offset: number | null;
@@ -120,6 +122,7 @@ function rowOf(entry: MemberEntry, record: GroupRecord | null, answers: readonly
     standing: isPrimary ? 'primary' : ((record && entryOf(record, name)?.standing) ?? 'none'),
     ready: own?.ready ?? null,
     redis: summary?.redis ?? 'unknown',
+    server: summary?.server ?? null,
     epoch: own?.epoch ?? null,
     offset: summary?.position?.offset ?? null,
     lagBytes: own?.lag?.bytes ?? summary?.lagBytes ?? null,

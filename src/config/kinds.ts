@@ -119,6 +119,16 @@ export function duration(minMs = 1, maxMs = LONGEST_MS): ValueKind<number> {
   return scalar('duration', expected, read, { type: 'string', pattern: '^(\\d+(\\.\\d+)? *[A-Za-z]+ *)+$' });
 }
 
+/** Redis's and Kubernetes's units alike: `m` counts in thousands, and `mb`, `Mi` and `MiB` in 1024s. */
+function readSize(text: string): number | undefined {
+  const [, amount, prefix, binary] = /^(\d{1,16}(?:\.\d{1,6})?) ?(?:([kmgt])(b|ib?)?|b)?$/i.exec(text) ?? [];
+  const power = prefix ? 'kmgt'.indexOf(prefix.toLowerCase()) + 1 : 0;
+  const bytes = Math.floor(Number(amount) * (binary ? 1024 : 1000) ** power);
+  return bytes >= 2 ** 20 && Number.isSafeInteger(bytes) ? bytes : undefined;
+}
+
+export const size = scalar('size', 'a size of 1Mi or more, such as 512Mi, 2gb or a number of bytes', readSize);
+
 function isHost(text: string): boolean {
   return isIP(text) !== 0 || /^\w[\w.-]{0,253}$/.test(text);
 }

@@ -6,6 +6,7 @@ import { backupSettings } from './sections/backup.ts';
 import { discoverySettings } from './sections/discovery.ts';
 import { jobSettings } from './sections/jobs.ts';
 import { proxySettings } from './sections/proxy.ts';
+import { redisSettings } from './sections/redis.ts';
 import { securitySettings } from './sections/security.ts';
 import { sentinelSettings } from './sections/sentinel.ts';
 import { standbySettings } from './sections/standby.ts';
@@ -143,6 +144,7 @@ const logging = {
 export const sections: Readonly<Record<string, SettingTable>> = {
   Group: group,
   Member: member,
+  Redis: redisSettings,
   Network: network,
   Timing: timing,
   Secrets: secrets,
@@ -162,6 +164,7 @@ export const sections: Readonly<Record<string, SettingTable>> = {
 export const fields = {
   ...group,
   ...member,
+  ...redisSettings,
   ...network,
   ...timing,
   ...secrets,

@@ -12,8 +12,10 @@ export interface MemberOptions {
   readonly address: Address;
   /** The Kubernetes namespace of the store, if it is there. */
   readonly home?: string | undefined;
-  /** The agent runs Redis as its child process. */
-  readonly supervised: boolean;
+  /** The agent can end a Redis that hears no command: as its parent, or through a liveness probe. */
+  readonly canKillRedis: boolean;
+  /** The memory limit of Redis's container, if it is known. */
+  readonly memoryLimitBytes?: number | undefined;
   /** The higher is preferred; 0 is never primary. */
   readonly priority: number;
   readonly strict: boolean;
@@ -175,8 +177,8 @@ export type Decision = { readonly reason: string } & (
   | { readonly kind: 'stopScript' }
   /** End a pause of Redis's clients, whoever began it. */
   | { readonly kind: 'unpause' }
-  /** End Redis without a save, so that it is started again. A sidecar can only ask it to. */
-  | { readonly kind: 'killRedis' }
+  /** End Redis without a save, so that it is started again. A sidecar asks Redis itself if it `hearsCommands`. */
+  | { readonly kind: 'killRedis'; readonly hearsCommands: boolean }
   /** Put the parked Redis's data on disk. */
   | { readonly kind: 'save' }
   /** Keep a copy of the parked Redis's data where no resync overwrites it. */

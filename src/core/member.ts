@@ -16,6 +16,7 @@ import { EventLog } from './reporting/event-log.ts';
 import { HealthTroubles } from './reporting/health.ts';
 import { saysTheSame } from './reporting/same-report.ts';
 import { Reporter } from './reporting/reporter.ts';
+import { SetupWarnings } from './reporting/setup-warnings.ts';
 import { StateSaver } from './reporting/state-saver.ts';
 import { statusOf } from './reporting/status.ts';
 import { givesSameRole, roleFor, type EpochRole, type RoleHelpers } from './roles.ts';
@@ -39,6 +40,7 @@ export class Member {
   private readonly discardedWrites: DiscardedWrites;
   private readonly reporter: Reporter;
   private readonly health: HealthTroubles;
+  private readonly warnings: SetupWarnings;
   private readonly eventLog: EventLog;
   private readonly stateSaver: StateSaver;
   private readonly beat = new Beat();
@@ -61,6 +63,7 @@ export class Member {
     this.discardedWrites = new DiscardedWrites(state);
     this.reporter = new Reporter(state);
     this.health = new HealthTroubles(state);
+    this.warnings = new SetupWarnings(state);
     this.eventLog = new EventLog(state);
     this.stateSaver = new StateSaver(state);
     this.updateRole(nowMs);
@@ -117,6 +120,7 @@ export class Member {
     // 4. Tell the peers, the log and the state file.
     if (record) this.reporter.update(step, record, intent, isBeat);
     this.health.report(step);
+    this.warnings.report(step);
     this.eventLog.update(step);
     this.stateSaver.update(step, exit !== null);
     if (exit) step.act(exit);

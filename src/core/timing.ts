@@ -100,6 +100,8 @@ export interface Timing {
   readonly blockedElectionMs: number;
   /** A first sync, or the loading of a backup. */
   readonly slowLoadMs: number;
+  /** Members run different versions during every upgrade. */
+  readonly mixedVersionsMs: number;
 }
 
 export function timingOf(timeoutMs: number): Timing {
@@ -150,6 +152,7 @@ export function timingOf(timeoutMs: number): Timing {
     troubleAfterMs: 2 * T,
     blockedElectionMs: 1.5 * T,
     slowLoadMs: 5 * T,
+    mixedVersionsMs: 150 * T,
   };
 }
 
@@ -178,6 +181,9 @@ export function stopDeadlinesOf(sinceMs: number, stopTimeoutMs: number, { timeou
 
 /** How soon a Redis that gave no view, or that refused a command, is tried again. */
 export const REDIS_RETRY_MS = 50;
+
+/** How long a replica's Redis may be silent before it is first killed, in busy timeouts. */
+export const SILENT_REPLICA_BUSY_TIMEOUTS = 6;
 
 /** A healthy replica acknowledges every second, so Redis reports a lag of at most this for it. */
 export const HEALTHY_LAG_SECONDS = 2;

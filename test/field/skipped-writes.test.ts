@@ -32,6 +32,9 @@ describe.concurrent('half-way from Redis 7.2 to 8', () => {
     { size: 2 },
     async (group) => {
       const [old, newer] = await halfUpgraded(group, 1);
+      expect((await old.cli(['doctor'])).stdout).toMatch(
+        /WARN +versions .*Redis 7.2.\d+ on redis-\d; Redis 8.*\n.*exact image/,
+      );
       await succeed(group, 'switchover', '--to', newer.name);
       await group.settled();
       const client = await connectTo(newer);

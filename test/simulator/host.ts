@@ -61,7 +61,7 @@ export class Host {
       incarnation,
       home: this.home,
       address: { host: this.address, redisPort: 6379, httpPort: 8008, sentinelPort: 0 },
-      supervised: plan.supervised,
+      canKillRedis: plan.supervised,
       priority: this.priority,
       strict: plan.strict,
       bootstrapExpect: plan.size,

@@ -221,6 +221,7 @@ export class ModelRedis {
       blockedClients: Number(this.world.mishaps > 0 && this.world.random.chance(0.5)),
       blockingCalls: 0,
       diskFailed: false,
+      maxmemoryBytes: 0,
       minReplicas: this.minReplicas,
       replicas,
       users: this.users,

@@ -27,6 +27,11 @@ const PACKAGES = {
   ps: debian('procps'),
 };
 
+/** A real module with data types of its own. Its package has no program, so the path leads out of `bin`. */
+export function findSearchModule() {
+  return fetchProgram(debian('redis-redisearch'), '../root/usr/lib/redis/modules/redisearch.so');
+}
+
 /** The path of a program, from the PATH or else fetched. A `version`, such as "7.2" or "8", always comes from conda-forge. */
 export async function findProgram(name, version?) {
   const wanted = PACKAGES[name];

@@ -164,6 +164,14 @@ export const EVENTS: [RegExp, Happen][] = [
     /^(m\d): a script runs on, (having|without having) written$/,
     (stage, label, how) => runScript(hostOf(stage, label), how === 'having'),
   ],
+  [
+    /^(m\d): Redis says that it is (loading|syncing)$/,
+    (stage, label, what) => {
+      const redis = hostOf(stage, label).redis!;
+      const facts = what === 'loading' ? { loading: true } : { linked: false, syncedBytes: 1 };
+      redis.view = () => ({ ...ModelRedis.prototype.view.call(redis), ...facts });
+    },
+  ],
   [/^(m\d): Redis is paused by hand$/, (stage, label) => void (hostOf(stage, label).redis!.stalled = 'paused')],
   [
     /^(m\d): Redis applies nothing until it restarts$/,

@@ -11,6 +11,7 @@ const FILES = {
   redisOutput: 'redis-output.fifo',
   handoverMarker: 'handover-pending',
   handoverScript: 'await-handover.sh',
+  startScript: 'start-redis.sh',
   groupSettings: 'group-settings.json',
   users: 'users.json',
   maintenance: 'maintenance',

@@ -8,6 +8,7 @@ import { keyringOf } from '../../config/credentials/keyring.ts';
 import { tlsFilesOf } from '../../config/credentials/tls.ts';
 import { storeKindOf } from '../../config/store-kind.ts';
 import { quoteWord } from './conf-syntax.ts';
+import { maxmemoryFromLimit } from './memory-limit.ts';
 import { isLoopback } from '../../base/address.ts';
 import { SETTING_OF_DIRECTIVE, type RedisPlan } from './plan.ts';
 import { lastOf, valueOf } from './user-conf.ts';
@@ -64,6 +65,7 @@ function portLines({ settings, directives }: RedisPlan): string[] {
 
 export function generateConf(plan: RedisPlan): ConfLine[] {
   const { dataDir, bind } = plan.settings;
+  const maxmemory = maxmemoryFromLimit(plan.settings);
   const ours = (...texts: (string | false)[]): ConfLine[] => texts.flatMap((text) => (text ? [{ text }] : []));
   return [
     ...ours(
@@ -72,6 +74,7 @@ export function generateConf(plan: RedisPlan): ConfLine[] {
       `dir ${quoteWord(dataDir)}`,
       '# Defaults',
       ...REPLICATION_DEFAULTS,
+      maxmemory !== undefined && `maxmemory ${maxmemory}`,
       mustDisableProtectedMode(plan) && 'protected-mode no',
       '# Your configuration and arguments',
     ),
@@ -107,6 +110,10 @@ export function confWarnings(plan: RedisPlan): string[] {
     warnings.push(
       `${bind.where} binds Redis to loopback, where other hosts cannot reach it. Remove it, or set --bind.`,
     );
+  }
+  const maxmemory = lastOf(directives, 'maxmemory');
+  if (maxmemory && settings.maxmemoryPercent > 0) {
+    warnings.push(`maxmemoryPercent has no effect, because ${maxmemory.where} sets maxmemory. Remove one of them.`);
   }
   if (directives.some(({ name, where }) => name === 'requirepass' && where.startsWith('the argument'))) {
     warnings.push(`--requirepass shows the password in the process list. ${remedy}`);

@@ -4,7 +4,7 @@
  */
 import { isLoopback } from '../../base/address.ts';
 import { existsSync } from 'node:fs';
-import { basename, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { UserError } from '../../base/errors.ts';
 import { agentPath } from '../data-dir/paths.ts';
 import type { PlannedSettings } from '../../config/credentials/redis-access.ts';
@@ -12,6 +12,8 @@ import { tlsFilesOf } from '../../config/credentials/tls.ts';
 import { checkPorts } from '../../config/checks.ts';
 import { fields, type Settings } from '../../config/schema.ts';
 import { BadValue } from '../../config/setting.ts';
+import { isServerProgram, missingImageModules } from './image-modules.ts';
+import { ownMemoryLimit } from './memory-limit.ts';
 import { rejectUnsupported } from './unsupported.ts';
 import { lastOf, readUserConf, type Directive } from './user-conf.ts';
 
@@ -98,7 +100,7 @@ export function planCommand(settings: Settings, command: readonly string[]): Red
   }
   const firstOption = command.findIndex((word) => word.startsWith('--'));
   const words = firstOption < 0 ? command : command.slice(0, firstOption);
-  const server = words.findIndex((word) => /^(redis|valkey)[\w.]*-server[\d.-]*$/.test(basename(word)));
+  const server = words.findIndex(isServerProgram);
   const args = command.slice(Math.max(server, 0) + 1);
   if (args[0] && resolve(args[0]) === agentPath(settings.dataDir, 'redisConf')) {
     throw new UserError(`${args[0]} is the file that the agent generates.`, 'Name your own redis.conf, or none.');
@@ -106,9 +108,16 @@ export function planCommand(settings: Settings, command: readonly string[]): Red
   return planFrom(settings, command.slice(0, command.length - args.length), readUserConf(args));
 }
 
+/** A Redis that the agent starts shares its memory limit and its image. One that `prestart` prepares does not. */
+function planChild(settings: Settings, command: readonly string[]): RedisPlan {
+  const plan = planCommand({ ...settings, memoryLimitBytes: settings.memoryLimitBytes ?? ownMemoryLimit() }, command);
+  const modules = settings.imageModules ? missingImageModules(plan.program, plan.directives) : [];
+  return { ...plan, directives: [...modules, ...plan.directives] };
+}
+
 /** With no command (sidecar mode), the user's Redis configuration is read from the file that `prestart` left. */
 export function planRedis(settings: Settings, command: readonly string[]): RedisPlan {
-  if (command.length > 0) return planCommand(settings, command);
+  if (command.length > 0) return planChild(settings, command);
   const inherited = agentPath(settings.dataDir, 'inheritedConf');
   return planFrom(settings, [], existsSync(inherited) ? readUserConf([inherited]) : []);
 }

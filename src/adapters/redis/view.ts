@@ -87,6 +87,7 @@ export function viewFrom(
     blockedClients: Number(infoField(info, 'blocked_clients')),
     blockingCalls: sumOf(info, /^cmdstat_(?:b[lrz][a-z]+|xread|xreadgroup):calls=(\d+)/gm),
     diskFailed: saveFailed || (appendOnly && infoField(info, 'aof_last_write_status') === 'err'),
+    maxmemoryBytes: Number(config('maxmemory')),
     minReplicas: Number(config('min-replicas-to-write')),
     replicas: onlineReplicas(info),
     users: users.filter((name) => name.startsWith(USER_PREFIX)),

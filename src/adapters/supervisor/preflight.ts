@@ -1,26 +1,14 @@
 /** Checks for what would keep Redis from starting. They run before any data is touched. */
 import { once } from 'node:events';
-import { accessSync, constants, statSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { delimiter, join } from 'node:path';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
+import { findExecutable } from '../../base/executables.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 
-function isExecutable(file: string): boolean {
-  try {
-    accessSync(file, constants.X_OK);
-    return statSync(file).isFile();
-  } catch {
-    return false;
-  }
-}
-
 export function checkProgram({ program: [name = 'redis-server'] }: RedisPlan): void {
-  const isPath = name.includes('/');
-  const folders = (process.env.PATH ?? '/usr/bin:/bin').split(delimiter);
-  if (isPath ? isExecutable(name) : folders.some((folder) => isExecutable(join(folder, name)))) return;
+  if (findExecutable(name)) return;
   throw new UserError(
-    isPath ? `${name} was not found, or is not executable.` : `${name} was not found on the PATH.`,
+    name.includes('/') ? `${name} was not found, or is not executable.` : `${name} was not found on the PATH.`,
     'Install Redis 6.2 or later, or Valkey (apt install redis-server, brew install redis), or give its full path after --.',
   );
 }

@@ -8,6 +8,7 @@ import { seedAof } from './data-files.ts';
 import { confWarnings, generateConf } from '../redis-conf/generated-conf.ts';
 import { readKnownUsers } from '../redis-conf/known-users.ts';
 import { usersAtStart, withUsers } from '../redis-conf/user-lines.ts';
+import { checkMemoryLimit } from '../redis-conf/memory-limit.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 
 /** `--replicaof` is an argument and not a line of redis.conf, because CONFIG REWRITE would remove the line. */
@@ -28,6 +29,7 @@ export function writeConf(plan: RedisPlan, users = readKnownUsers(plan.settings.
 export async function prepareRedis(plan: RedisPlan, log: Logger): Promise<void> {
   const { dataDir } = plan.settings;
   checkAclFile(plan);
+  checkMemoryLimit(plan.settings);
   for (const warning of confWarnings(plan)) log.warn(warning);
   await makeAgentDir(dataDir);
   try {

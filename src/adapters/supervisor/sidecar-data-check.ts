@@ -10,6 +10,7 @@ import { moveAside } from '../data-dir/set-aside.ts';
 import { dataFilesOf } from './data-files.ts';
 import { filesToSetAside, onlyCopyAdvice } from './damaged-data.ts';
 import { checkDataFiles, type DataFileCondition } from './data-file-check.ts';
+import { newerDataRemedy, writerOfData } from './newer-data.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 
 const TICK_MS = 1000;
@@ -68,7 +69,7 @@ export class SidecarDataCheck {
         'Redis stays down, and no redis-check-aof or redis-check-rdb here can judge its files.',
       );
     }
-    if (this.last.condition !== 'damaged') return;
+    if (this.last.condition !== 'damaged') return this.nameWriter();
     if (!othersHoldData()) return this.logUnlessRepeated('error', onlyCopyAdvice(plan));
 
     // Redis opens its port before its data files. So while the agent holds the port, no Redis can be using them.
@@ -83,6 +84,16 @@ export class SidecarDataCheck {
     } finally {
       guard.close();
     }
+  }
+
+  /** The agent cannot see which version Redis's container has, so it only says which one the files need. */
+  private nameWriter(): void {
+    const writer = writerOfData(this.options.plan);
+    if (writer === null) return;
+    this.logUnlessRepeated(
+      'warn',
+      `Redis stays down, and its data files are left as they are. If its log says "Can't handle RDB format version", it is too old for them. ${newerDataRemedy(writer)}`,
+    );
   }
 
   private logUnlessRepeated(level: 'warn' | 'error', message: string): void {

@@ -4,8 +4,10 @@ import { resolve } from 'node:path';
 import { UserError } from '../../base/errors.ts';
 import { maskSecrets } from '../../config/credentials/mask-secrets.ts';
 import { generateConf } from '../redis-conf/generated-conf.ts';
+import { FROM_IMAGE } from '../redis-conf/image-modules.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 import { valueOf } from '../redis-conf/user-conf.ts';
+import { newerDataRemedy, UNKNOWN_FORMAT, writerOfData } from './newer-data.ts';
 
 const TAIL_BYTES = 16 * 1024;
 
@@ -32,6 +34,13 @@ export function startFailure(plan: RedisPlan, summary: string, output: readonly 
   const lines = output
     .map((line) => maskSecrets(line.replace(/^\d+:\w \d+ \w+ \d+ [\d:.]+ . /, '').trim(), plan.settings))
     .filter((line) => line !== '');
+  if (lines.some((line) => UNKNOWN_FORMAT.test(line))) {
+    const writer = writerOfData(plan);
+    return new UserError(
+      `This Redis cannot read the data files, which ${writer ?? 'a newer server'} wrote. They are left as they are.`,
+      newerDataRemedy(writer),
+    );
+  }
   const at = lines.findIndex((line) => /^Reading the configuration file, at line \d+/.test(line));
   // Redis 8 keeps an unknown directive for its modules, and rejects it later, by name and without a line number.
   const unknown = />>> '([^\s']+)/.exec(lines.join('\n'))?.[1]?.toLowerCase();
@@ -48,5 +57,9 @@ export function startFailure(plan: RedisPlan, summary: string, output: readonly 
     );
   }
   const lastLines = lines.length > 0 ? `: ${lines.slice(-2).join(' ').replace(/\.$/, '')}` : '';
-  return new UserError(`Redis ${summary} while starting${lastLines}.`, 'Mend that, and start again.');
+  const isImageModule = plan.directives.some(({ where }) => where === FROM_IMAGE) && /load module/.test(lastLines);
+  const remedy = isImageModule
+    ? "To load only the modules that you name, and none of the image's, set AUTOPILOT_IMAGE_MODULES=false."
+    : 'Mend that, and start again.';
+  return new UserError(`Redis ${summary} while starting${lastLines}.`, remedy);
 }

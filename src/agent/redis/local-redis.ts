@@ -44,7 +44,7 @@ export class LocalRedis {
   private hasConnected = false;
 
   constructor(private readonly options: LocalRedisOptions) {
-    const { plan, announce, log, observe } = options;
+    const { plan, announce, log } = options;
     this.plan = plan;
     this.endpoint = { host: plan.localHost, port: plan.settings.redisPort };
     this.isSupervised = plan.program.length > 0;
@@ -54,7 +54,7 @@ export class LocalRedis {
       keyring: keyringOf(plan.settings),
       standbySource: standbySourceCommands(plan.settings),
       detour: detourOptions(plan, announce, log),
-      observe,
+      observe: (observation) => this.onObservation(observation),
       onServer: (server) => this.onNewProcess(server),
       filesOf: (server) => this.filesOf(server),
       onConfig: (config) => this.backlog.onConfig(config),
@@ -64,7 +64,7 @@ export class LocalRedis {
     this.backlog = new Backlog({
       connection: steering.connection,
       log,
-      containerBytes: this.isSupervised ? (process.constrainedMemory() ?? 0) : 0,
+      containerBytes: plan.settings.memoryLimitBytes ?? 0,
       isSetByUser: () =>
         lastOf(plan.directives, 'repl-backlog-size') !== undefined ||
         readAccepted(plan.settings.dataDir).has('repl-backlog-size'),
@@ -86,8 +86,8 @@ export class LocalRedis {
     this.steering.forwardDetourTo(isAnother ? { host: primary.host, port: primary.redisPort } : null);
   }
 
-  kill(): void {
-    this.mode.kill();
+  kill(hearsCommands: boolean): void {
+    this.mode.kill(hearsCommands);
   }
 
   /** Fences Redis without asking the core. It is for an agent that has crashed, and so can keep no lease. */
@@ -109,6 +109,12 @@ export class LocalRedis {
     this.mode.release();
     await endDetour(this.steering, this.plan);
     this.steering.connection.close();
+  }
+
+  private onObservation(observation: Observation): void {
+    this.options.observe(observation);
+    if (observation.kind === 'redis') this.mode.onAnswer?.();
+    if (observation.kind === 'redisDown') this.mode.onDown?.();
   }
 
   private onNewProcess(server: RedisServerInfo): void {

@@ -10,7 +10,11 @@ export interface RedisMode {
   readonly isAdopted: boolean;
   start(): Promise<void>;
   /** Ends the Redis process without a save. It is then restarted. */
-  kill(): void;
+  kill(hearsCommands: boolean): void;
+  /** Redis has given a view. */
+  onAnswer?(): void;
+  /** The Redis process is gone. */
+  onDown?(): void;
   /** `saved` says that the data is on disk already. `whenFilesAreFinal` is called once Redis writes no more to them. */
   stop(saved: boolean, whenFilesAreFinal: () => Promise<void>): Promise<void>;
   /** Leaves Redis as it is, for the next agent. */

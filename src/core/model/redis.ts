@@ -122,6 +122,8 @@ export interface RedisView {
   readonly blockingCalls: number;
   /** Redis refuses writes because it cannot write to its disk. */
   readonly diskFailed: boolean;
+  /** `maxmemory`, where 0 is no limit. */
+  readonly maxmemoryBytes: number;
   readonly minReplicas: number;
   /** The attached replicas that are online. */
   readonly replicas: readonly AttachedReplica[];

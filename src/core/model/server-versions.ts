@@ -38,3 +38,21 @@ export function countTooOld(replicas: readonly (string | undefined)[], primary: 
 export function newestOf(servers: readonly (string | undefined)[]): string | undefined {
   return servers.reduce((newest, each) => (each && (!newest || canRead(each, newest)) ? each : newest), undefined);
 }
+
+export interface MemberServer {
+  readonly name: string;
+  readonly server?: string | null | undefined;
+}
+
+/** Null if every member can read the data of every other. A member whose server is unknown does not count. */
+export function describeMix(members: readonly MemberServer[]): { reason: string; remedy: string } | null {
+  const servers = [...new Set(members.flatMap(({ server }) => server ?? []))].sort();
+  if (servers.every((server) => countTooOld(servers, server) === 0)) return null;
+  const namesOn = (server: string): string[] =>
+    members.filter((each) => each.server === server).map(({ name }) => name);
+  const list = servers.map((server) => `${server} on ${namesOn(server).join(', ')}`).join('; ');
+  return {
+    reason: `The members run different versions (${list}), and an older one cannot sync from a newer one.`,
+    remedy: `Upgrade them all to ${newestOf(servers)} or later. In containers, name one exact image, since a tag such as redis:8 differs from node to node.`,
+  };
+}

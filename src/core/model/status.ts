@@ -24,6 +24,8 @@ export const TROUBLE_CODES = [
   'unpublished',
   'paused',
   'unfit',
+  'maxmemory-too-high',
+  'mixed-versions',
   'user-not-applied',
 ] as const;
 
@@ -35,8 +37,15 @@ export interface Trouble {
   readonly remedy: string;
 }
 
+/** These troubles warn of a setup that works for now. They make no member unready. */
+const WARNINGS: readonly TroubleCode[] = ['maxmemory-too-high', 'mixed-versions'];
+
+export function isWarning(code: string): boolean {
+  return WARNINGS.some((warning) => warning === code);
+}
+
 /** These troubles are never why a group takes no writes. */
-const BESIDE_WRITES: readonly TroubleCode[] = ['unpublished', 'user-not-applied'];
+const BESIDE_WRITES: readonly TroubleCode[] = [...WARNINGS, 'unpublished', 'user-not-applied'];
 
 export function mayStopWrites({ code }: Trouble): boolean {
   return !BESIDE_WRITES.includes(code);
@@ -58,6 +67,8 @@ export interface MemberSummary extends MemberEntry {
   readonly standing: 'primary' | 'voter' | 'learner' | 'none';
   readonly redis: 'unknown' | 'down' | 'loading' | 'up';
   readonly runId: string | null;
+  /** Such as "Redis 8.8.0". Agents of earlier releases leave it out. */
+  readonly server?: string | null;
   /** Attached to the primary. */
   readonly linked: boolean;
   /** Reachable, and offered for reads by its own report. */

@@ -1,15 +1,19 @@
 import type { GroupRecord } from '../model/record.ts';
+import { isParked } from '../model/redis.ts';
 import type { Needs } from '../state/member-state.ts';
 import type { Step } from '../state/step.ts';
+import { SILENT_REPLICA_BUSY_TIMEOUTS } from '../timing.ts';
 import type { SetAside } from './set-aside.ts';
 
 /** Deals with a Redis that runs but does not work. The mildest remedy comes first, and no kill may lose data. */
 export class SickRedis {
   private scriptStoppedAtMs = -Infinity;
   private killedAtMs = -Infinity;
+  /** The run ids of the processes that have been killed as silent replicas. */
+  private readonly killedReplicas = new Set<string>();
 
   constructor(
-    private readonly state: Needs<'options' | 'timing' | 'redis' | 'data' | 'peers'>,
+    private readonly state: Needs<'options' | 'timing' | 'redis' | 'data' | 'peers' | 'stop'>,
     private readonly setAside: Pick<SetAside, 'hasCopy'>,
   ) {}
 
@@ -18,15 +22,32 @@ export class SickRedis {
     const { redis, options } = this.state;
     if (record.paused || !redis.isSilentFor(step, options.busyTimeoutMs)) return;
     if (redis.failure === 'busy') return this.endScript(step, record);
-    // A silent replica is not killed. It may be dropping its data for a full sync, and would do so again after a kill.
+    if (!options.canKillRedis || redis.mayBeLoading) return;
+    if (redis.isLockedOut) return this.killIfReplaced(step, record, 'turns the agent away');
     const wasPrimary = redis.view ? redis.view.role === 'primary' : record.history.at(-1)?.from === options.name;
-    if (!options.supervised || !(redis.isLockedOut || wasPrimary)) return;
-    this.killIfReplaced(step, record, redis.isLockedOut ? 'turns the agent away' : 'does not answer');
+    if (wasPrimary) this.killIfReplaced(step, record, 'does not answer');
+    else this.endSilentReplica(step, record);
   }
 
   /** Kills Redis if another primary serves and no data would be lost. `symptom` completes "Redis, which". */
   killIfReplaced(step: Step, record: GroupRecord, symptom: string): void {
     if (this.isReplaced(step, record)) this.kill(step, `${symptom}; ${record.primary?.name} has the data`);
+  }
+
+  /**
+   * No write waits for a replica, so it gets longer than a primary. It may be at work on one slow write, which it would
+   * meet again after a kill, so each kill doubles the wait.
+   */
+  private endSilentReplica(step: Step, record: GroupRecord): void {
+    const { redis, options, stop } = this.state;
+    const { view } = redis;
+    // Without a link, Redis may be dropping its data for a full sync. In a stop, it may be saving.
+    if (!view || !(view.linked || isParked(view)) || stop.isRequested) return;
+    const earlierKills = this.killedReplicas.size - Number(this.killedReplicas.has(view.runId));
+    const waitMs = SILENT_REPLICA_BUSY_TIMEOUTS * options.busyTimeoutMs * 2 ** earlierKills;
+    if (!redis.isSilentFor(step, waitMs) || !this.isReplaced(step, record)) return;
+    this.killedReplicas.add(view.runId);
+    this.kill(step, `has not answered for ${waitMs} ms; ${record.primary?.name} has the data`);
   }
 
   private endScript(step: Step, record: GroupRecord): void {
@@ -55,8 +76,10 @@ export class SickRedis {
   }
 
   private kill(step: Step, why: string): void {
-    if (!step.hasPassed(this.killedAtMs + this.state.timing.killAgainMs)) return;
+    const { redis, options, timing } = this.state;
+    if (!step.hasPassed(this.killedAtMs + timing.killAgainMs)) return;
     this.killedAtMs = step.nowMs;
-    step.act({ kind: 'killRedis', reason: `killing Redis, which ${why}` });
+    const hearsCommands = redis.failure === 'busy' || !redis.isSilentFor(step, options.busyTimeoutMs);
+    step.act({ kind: 'killRedis', hearsCommands, reason: `killing Redis, which ${why}` });
   }
 }

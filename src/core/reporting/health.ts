@@ -10,6 +10,13 @@ const REMEDIES: Readonly<Record<Exclude<FailureCause, 'silent'>, string>> = {
   refused: "Check its ACL rules and renamed commands, and see the agent's log.",
 };
 
+function hangRemedy(canKillRedis: boolean): string {
+  const restart = canKillRedis
+    ? 'The agent restarts it once another member serves its data, unless it was loading or syncing.'
+    : 'Nothing restarts it by itself.';
+  return `See its log and its disk. ${restart} If it stays hung, delete its pod or kill its process with SIGKILL, which loses what only it holds and has not saved.`;
+}
+
 /** Reports the troubles that a member can have in any role. Those of its Redis count once they have lasted for T. */
 export class HealthTroubles {
   private healthyAtMs: number;
@@ -51,9 +58,7 @@ export class HealthTroubles {
       step.reportTrouble(
         'redis-down',
         `The Redis of ${name} does not answer${downReason ? ` (${downReason})` : ''}.`,
-        downReason
-          ? 'See its log.'
-          : 'See its log and its disk. To end a Redis that hangs loses what it has not saved.',
+        downReason ? 'See its log.' : hangRemedy(options.canKillRedis),
       );
     }
     if (unfitReason !== null) {

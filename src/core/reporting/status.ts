@@ -81,6 +81,7 @@ function summarize(
     standing: isPrimary ? 'primary' : (entryOf(record, name)?.standing ?? 'none'),
     redis: !facts ? 'unknown' : !redis ? 'down' : redis.loading ? 'loading' : 'up',
     runId: redis?.runId ?? null,
+    server: redis?.server ?? null,
     linked: redis?.linked ?? false,
     readable: reachable && facts?.readable === true,
     announced: redis?.announced ?? true,

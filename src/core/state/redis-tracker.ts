@@ -23,6 +23,7 @@ export class RedisTracker {
 
   /** False from the end of one Redis process until the agent has connected to the next. */
   private mayAnswer = true;
+  private hasBeenDown = false;
   private askedSeq = 0;
   private answeredSeq = 0;
   private viewSeq = 0;
@@ -72,6 +73,11 @@ export class RedisTracker {
     return view !== null && this.desired?.kind === 'parked' && isParked(view) && !view.loading;
   }
 
+  /** Redis last said that it was loading, or is a new process that has said nothing yet. */
+  get mayBeLoading(): boolean {
+    return this.view?.loading ?? this.hasBeenDown;
+  }
+
   /** Redis runs and may serve its clients, but turns the agent away. */
   get isLockedOut(): boolean {
     return this.failure !== null && this.failure !== 'busy' && this.failure !== 'silent';
@@ -108,6 +114,7 @@ export class RedisTracker {
     this.last = { view: null, downReason: reason, refusal: null, failure: null };
     this.steered = null;
     this.mayAnswer = false;
+    this.hasBeenDown = true;
     this.answeredSeq = this.askedSeq;
     this.waitingSinceMs = Infinity;
   }

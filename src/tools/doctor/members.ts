@@ -5,9 +5,12 @@ import { connect } from 'node:net';
 import { formatAddress } from '../../base/address.ts';
 import { describeError, errorCode } from '../../base/errors.ts';
 import { votersOf, type GroupRecord, type MemberEntry } from '../../core/model/record.ts';
+import { describeMix } from '../../core/model/server-versions.ts';
+import { isWarning } from '../../core/model/status.ts';
 import { timingOf } from '../../core/timing.ts';
 import { getStatus } from '../../adapters/http/get.ts';
 import { dial, InterceptedError } from '../../adapters/peers/handshake.ts';
+import { askMember } from '../../client/group-status.ts';
 import { keyringOf } from '../../config/credentials/keyring.ts';
 import { formatDuration } from '../../config/kinds.ts';
 import type { Settings } from '../../config/schema.ts';
@@ -23,7 +26,14 @@ export async function checkMembers(
   isMember: boolean,
 ): Promise<DoctorFinding[]> {
   const each = record.members.map((member) => checkMember(settings, record, member, isMember));
-  return [checkGroup(record), ...(await Promise.all(each)).flat()];
+  return [checkGroup(record), ...(await Promise.all([checkVersions(settings, record), ...each])).flat()];
+}
+
+/** The members report a mix only once it has lasted, and this check does not wait for that. */
+async function checkVersions({ group }: Settings, record: GroupRecord): Promise<DoctorFinding[]> {
+  const statuses = await Promise.all(record.members.map((member) => askMember(member, group)));
+  const mix = describeMix(statuses.flatMap((status) => status?.members.find(({ name }) => name === status.name) ?? []));
+  return mix ? [warn('versions', mix.reason, mix.remedy)] : [];
 }
 
 function checkGroup(record: GroupRecord): DoctorFinding {
@@ -62,9 +72,11 @@ async function checkMember(
     ...findings,
     checkRoundTrip(name, tripMs, record.timeoutMs),
     ...(isMember ? await checkSecret(settings, member) : []),
-    ...status.troubles.map(({ code, reason, remedy }) =>
-      (code === 'paused' ? warn : fail)('trouble', `${name} reports ${code}: ${reason}`, remedy),
-    ),
+    ...status.troubles
+      .filter(({ code }) => code !== 'mixed-versions')
+      .map(({ code, reason, remedy }) =>
+        (code === 'paused' || isWarning(code) ? warn : fail)('trouble', `${name} reports ${code}: ${reason}`, remedy),
+      ),
   ];
 }
 

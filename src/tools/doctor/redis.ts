@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { formatAddress } from '../../base/address.ts';
 import { agentPath } from '../../adapters/data-dir/paths.ts';
+import { ownMemoryLimit } from '../../adapters/redis-conf/memory-limit.ts';
 import { backlogFor } from '../../adapters/redis/backlog.ts';
 import { configValue, describeReply, infoField, serverNameIn } from '../../adapters/redis/client.ts';
 import { ownRedisAccess } from '../../config/credentials/redis-access.ts';
@@ -75,11 +76,16 @@ function unanswered(settings: Settings, cause: string): DoctorFinding {
   return (hasRun ? fail : warn)('redis', `${redis} does not answer (${cause}).`, remedy);
 }
 
+/** In sidecar mode, which `prestart`'s file shows, this process's own limit is not that of Redis. */
+function memoryLimitOf({ memoryLimitBytes, dataDir }: Settings): number | undefined {
+  return memoryLimitBytes ?? (existsSync(agentPath(dataDir, 'inheritedConf')) ? undefined : ownMemoryLimit());
+}
+
 function checkFacts({ server, info, config }: RedisFacts, settings: Settings): DoctorFinding[] {
   const [major = 0, minor = 0] = info('redis_version').split('.').map(Number);
   const backlogBytes = Number(config['repl-backlog-size']);
   const maxmemory = Number(config.maxmemory);
-  const fittingBytes = backlogFor(maxmemory, process.constrainedMemory() ?? 0);
+  const fittingBytes = backlogFor(maxmemory, memoryLimitOf(settings) ?? 0);
   const fitBacklog = `Set \`repl-backlog-size ${fittingBytes / 2 ** 20}mb\`, or leave it to the agent.`;
   const forkMs = Math.round(Number(info('latest_fork_usec')) / 1000);
   const findings = [

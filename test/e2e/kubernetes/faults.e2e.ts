@@ -20,11 +20,11 @@ async function survives(name, action) {
   return outcome;
 }
 
-async function killAndAwaitRestart(pod, container) {
+async function awaitRestart(pod, container, harm) {
   const state = async () =>
     (await space.get('pods', pod)).status.containerStatuses.find(({ name }) => name === container);
   const { restartCount } = await state();
-  await faults.kill(pod, container);
+  await harm(pod, container);
   await until(`a new ${container} container`, async () => (await state()).restartCount > restartCount);
 }
 
@@ -35,12 +35,17 @@ test('the group starts', async () => {
 });
 
 test("a kill of the primary's agent alone", async () => {
-  await survives('agent killed', (primary) => killAndAwaitRestart(primary, 'autopilot'));
+  await survives('agent killed', (primary) => awaitRestart(primary, 'autopilot', faults.kill));
 });
 
 test("a kill of the primary's Redis alone", async () => {
-  const { changes } = await survives('Redis killed', (primary) => killAndAwaitRestart(primary, 'redis'));
+  const { changes } = await survives('Redis killed', (primary) => awaitRestart(primary, 'redis', faults.kill));
   expect(changes).not.toEqual([]);
+});
+
+test("a hang of the primary's Redis, which the kubelet ends at the agent's request", async () => {
+  const { changes } = await survives('Redis hung', (primary) => awaitRestart(primary, 'redis', faults.freezeRedis));
+  expect(changes).toMatchObject([{ cause: 'unresponsive' }]);
 });
 
 test("forced deletion of the primary's pod", async () => {

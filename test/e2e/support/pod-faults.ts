@@ -25,6 +25,9 @@ export function usePodFaults(space) {
   return {
     /** The first process takes the others with it, so some may be gone before their turn. */
     kill: (pod, container) => withProcesses(pod, container, 'kill -KILL "$@" || true'),
+    /** Redis answers nothing, and does not hear a SIGTERM. A probe that is running goes on. */
+    freezeRedis: (pod) =>
+      withProcesses(pod, 'redis', 'for id; do if grep -qs redis-server /proc/$id/comm; then kill -STOP $id; fi; done'),
     /** Drops all that the pod sends to others. Its loopback still works. */
     cut: (pod) => inNetwork(pod, 'ip route add blackhole default table 79; ip rule add pref 79 table 79'),
     heal: (pod) => inNetwork(pod, 'ip rule del pref 79 table 79; ip route del blackhole default table 79'),

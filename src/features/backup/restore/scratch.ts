@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import { describeError, UserError } from '../../../base/errors.ts';
 import { quoteWord } from '../../../adapters/redis-conf/conf-syntax.ts';
+import { missingImageModules } from '../../../adapters/redis-conf/image-modules.ts';
 import type { LogLine } from '../progress.ts';
 import { RedisSession } from '../../../adapters/redis/session.ts';
 import { feed } from './feed.ts';
@@ -32,6 +33,7 @@ export async function inScratchRedis<T>(
   const conf = [
     ...[`bind ${HOST}`, `port ${port}`, `requirepass ${password}`, `dir ${quoteWord(dir)}`],
     ...['save ""', 'databases 1024', 'proto-max-bulk-len 4gb', 'loglevel warning'],
+    ...missingImageModules([program], []).map(({ text }) => text),
   ];
   // The configuration goes to standard input, which keeps the password off the process list.
   const redis = spawn(program, ['-'], { stdio: ['pipe', 'pipe', 'pipe'] });

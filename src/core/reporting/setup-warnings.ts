@@ -1,0 +1,37 @@
+import { describeMix } from '../model/server-versions.ts';
+import type { Needs } from '../state/member-state.ts';
+import type { Step } from '../state/step.ts';
+
+/** Warns of a setup that works now and will fail later. The member stays ready. */
+export class SetupWarnings {
+  private mixedSinceMs = Infinity;
+
+  constructor(private readonly state: Needs<'options' | 'timing' | 'recordCache' | 'redis' | 'peers'>) {}
+
+  report(step: Step): void {
+    this.reportMaxmemory(step);
+    this.reportMixedVersions(step);
+  }
+
+  private reportMaxmemory(step: Step): void {
+    const { name, memoryLimitBytes = Infinity } = this.state.options;
+    const maxmemoryBytes = this.state.redis.view?.maxmemoryBytes ?? 0;
+    if (maxmemoryBytes < memoryLimitBytes) return;
+    const show = (bytes: number): string => `${Math.round(bytes / 2 ** 20)} MiB`;
+    step.reportTrouble(
+      'maxmemory-too-high',
+      `The Redis of ${name} has a maxmemory of ${show(maxmemoryBytes)} and a memory limit of ${show(memoryLimitBytes)}, so it would be killed before it evicts a key or refuses a write.`,
+      'Raise the limit, or lower maxmemory to three quarters of it or less.',
+    );
+  }
+
+  private reportMixedVersions(step: Step): void {
+    const { options, timing, recordCache, redis, peers } = this.state;
+    const serverOf = (name: string): string | undefined =>
+      name === options.name ? redis.view?.server : peers.last(name)?.report.redis?.server;
+    const mix = describeMix(recordCache.record?.members.map(({ name }) => ({ name, server: serverOf(name) })) ?? []);
+    this.mixedSinceMs = mix ? Math.min(this.mixedSinceMs, step.nowMs) : Infinity;
+    if (!mix || !step.hasPassed(this.mixedSinceMs + timing.mixedVersionsMs)) return;
+    step.reportTrouble('mixed-versions', mix.reason, mix.remedy);
+  }
+}
