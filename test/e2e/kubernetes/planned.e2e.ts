@@ -1,7 +1,12 @@
 // The chart through planned changes, none of which may lose an acknowledged write.
-import { expect, test } from 'vitest';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { Redis } from 'ioredis';
+import { expect, onTestFinished, test } from 'vitest';
+import { releasedChart } from '../../release/released.ts';
+import { scratchDir } from '../../support/scratch.ts';
 import { useNamespace } from '../support/cluster.ts';
-import { run, until } from '../support/shell.ts';
+import { IMAGES, run, until } from '../support/shell.ts';
 
 const space = useNamespace('cache');
 
@@ -14,38 +19,105 @@ async function planned(name, action, { size = 3, switchovers }) {
 const podIds = () =>
   space.kubectl('get', 'pods', '-l', 'redis-autopilot/group', '-o', 'jsonpath={.items[*].metadata.uid}');
 
-test('helm install gives a group that passes helm test', async () => {
-  expect(await space.deploy()).toContain(`cache-primary.${space.name}.svc:6379`);
+const cli = (password, ...args) =>
+  space.kubectl('exec', 'client', '--', 'env', `REDISCLI_AUTH=${password}`, 'redis-cli', ...args);
+
+let notes;
+
+test('an upgrade from the released chart keeps the data, the addresses and the password, and passes helm test', async () => {
+  await space.deploy({}, await releasedChart(scratchDir()));
   await Promise.all([space.settled(), space.startClient()]);
+  const lasting = () =>
+    space.kubectl(
+      'get',
+      'services,pvc,secret',
+      '-l',
+      'owner!=helm',
+      '--field-selector',
+      'metadata.name!=cache-connection',
+      '-o',
+      'custom-columns=:metadata.uid,:spec.clusterIP,:data',
+    );
+  const before = await lasting();
+
+  await space.switchTo('cache-0');
+  await planned('helm upgrade from the release', async () => (notes = await space.deploy()), { switchovers: 1 });
+  expect(await lasting()).toBe(before);
+  expect(notes).toContain(`cache-primary.${space.name}.svc:6379`);
   expect(await space.helm('test', 'cache', '--logs')).toContain('takes writes');
 });
 
 test('the other Services lead to a replica and to a Sentinel port', async () => {
   const password = await space.password();
-  const cli = (...args) =>
-    space.kubectl('exec', 'client', '--', 'env', `REDISCLI_AUTH=${password}`, 'redis-cli', ...args);
-  expect(await until('a replica', () => cli('-h', 'cache-replicas', 'ROLE'))).toMatch(/^slave/);
+  expect(await until('a replica', () => cli(password, '-h', 'cache-replicas', 'ROLE'))).toMatch(/^slave/);
 
   const { members, primary } = await space.record();
-  const address = await cli('-h', 'cache-sentinel', '-p', '26379', 'SENTINEL', 'get-master-addr-by-name', 'cache');
+  const address = await cli(
+    password,
+    '-h',
+    'cache-sentinel',
+    '-p',
+    '26379',
+    'SENTINEL',
+    'get-master-addr-by-name',
+    'cache',
+  );
   expect(address).toBe(`${members.find(({ name }) => name === primary.name).host}\n6379`);
 });
 
-test('kubectl rollout restart', async () => {
-  await space.switchTo('cache-0');
-  await planned('rollout restart', () => space.kubectl('rollout', 'restart', 'statefulset/cache'), { switchovers: 1 });
+test("the Secret's URI and the notes' port-forward lead to the primary", async () => {
+  const uri = Buffer.from((await space.get('secrets', 'cache-connection')).data.uri, 'base64').toString();
+  expect(await space.kubectl('exec', 'client', '--', 'redis-cli', '-u', uri, 'ROLE')).toMatch(/^master/);
+
+  // Any free port takes the place of the local 6379.
+  const command = /kubectl .* port-forward .*/.exec(notes)[0].replace(/6379$/, ':6379');
+  const forward = spawn('sh', ['-c', `exec ${command}`]);
+  onTestFinished(() => void forward.kill());
+  const [, port] = /127.0.0.1:(\d+)/.exec(await once(forward.stdout, 'data'));
+  const redis = new Redis({ host: '127.0.0.1', port: Number(port), password: await space.password() });
+  onTestFinished(() => redis.disconnect());
+  expect(await redis.set('forwarded', 'yes')).toBe('OK');
 });
 
-const upgraded = { redis: { config: 'maxmemory 100mb' } };
+const upgraded = {
+  redis: {
+    config: 'hz 20',
+    maxmemoryPercent: 50,
+    resources: { requests: { cpu: 0, memory: 0 }, limits: { memory: '512Mi' } },
+  },
+  metrics: { enabled: true, image: IMAGES.exporter, resources: { requests: null } },
+  commonLabels: { team: 'shop' },
+};
 
-test('helm upgrade applies Redis settings and keeps the password', async () => {
+test('helm upgrade applies Redis settings, adds the exporter, and keeps the password', async () => {
   const password = await space.password();
   await space.switchTo('cache-1');
   await planned('helm upgrade', () => space.deploy(upgraded), { switchovers: 1 });
 
   expect(await space.password()).toBe(password);
-  const cli = ['env', `REDISCLI_AUTH=${password}`, 'redis-cli', 'CONFIG', 'GET', 'maxmemory'];
-  expect(await space.kubectl('exec', 'cache-0', '--', ...cli)).toBe(`maxmemory\n${100 << 20}`);
+  const setting = (name) => cli(password, '-h', 'cache-primary', 'CONFIG', 'GET', name);
+  expect([await setting('hz'), await setting('maxmemory')]).toEqual(['hz\n20', `maxmemory\n${256 << 20}`]);
+  const scrape = "fetch('http://cache-metrics:9121/metrics').then((reply) => reply.text()).then(console.log)";
+  const metrics = await space.kubectl('exec', 'client', '--', 'node', '-e', scrape);
+  expect(metrics).toMatch(/^redis_up 1$/m);
+  expect(metrics).toMatch(/^redis_config_maxclients \d+$/m);
+});
+
+test('a new user, and a StatefulSet that is made anew for larger volumes, restart no pod', async () => {
+  const before = await podIds();
+  await space.kubectl('create', 'secret', 'generic', 'cache-users', '--from-literal=reader=of-the-reader');
+  await space.kubectl('delete', 'statefulset', 'cache', '--cascade=orphan');
+  Object.assign(upgraded, { persistence: { size: '2Gi' }, auth: { users: { reader: { rules: '~* +get' } } } });
+  await planned('a new StatefulSet', () => space.deploy(upgraded), { switchovers: 0 });
+
+  // The kubelet updates a pod's files within a minute or so, and at once when the pod changes.
+  await space.kubectl('annotate', 'pods', '-l', 'redis-autopilot/group', 'touched=now');
+  for (const member of ['cache-0', 'cache-1', 'cache-2']) {
+    const asReader = (...args) => cli('of-the-reader', '-h', `${member}.cache-members`, '--user', 'reader', ...args);
+    await until(`the user on ${member}`, async () => (await asReader('GET', 'forwarded')) === 'yes');
+    expect(await asReader('DEL', 'forwarded')).toMatch(/^NOPERM/);
+  }
+  expect(await podIds()).toBe(before);
 });
 
 test('eviction of the primary', async () => {

@@ -49,17 +49,17 @@ export class Namespace {
   }
 
   /** Installs or upgrades the chart. Requests are dropped, so that several groups fit on one small node. */
-  deploy(values = {}) {
+  deploy(values = {}, chart = 'charts/redis-autopilot') {
     const base = {
       image: IMAGES.autopilot,
       redis: { image: IMAGES.redis, resources: { requests: null } },
       resources: { requests: null },
-      proxy: { resources: { requests: null } },
+      ...(values.proxy && { proxy: { resources: { requests: null } } }),
       persistence: { size: '1Gi' },
       readinessProbe: { periodSeconds: 1 },
     };
-    const args = ['-n', this.name, 'upgrade', '--install', this.group, 'charts/redis-autopilot', '-f', '-'];
-    const merged = (key) => ({ [key]: { ...base[key], ...values[key] } });
+    const args = ['-n', this.name, 'upgrade', '--install', this.group, chart, '-f', '-'];
+    const merged = (key) => base[key] && { [key]: { ...base[key], ...values[key] } };
     const input = JSON.stringify({ ...base, ...values, ...merged('redis'), ...merged('proxy') });
     return run('helm', args, { input });
   }

@@ -1,14 +1,16 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { DEFAULT_EXPORTER_IMAGE, DEFAULT_REDIS_IMAGE } from '../../../src/operator/resource/images.ts';
 
 export const ROOT = join(import.meta.dirname, '../../..');
 
 export const IMAGES = {
   autopilot: process.env.AUTOPILOT_IMAGE ?? 'redis-autopilot:e2e',
   applications: process.env.APPLICATIONS_IMAGE ?? 'redis-autopilot-applications:e2e',
-  redis: process.env.REDIS_IMAGE ?? 'redis:8',
+  redis: process.env.REDIS_IMAGE ?? DEFAULT_REDIS_IMAGE,
   oldRedis: process.env.OLD_REDIS_IMAGE ?? 'redis:7.2',
+  exporter: process.env.EXPORTER_IMAGE ?? DEFAULT_EXPORTER_IMAGE,
   consul: process.env.CONSUL_IMAGE ?? 'hashicorp/consul:1.21',
   busybox: process.env.BUSYBOX_IMAGE ?? 'busybox:1.37',
 };
