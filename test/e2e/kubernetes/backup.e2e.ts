@@ -3,8 +3,8 @@ import { expect, test } from 'vitest';
 import { makeCertificate } from '../../../src/tools/lab/servers/certificate.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { chaosOn } from '../support/chaos.ts';
-import { useNamespace } from '../support/cluster.ts';
-import { until } from '../support/shell.ts';
+import { SCRAPE, useNamespace } from '../support/cluster.ts';
+import { IMAGES, until } from '../support/shell.ts';
 
 const space = useNamespace('vault');
 const MEMBERS = { 'redis-autopilot/group': 'vault' };
@@ -33,10 +33,12 @@ test('the group takes writes over mutual TLS only', async () => {
   await space.deploy({
     replicas: 2,
     tls: { existingSecret: 'certificate', authClients: true },
+    metrics: { enabled: true, image: IMAGES.exporter, resources: { requests: null } },
     backup: { existingClaim: 'backups', continuous: true },
     affinity: { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [together] } },
   });
   await space.settled(2);
+  expect(await inPod('node', '-e', SCRAPE, 'localhost')).toMatch(/^redis_up 1$/m);
 
   expect(await space.helm('test', 'vault', '--logs')).toContain('takes writes');
   await expect(cli('PING', '')).rejects.toThrow();

@@ -5,7 +5,7 @@ import { Redis } from 'ioredis';
 import { expect, onTestFinished, test } from 'vitest';
 import { releasedChart } from '../../release/released.ts';
 import { scratchDir } from '../../support/scratch.ts';
-import { useNamespace } from '../support/cluster.ts';
+import { SCRAPE, useNamespace } from '../support/cluster.ts';
 import { IMAGES, run, until } from '../support/shell.ts';
 
 const space = useNamespace('cache');
@@ -97,8 +97,7 @@ test('helm upgrade applies Redis settings, adds the exporter, and keeps the pass
   expect(await space.password()).toBe(password);
   const setting = (name) => cli(password, '-h', 'cache-primary', 'CONFIG', 'GET', name);
   expect([await setting('hz'), await setting('maxmemory')]).toEqual(['hz\n20', `maxmemory\n${256 << 20}`]);
-  const scrape = "fetch('http://cache-metrics:9121/metrics').then((reply) => reply.text()).then(console.log)";
-  const metrics = await space.kubectl('exec', 'client', '--', 'node', '-e', scrape);
+  const metrics = await space.kubectl('exec', 'client', '--', 'node', '-e', SCRAPE, 'cache-metrics');
   expect(metrics).toMatch(/^redis_up 1$/m);
   expect(metrics).toMatch(/^redis_config_maxclients \d+$/m);
 });

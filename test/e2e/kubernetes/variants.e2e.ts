@@ -70,3 +70,18 @@ describe('the chart in entrypoint mode, with no volumes, a Secret of its own and
     expect(await space.helm('test', 'sessions', '--logs')).toContain('sessions-proxy takes writes');
   });
 });
+
+describe('the chart with no password and routing by label', () => {
+  const space = useNamespace('open');
+
+  test('serves a client that has no password, through the loss of the primary', async () => {
+    await space.deploy({ replicas: 2, auth: { enabled: false }, service: { routing: 'label' } });
+    const { primary } = await space.settled(2);
+    const other = primary.name === 'open-0' ? 'open-1' : 'open-0';
+    const cli = (...args) => space.kubectl('exec', other, '--', 'redis-cli', '-e', '-h', 'open-primary', ...args);
+    await until('a write', () => cli('SET', 'key', 'kept'));
+    await space.kubectl('delete', 'pod', primary.name, '--wait=false');
+    await until('the other member', async () => (await space.primary()) === other && cli('SET', 'later', 'yes'));
+    expect(await cli('GET', 'key')).toBe('kept');
+  });
+});

@@ -4,6 +4,9 @@ import { openApi } from './api.ts';
 import { startClient } from './client.ts';
 import { IMAGES, isWhole, run, until } from './shell.ts';
 
+/** For `node -e`, followed by a host: prints the metrics of the exporter there. */
+export const SCRAPE = 'fetch(`http://${process.argv[1]}:9121/metrics`).then((reply) => reply.text()).then(console.log)';
+
 /** A namespace that enforces the restricted Pod Security level, for one group and the tests of one file or suite. */
 export function useNamespace(group) {
   const space = new Namespace(group);
