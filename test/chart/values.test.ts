@@ -1,11 +1,12 @@
 // The values that every Redis chart has, under their usual names.
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { parseUser } from '../../src/config/sections/users.ts';
+import { DEFAULT_REDIS_IMAGE } from '../../src/operator/resource/images.ts';
 import { parentChart } from './parent.ts';
-import { podsIn, render, textsOf } from './render.ts';
+import { podsIn, render, ROOT, textsOf } from './render.ts';
 
 const ALL_ON = {
   proxy: { enabled: true },
@@ -201,4 +202,13 @@ test.each([
   [{ service: { type: 'Headless' } }, /type/],
 ])('%j is refused', (values, message) => {
   expect(() => render(values)).toThrow(message);
+});
+
+test("the manual's examples render, and name the default Redis", () => {
+  const manual = ['values', 'gitops'].map((page) => readFileSync(join(ROOT, `docs/${page}.md`), 'utf8')).join('');
+  // A block that begins with a comment is from another kind of file.
+  const examples = [...manual.matchAll(/```yaml\n([^#].*?)```/gs)].map(([, text]) => parse(text));
+  expect(examples).toHaveLength(4);
+  for (const values of examples) expect(render(values).template).toBeDefined();
+  expect(new Set(manual.match(/redis:\d+\.[\d.]+/g))).toEqual(new Set([DEFAULT_REDIS_IMAGE]));
 });
