@@ -17,8 +17,12 @@ async function twoPods(selector = { 'redis-autopilot/role': 'primary' }) {
   const store = await openStore({ store: 'kubernetes', group, env });
   onTestFinished(() => store.close());
   const cluster = await clusterOf(group);
-  const members = [0, 1].map((index) => ({ ...recordAt(1).members[0], name: `${group}-${index}` }));
-  for (const [index, { name }] of members.entries()) await cluster.addPod(name, [`198.19.0.${index + 1}`]);
+  const members = [0, 1].map((index) => ({
+    ...recordAt(1).members[0],
+    name: `${group}-${index}`,
+    host: `198.19.0.${index + 1}`,
+  }));
+  for (const { name, host } of members) await cluster.addPod(name, [host]);
   await cluster.addService({ selector });
   const client = await KubernetesClient.open(env);
   const pods = new PodLabels(client, group, { of: () => ({}) });
@@ -57,6 +61,23 @@ test("the primary's sidecar keeps the label while it starts, and gives it up in 
   expect((await roles())[0]).toBe('primary');
   await pods.reconcile(viewWith({ ...parked, record: { ...viewWith().status().record, state: 'electing' } }));
   expect((await roles())[0]).toBe('parked');
+});
+
+test("a replica labels the primary's pod, but not one that has replaced it at another address", async () => {
+  const { group, cluster, routing, elect, roles } = await twoPods();
+  const viewWith = await elect(1, 0);
+  const moveTo = (ip) =>
+    cluster.call('PATCH', `/api/v1/namespaces/${cluster.client.namespace}/pods/${group}-0/status`, {
+      status: { podIP: ip, podIPs: [{ ip }] },
+    });
+  for (const [ip, role] of [
+    ['198.19.0.9', 'undefined'],
+    ['198.19.0.1', 'primary'],
+  ]) {
+    await moveTo(ip);
+    await routing.reconcile(viewWith({ name: `${group}-1`, role: 'replica' }));
+    expect((await roles())[0]).toBe(role);
+  }
 });
 
 test.each([

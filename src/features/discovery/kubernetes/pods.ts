@@ -1,5 +1,6 @@
+import { isIP } from 'node:net';
 import * as z from 'zod';
-import type { GroupRecord } from '../../../core/model/record.ts';
+import { memberOf, type GroupRecord } from '../../../core/model/record.ts';
 import type { MemberStatus, ReportedRole } from '../../../core/model/status.ts';
 import type { KubernetesClient } from '../../../adapters/kubernetes/client.ts';
 import type { Publication } from '../publication.ts';
@@ -64,6 +65,7 @@ export class PodLabels implements Publication {
       for (const other of former) if (!(await this.label(other, 'parked', false))) return null;
     }
     if (!pod) throw this.missing(primary);
+    if (view.status().name !== primary && isAtOtherAddress(pod, record)) return pod;
     return isLabelledPrimary(pod) || (await this.label(pod, 'primary', false)) ? pod : null;
   }
 
@@ -109,6 +111,12 @@ export class PodLabels implements Publication {
 
 function isLabelledPrimary({ metadata }: MemberPod): boolean {
   return metadata.labels[ROLE_LABEL] === 'primary';
+}
+
+/** The pod may have replaced the member's, as after a forced deletion. Only the member itself can tell. */
+function isAtOtherAddress({ metadata, status }: MemberPod, record: GroupRecord): boolean {
+  const host = memberOf(record, metadata.name)?.host ?? '';
+  return isIP(host) !== 0 && !status.podIPs.some(({ ip }) => ip === host);
 }
 
 /** A sidecar that has just started, or that Redis turns away, calls itself parked while its Redis serves on. */
