@@ -128,6 +128,13 @@ test('a first start has the users whose rules no Redis can refuse', () => {
   }
 });
 
+test('a user that has moved into the Redis configuration keeps its line there', () => {
+  const known = usersAtStart(planCommand(settingsWith(GOOD), []));
+  const plan = planCommand(settingsWith(''), ['redis-server', '--user', 'good', 'on', 'nopass']);
+  expect(withUsers('user good on nopass\n', plan, known)).toBe('user good on nopass\n');
+  expect(withDeclaration(known, readDeclaration(plan.settings), plan, 0)).toEqual(new Map());
+});
+
 test('a file that is caught while it is being written is not read', async () => {
   const settings = settingsWith(GOOD);
   const watch = new DeclarationWatch(settings);

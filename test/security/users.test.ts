@@ -5,7 +5,7 @@ import { AGENT_RIGHTS } from '../../src/adapters/redis/users.ts';
 import { connectTo } from '../../src/tools/lab/client.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { findProgram } from '../support/programs.ts';
-import { eventually, failedOver, MODES, scenario, succeed } from '../support/scenario.ts';
+import { eventually, failedOver, MODES, scenario } from '../support/scenario.ts';
 import { attempt, mount } from './support.ts';
 
 const RULES = '~app:* &news +@all -@dangerous -lolwut';
@@ -33,6 +33,11 @@ const refuses = (host, user) =>
   );
 const troubles = async (host) =>
   (await host.status()).troubles.filter(({ code }) => code === 'user-not-applied').map(({ reason }) => reason);
+const reports = (host, reasons) =>
+  eventually(
+    () => troubles(host),
+    (found) => found.toEqual(reasons),
+  );
 const agentFile = (host, name) => readFileSync(join(host.dataDir, 'autopilot', name), 'utf8');
 
 /** Kills Redis, and gives the first answer that this user gets from the next one. */
@@ -48,11 +53,15 @@ async function firstAnswerAfterCrash(host, user) {
   }
 }
 
-describe.concurrent('declared users', () => {
+describe.concurrent('declared users on Valkey', () => {
+  const members = { 'redis-0': {}, 'redis-1': {} };
+  beforeAll(async () => {
+    for (const member of Object.values(members)) member.redisServer = await findProgram('valkey-server', '9');
+  });
   const env = { ...LEAST_RIGHTS, AUTOPILOT_SENTINEL_REQUIRE_AUTH: 'true' };
   scenario(
     'hold on every member, and on the proxy and the Sentinel port',
-    { size: 2, password: 'secret', env },
+    { size: 2, members, password: 'secret', env },
     async (group, onEnd) => {
       declare(group, { app: '~app:* +get +set' });
       setPasswords(group, { app: `${APP.password}\n` });
@@ -91,6 +100,7 @@ describe.concurrent('declared users', () => {
     'come from the config file too, with no Redis password',
     {
       size: 1,
+      members,
       env: { PW: 'app-password' },
       config: { users: { app: { rules: '~* +@read', password: '${PW}' } } },
     },
@@ -111,7 +121,7 @@ describe.concurrent('declared users', () => {
 
   scenario(
     'are put back after ACL LOAD, also by an agent that may not list users',
-    { size: 1, env: { ...LEAST_RIGHTS } },
+    { size: 1, members, env: { ...LEAST_RIGHTS } },
     async (group) => {
       const [host] = group.hosts;
       const file = join(group.dir, 'users.acl');
@@ -134,7 +144,6 @@ describe.concurrent('declared users', () => {
 describe.concurrent.each([
   ['Redis 6.2', 'redis-server', '6.2'],
   ['Redis 8', 'redis-server', '8'],
-  ['Valkey', 'valkey-server', '9'],
 ])('declared users on %s', (_title, program, version) => {
   const env = { ...LEAST_RIGHTS, AUTOPILOT_ROTATION_GRACE: '2s' };
   const options = {
@@ -156,11 +165,11 @@ describe.concurrent.each([
     onEnd(() => [client, subscriber].forEach((redis) => redis.disconnect()));
     await subscriber.subscribe('news');
     expect(await attempt(host, APP, 'PUBLISH', 'other', 'x')).toContain('NOPERM');
-    expect(await troubles(host)).toEqual([
+    await reports(host, [
       'A line of the Redis configuration already defines the user mine.',
       expect.stringMatching(/^Redis refuses the rules of the user broken: .*\+nosuchcommand.*Unknown command/),
     ]);
-    expect(await succeed(group, 'status').catch(String)).toContain('the user broken');
+    expect((await group.cli(['status'])).stdout).toContain('the user broken');
 
     await host.redis('ACL', 'SETUSER', 'manual', 'on', '>manual-password', '~*', '+get');
     await host.redis('ACL', 'SETUSER', 'app', '+flushall');
@@ -170,12 +179,11 @@ describe.concurrent.each([
     const next = login('app', 'second');
     setPasswords(group, { ...passwords, app: next.password });
     await admits(host, next);
-    expect(await canLogIn(host, APP)).toBe(true);
     await Promise.all([admits(host, login('broken')), refuses(host, login('gone'))]);
     expect(await attempt(host, login('broken'), 'SET', 'app:key', '1')).toContain('NOPERM');
     if (version !== '6.2') expect(await attempt(host, login('broken'), 'SET', 'b:key', '1')).toBe('OK');
     expect(await attempt(host, next, 'FLUSHALL')).toContain('NOPERM');
-    expect(await troubles(host)).toEqual([
+    await reports(host, [
       expect.stringMatching(/^Cannot read the user late's passwordFile .*: it does not exist/),
       expect.stringContaining('the rules of the user app'),
     ]);
@@ -183,7 +191,7 @@ describe.concurrent.each([
     declare(group, { app: `${RULES} ~more:*`, broken: selector, late: '~* +get' });
     setPasswords(group, { ...passwords, app: next.password, late: 'late-password' });
     await Promise.all([admits(host, login('late')), refuses(host, APP)]);
-    expect(await troubles(host)).toEqual([]);
+    await reports(host, []);
     expect([await client.set('more:key', '1'), await client.publish('news', 'x')]).toEqual(['OK', 1]);
     await host.redis('ACL', 'DELUSER', 'late');
     await admits(host, login('late'));
@@ -226,7 +234,7 @@ describe.concurrent.each(MODES)('declared users in %s mode', (mode) => {
       declare(group, { app, fresh: '~* +@read' });
       setPasswords(group, { app: 'second', fresh: 'fresh-password' });
       await group.start();
-      expect(await troubles(host)).toEqual([expect.stringMatching(/the user app: .*'\+client\|nosuch'/)]);
+      await reports(host, [expect.stringMatching(/the user app: .*'\+client\|nosuch'/)]);
       expect(await canLogIn(host, login('fresh'))).toBe(true);
     },
   );

@@ -71,12 +71,17 @@ function updated(user: KnownUser | null, wanted: WantedUser, graceEndsAtMs: numb
   return { rules, password, previous, replaced };
 }
 
+/** A name that was once declared may have become the agent's own, or that of a line in the user's configuration. */
+export function isTaken(plan: RedisPlan, name: string): boolean {
+  return name === plan.settings.redisUser || isDefinedByUserLine(plan, name);
+}
+
 /** What the declaration and the time change without asking Redis. */
 export function withDeclaration(known: KnownUsers, declared: Declaration, plan: RedisPlan, nowMs: number): KnownUsers {
-  const { rotationGraceMs, redisUser } = plan.settings;
+  const { rotationGraceMs } = plan.settings;
   const users = new Map<string, KnownUser | null>();
   for (const name of new Set([...known.keys(), ...declared.users.keys()])) {
-    if (name === redisUser || isDefinedByUserLine(plan, name)) continue;
+    if (isTaken(plan, name)) continue;
     const [before = null, wanted] = [known.get(name), declared.users.get(name)];
     const undeclared = declared.isWhole ? null : before;
     const user = wanted ? updated(before, wanted, nowMs + rotationGraceMs) : undeclared;

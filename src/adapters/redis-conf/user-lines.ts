@@ -1,7 +1,7 @@
 /** The declared users' lines in the generated redis.conf, by which Redis has them before it accepts a client. */
 import { readDeclaration } from '../../config/credentials/declared-users.ts';
 import { quoteWord } from './conf-syntax.ts';
-import { definitionOf, readKnownUsers, withDeclaration, type KnownUsers } from './known-users.ts';
+import { definitionOf, isTaken, readKnownUsers, withDeclaration, type KnownUsers } from './known-users.ts';
 import type { RedisPlan } from './plan.ts';
 import { valueOf } from './user-conf.ts';
 
@@ -14,8 +14,9 @@ export function usersAtStart(plan: RedisPlan): KnownUsers {
  * Replaces these users' lines. They are found by name, because CONFIG REWRITE moves and rewords them, and a second line
  * for a user keeps Redis from starting. So does any such line beside an ACL file.
  */
-export function withUsers(conf: string, { directives }: RedisPlan, users: KnownUsers): string {
-  if (valueOf(directives, 'aclfile')) return conf;
+export function withUsers(conf: string, plan: RedisPlan, known: KnownUsers): string {
+  if (valueOf(plan.directives, 'aclfile')) return conf;
+  const users = new Map([...known].filter(([name]) => !isTaken(plan, name)));
   const fresh = [...users].flatMap(([name, user]) =>
     user?.rules ? [['user', name, ...definitionOf(user, user.rules)].map(quoteWord).join(' ')] : [],
   );

@@ -55,6 +55,7 @@ export const startUsers: StartFeature = (context) => {
   // The users are sent at once, ahead of the commands that make a new Redis a replica or the primary.
   context.onRedisProcess(() => {
     redis = new RedisUsers(askRedis);
+    // The supervisor or `prestart` may have written other rules than this agent knows to be accepted.
     if (sync.known.size > 0) saver.save(sync.known);
     void apply();
   });

@@ -43,6 +43,7 @@ export class RedisUsers {
 
   /** Makes the users match. The first call sends its commands before it returns, and so ahead of any later ones. */
   async apply(targets: readonly UserTarget[]): Promise<ReadonlyMap<string, UserOutcome>> {
+    if (targets.length === 0) return this.sent;
     const lines = this.sent.size > 0 && this.mayList ? this.linesIn((await this.ask([LIST]))[0]) : null;
     const due = targets.filter((target) => {
       const sent = this.sent.get(target.name);
