@@ -29,7 +29,9 @@ export class SetupWarnings {
     const { options, timing, recordCache, redis, peers } = this.state;
     const serverOf = (name: string): string | undefined =>
       name === options.name ? redis.view?.server : peers.last(name)?.report.redis?.server;
-    const mix = describeMix(recordCache.record?.members.map(({ name }) => ({ name, server: serverOf(name) })) ?? []);
+    const members = recordCache.record?.members ?? [];
+    const isUniform = members.every(({ name }) => serverOf(name) === redis.view?.server);
+    const mix = isUniform ? null : describeMix(members.map(({ name }) => ({ name, server: serverOf(name) })));
     this.mixedSinceMs = mix ? Math.min(this.mixedSinceMs, step.nowMs) : Infinity;
     if (!mix || !step.hasPassed(this.mixedSinceMs + timing.mixedVersionsMs)) return;
     step.reportTrouble('mixed-versions', mix.reason, mix.remedy);
