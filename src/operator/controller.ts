@@ -7,26 +7,28 @@ import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../base/errors.ts';
 import type { Logger } from '../base/log.ts';
-import { isMissingProxyRight, OperatorApiError, type OperatorApi } from './cluster/api.ts';
+import { OperatorApiError, type OperatorApi } from './cluster/api.ts';
+import type { ClusterCache } from './cluster/cache.ts';
+import { readAgain } from './cluster/fresh-read.ts';
+import { readRevisions } from './cluster/helm-release.ts';
 import type { GroupKey } from './cluster/informer.ts';
-import { groupLabelsOf, MANAGER, ownerReferenceTo, type ObjectKind, type LiveObject } from './cluster/objects.ts';
-import { applyStatus, create, type GroupEvent, type ObjectWrite } from './cluster/writes.ts';
+import { MANAGER, ownerReferenceTo } from './cluster/objects.ts';
+import { create, replaceStatus, type GroupEvent, type ObjectWrite } from './cluster/writes.ts';
 import type { GroupReadiness } from './plan/decision.ts';
+import { eventsOf } from './plan/events.ts';
 import type { GroupSnapshot } from './plan/observed-group.ts';
-import { planFor, type GroupPlan } from './plan/plan.ts';
-import { isManagedByNewerRelease, eventsBetween, statusOf, timeOf } from './plan/status.ts';
+import { planFor, type GroupDefaults, type GroupPlan } from './plan/plan.ts';
+import { isManagedByNewerRelease, statusOf, timeOf } from './plan/status.ts';
 import type { RedisGroup } from './resource/status.ts';
 
 /** A plan also depends on the time, and on objects that are not watched, so each group is checked again this often. */
 const RECHECK_MS = { ready: 300_000, waiting: 5000, stalled: 10_000 };
 const LOST_RACE_MS = 100;
-const LISTED_KINDS: readonly ObjectKind[] = ['Pod', 'PersistentVolumeClaim'];
 
 export interface GroupControllerOptions {
   readonly api: OperatorApi;
-  /** The informers' cached objects of a group, its RedisGroup included. */
-  readonly cached: (key: GroupKey) => LiveObject[];
-  readonly defaultImage: string;
+  readonly cache: ClusterCache;
+  readonly defaults: GroupDefaults;
   readonly log: Logger;
 }
 
@@ -35,18 +37,20 @@ export class GroupController {
 
   /** Gives the time until the next pass, or null if only a change calls for one. */
   async reconcile(key: GroupKey): Promise<number | null> {
-    const { cached, defaultImage } = this.options;
-    const objects = cached(key);
+    const { cache, defaults } = this.options;
+    const objects = cache.objectsOf(key);
     const resource: RedisGroup | undefined = objects.find(({ kind }) => kind === 'RedisGroup');
     if (!shouldManage(resource)) return null;
-    const draft = planFor({ resource, objects, isFresh: false }, defaultImage, Date.now());
+    const cached = { resource, objects, obstacles: cache.obstacles(), isFresh: false };
+    const draft = planFor(cached, defaults, Date.now());
+    cache.retry(draft.missingKinds ?? []);
     const isSettled =
       draft.writes.length === 0 && isDeepStrictEqual(statusOf(resource, draft, Date.now()), resource.status);
     if (isSettled) return RECHECK_MS[draft.readiness.state];
 
-    const snapshot = await this.readFresh(resource, objects, draft.writes);
+    const snapshot = await this.readFresh(cached, draft);
     if (!snapshot) return null;
-    const plan = planFor(snapshot, defaultImage, Date.now());
+    const plan = planFor(snapshot, defaults, Date.now());
     try {
       await this.execute(snapshot.resource, plan);
       return RECHECK_MS[plan.readiness.state];
@@ -60,50 +64,33 @@ export class GroupController {
    * The RedisGroup is read last, so no object here was written from a later spec than the one read. If another copy of
    * the operator writes one afterwards, this copy's write fails its precondition.
    */
-  private async readFresh(
-    known: RedisGroup,
-    cached: readonly LiveObject[],
-    writes: readonly ObjectWrite[],
-  ): Promise<GroupSnapshot | null> {
+  private async readFresh(cached: GroupSnapshot, draft: GroupPlan): Promise<GroupSnapshot | null> {
     const { api } = this.options;
-    const { name: group, namespace } = known.metadata;
-    const idOf = (kind: ObjectKind, name: string): string => `${kind}/${name}`;
-    const always = (['StatefulSet', 'Lease', 'Secret'] as const).map((kind) => ({ kind, name: group }));
-    const named = [...always, ...writes].filter(({ kind }) => kind !== 'RedisGroup' && !LISTED_KINDS.includes(kind));
-    const wanted = new Map(named.map((each) => [idOf(each.kind, each.name), each]));
-
-    const objects = cached.filter(
-      ({ kind, metadata }) => !LISTED_KINDS.includes(kind) && !wanted.has(idOf(kind, metadata.name)),
-    );
-    for (const kind of LISTED_KINDS) {
-      const { selector, label } = groupLabelsOf(kind);
-      objects.push(...(await api.list({ kind, namespace, selector: `${selector},${label}=${group}` })).items);
-    }
-    for (const { kind, name } of wanted.values()) {
-      const object = await api.get(kind, namespace, name).catch((error: unknown) => {
-        // The write that follows is refused too, and the status then says so.
-        if (!isMissingProxyRight(kind, error)) throw error;
-      });
-      if (object) objects.push(object);
-    }
-    const resource = await api.get('RedisGroup', namespace, group);
-    return shouldManage(resource) ? { resource, objects, isFresh: true } : null;
+    const { name, namespace } = cached.resource.metadata;
+    const objects = await readAgain(api, cached.resource, cached.objects, [...draft.reads, ...draft.writes]);
+    const revisions = draft.release && (await readRevisions(api, namespace, draft.release));
+    const resource = await api.get('RedisGroup', namespace, name);
+    if (!shouldManage(resource)) return null;
+    // The objects were chosen for the cached RedisGroup. The change that the cache lacks brings another pass.
+    const isSameRequest = isDeepStrictEqual(requestIn(resource), requestIn(cached.resource));
+    return isSameRequest ? { ...cached, resource, objects, revisions, isFresh: true } : null;
   }
 
   private async execute(seen: RedisGroup, plan: GroupPlan): Promise<void> {
     let resource = seen;
     let failure: unknown;
+    const done = new Set<ObjectWrite>();
     for (const write of plan.writes) {
+      if (write.needs?.some((needed) => !done.has(needed))) continue;
       try {
         const written = await this.options.api.write(write);
+        done.add(write);
         if (write.kind === 'RedisGroup') resource = written;
         if (write.event) await this.recordEvent(resource, write.event);
       } catch (error) {
         if (isLostRace(error)) throw error;
         failure ??= error;
-        // A refused Service holds up no other write: members are safe without it, and the cluster may have run out of
-        // addresses. Any other failure ends the pass.
-        if (write.kind !== 'Service') break;
+        if (!isRefusal(error)) break;
       }
     }
     await this.writeStatus(resource, failure ? { ...plan, readiness: readinessAfter(failure) } : plan);
@@ -113,8 +100,9 @@ export class GroupController {
   private async writeStatus(resource: RedisGroup, plan: GroupPlan): Promise<void> {
     const status = statusOf(resource, plan, Date.now());
     if (isDeepStrictEqual(status, resource.status)) return;
-    await this.options.api.write(applyStatus(resource, status));
-    for (const event of eventsBetween(resource.status, status)) await this.recordEvent(resource, event);
+    const written: RedisGroup = await this.options.api.write(replaceStatus(resource, status));
+    for (const event of eventsOf(resource.status, written.status, plan.history))
+      await this.recordEvent(resource, event);
   }
 
   private async recordEvent(resource: RedisGroup, { reason, message, isWarning }: GroupEvent): Promise<void> {
@@ -141,9 +129,17 @@ export class GroupController {
   }
 }
 
+function requestIn({ metadata }: RedisGroup): unknown[] {
+  return [metadata.uid, metadata.generation, metadata.annotations];
+}
+
+/** The API server, or a webhook behind it, has turned down this one write. Others may succeed. */
+function isRefusal(error: unknown): boolean {
+  return error instanceof OperatorApiError && error.status >= 400 && error.status !== 429;
+}
+
 function readinessAfter(error: unknown): GroupReadiness {
-  const isRefusal = error instanceof OperatorApiError && error.status >= 400 && error.status !== 429;
-  return { state: isRefusal ? 'stalled' : 'waiting', reason: 'WriteFailed', message: describeError(error) };
+  return { state: isRefusal(error) ? 'stalled' : 'waiting', reason: 'WriteFailed', message: describeError(error) };
 }
 
 function shouldManage(resource: RedisGroup | undefined): resource is RedisGroup {

@@ -17,14 +17,15 @@ function rulesOfOperator(): V1PolicyRule[] {
   const needs = [
     ...on(WATCHED_KINDS, ['get', 'list', 'watch']),
     ...on(OWNED_KINDS, ['create', 'patch']),
-    ...on(['PodDisruptionBudget', 'NetworkPolicy', 'Service', 'Deployment'], ['delete']),
+    // On OpenShift, only whoever may delete an object may change its owners, which is all that is done to the last two.
+    ...on([...OWNED_KINDS, 'Secret', 'PersistentVolumeClaim', 'Lease'], ['delete']),
     ...on(['RedisGroup', 'PersistentVolumeClaim', 'Lease'], ['patch']),
     ...on(['RedisGroup'], ['patch'], '/status'),
     ...on(['Pod'], ['create', 'delete']),
     ...on(['Secret'], ['get', 'create', 'patch']),
     ...on(['Event'], ['create']),
     // The operator needs the agents' rights too, since Kubernetes lets nobody grant a right that they lack.
-    ...agentRules(''),
+    ...agentRules('', 'endpointSlice', true),
   ];
   const merged = new Map<string, V1PolicyRule>();
   for (const { apiGroups, resources, verbs } of needs) {
@@ -35,7 +36,7 @@ function rulesOfOperator(): V1PolicyRule[] {
 }
 
 function deploymentOf({ image, allNamespaces }: OperatorFlags): object {
-  const { podSecurityContext, securityContext } = specSchema.parse({});
+  const { securityContext } = specSchema.parse({});
   const probe = (path: string, periodSeconds: number): object => ({
     httpGet: { path, port: HEALTH_PORT },
     periodSeconds,
@@ -61,7 +62,8 @@ function deploymentOf({ image, allNamespaces }: OperatorFlags): object {
   const spec = {
     serviceAccountName: MANAGER,
     enableServiceLinks: false,
-    securityContext: podSecurityContext,
+    // The user is the image's, or the one that OpenShift assigns.
+    securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
     containers: [container],
   };
   return { replicas: 1, selector: { matchLabels: LABELS }, template: { metadata: { labels: LABELS }, spec } };

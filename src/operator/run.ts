@@ -1,13 +1,15 @@
 /** The operator's process. It keeps no state of its own, so it may end at any moment. */
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import pRetry from 'p-retry';
 import { ApiServerConfig } from '../adapters/kubernetes/client-node/config.ts';
 import { describeError, UserError } from '../base/errors.ts';
-import { createLogger, flushLog } from '../base/log.ts';
+import { createLogger, flushLog, type Logger } from '../base/log.ts';
 import { LogRateLimiter } from '../base/log-rate-limiter.ts';
 import { OperatorApi } from './cluster/api.ts';
-import { GroupInformer, type OnObjectChange } from './cluster/informer.ts';
-import { MANAGER, WATCHED_KINDS } from './cluster/objects.ts';
+import { ClusterCache } from './cluster/cache.ts';
+import type { OnObjectChange } from './cluster/informer.ts';
+import { MANAGER } from './cluster/objects.ts';
 import { GroupController } from './controller.ts';
 import type { OperatorFlags } from './options.ts';
 import { GroupQueue } from './queue.ts';
@@ -33,13 +35,7 @@ export async function runOperator({
     const isStatus = after?.kind === 'RedisGroup' && before?.metadata.generation === after.metadata.generation;
     queue.wake(key, isStatus ? STATUS_DEBOUNCE_MS : DEBOUNCE_MS);
   };
-  const informers = WATCHED_KINDS.map((kind) => new GroupInformer(api, kind, namespace, onChange, log));
-  const controller = new GroupController({
-    api,
-    log,
-    defaultImage: image,
-    cached: (key) => informers.flatMap((each) => each.objectsOf(key)),
-  });
+  const cache = new ClusterCache(api, namespace, onChange, log);
   const queue = new GroupQueue(
     (key) => controller.reconcile(key),
     (group, error) => repeats.admit(group + describeError(error)) && log.warn({ group }, describeError(error)),
@@ -50,12 +46,23 @@ export async function runOperator({
   if (healthPort !== undefined) await serveHealth(healthPort, () => isReady);
   // While the API server is away there is no open watch, and the timers of a retry keep no process alive.
   setInterval(() => {}, 3_600_000);
-  await Promise.all(informers.map((informer) => informer.start()));
+  await cache.start();
+  const isOpenShift = await findOpenShift(api, log);
+  const controller = new GroupController({ api, cache, log, defaults: { image, isOpenShift } });
   isReady = true;
   log.info(
     `Looking after the RedisGroups of ${namespace ? `the namespace ${namespace}` : 'all namespaces'} at ${config.url.host}.`,
   );
   queue.start();
+}
+
+/** There is no answer by default, since a wrong one would restart every member under another user id. */
+async function findOpenShift(api: OperatorApi, log: Logger): Promise<boolean> {
+  return pRetry(() => api.hasApiGroup('security.openshift.io'), {
+    retries: Infinity,
+    maxTimeout: 10_000,
+    onFailedAttempt: ({ error }) => log.warn(describeError(error)),
+  });
 }
 
 async function serveHealth(port: number, isReady: () => boolean): Promise<void> {

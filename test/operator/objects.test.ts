@@ -141,6 +141,7 @@ test('bad resources say why, take nothing over, and hold up no other', async () 
     ['hasty', { settings: { failureTimeout: '10ms' } }, 'InvalidSpec', 'The spec gives failureTimeout'],
     ['slow', { settings: { failureTimeout: '1m' } }, 'InvalidSpec', 'is shorter than failureTimeout (1m)'],
     ['hooked', { hooks: { health: { comand: 'true' } } }, 'InvalidSpec', 'not "comand"'],
+    ['quoted', { auth: { users: { app: { rules: '>secret' } } } }, 'InvalidSpec', 'auth.users does not fit'],
     ['threads', { redis: { settings: { 'io-threads': 500 } } }, 'InvalidSpec', 'from 1 to 128'],
     ['never', { backup: { url: 's3://b', schedule: '61 * * * *' } }, 'InvalidSpec', 'backup.schedule does not fit'],
     ['tolerant', { tolerations: [{ operator: 'Maybe' }] }, 'WriteFailed', 'Cannot apply the StatefulSet tolerant'],

@@ -53,8 +53,8 @@ test('without the right to Deployments, other groups are kept, and one with a pr
   await Stage.open(cluster, 'plain');
 
   await cluster.declare('proxied', { proxy: { enabled: true } });
-  const { message } = conditionOf(await cluster.reported('proxied', 'WriteFailed'), 'Stalled');
-  expect(message).toMatch(/Cannot apply the Deployment proxied-proxy: .*forbidden/);
+  const { message } = conditionOf(await cluster.reported('proxied', 'MissingRight'), 'Stalled');
+  expect(message).toMatch(/no right to deployments. Apply `redis-autopilot operator manifests`/);
   expect(await cluster.get('StatefulSet', 'proxied')).not.toBeNull();
 
   await cluster.patch('Role', role, { rules });

@@ -34,7 +34,7 @@ test('200 resources converge through a kill, and then cause no requests, also af
   console.log(`Converged in ${Math.round(performance.now() - startedMs)} ms, with ${writes} writes.`);
 
   for (const space of spaces) {
-    const counts = { StatefulSet: 1, Service: 4, ConfigMap: 1, Secret: 1, RoleBinding: 1, PodDisruptionBudget: 1 };
+    const counts = { StatefulSet: 1, Service: 4, ConfigMap: 1, Secret: 2, RoleBinding: 1, PodDisruptionBudget: 1 };
     for (const [kind, each] of Object.entries(counts)) {
       const objects = await space.list(kind, '?labelSelector=app.kubernetes.io/managed-by=redis-autopilot-operator');
       expect(objects, kind).toHaveLength(each * PER_NAMESPACE);

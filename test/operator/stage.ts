@@ -56,6 +56,12 @@ export class Stage {
     return this.transcript.splice(0).map((line) => line.replaceAll(`${this.name}-`, ''));
   }
 
+  /** Plays for a group that no operator keeps, until nothing moves. */
+  async playAlone() {
+    while (await this.beat());
+    this.transcript.length = 0;
+  }
+
   async record() {
     this.lease = await this.cluster.get('Lease', this.name);
     return storedRecordOf(this.lease ?? undefined, 'the Lease').record;
@@ -80,12 +86,16 @@ export class Stage {
       const status = { observedGeneration: set.metadata.generation, updateRevision };
       return this.cluster.patch('StatefulSet', `${this.name}/status`, { status });
     }
-    const pods = await this.cluster.list('Pod', `?labelSelector=app.kubernetes.io/instance=${this.name}`);
+    const pods = await this.cluster.list('Pod', `?labelSelector=redis-autopilot/group=${this.name}`);
     const record = await this.record();
-    const check = pods.find(({ metadata, status }) => metadata.name.includes('-check-') && status.phase === 'Pending');
+    const isOutdated = ({ metadata }) => metadata.labels['controller-revision-hash'] !== set.status.updateRevision;
+    if (set.spec.updateStrategy.type !== 'OnDelete' && pods.some(isOutdated)) {
+      throw new Error('Kubernetes would restart the pods by their numbers.');
+    }
+    const selector = `app.kubernetes.io/instance=${this.name},!redis-autopilot/group&fieldSelector=status.phase=Pending`;
+    const [check] = await this.cluster.list('Pod', `?labelSelector=${selector}`);
     if (check) return this.runCheck(check);
-    const members = pods.filter(({ metadata }) => metadata.labels['redis-autopilot/group']);
-    return (record && (await this.answer(record))) || this.tend(set, members, record);
+    return (record && (await this.answer(record))) || this.tend(set, pods, record);
   }
 
   runCheck({ metadata, spec }) {
@@ -158,7 +168,8 @@ export class Stage {
       labels: { ...template.metadata.labels, 'controller-revision-hash': status.updateRevision },
       annotations: { ...template.metadata.annotations, 'redis-autopilot/server': `Redis ${versionIn(image)}` },
     };
-    const body = { metadata, spec: { containers: [{ name: 'redis', image }] } };
+    const containers = template.spec.containers.map(({ name, image, env }) => ({ name, image, env }));
+    const body = { metadata, spec: { serviceAccountName: template.spec.serviceAccountName, containers } };
     return this.cluster.call('POST', this.cluster.pathOf('Pod'), { body });
   }
 

@@ -39,11 +39,6 @@ export class OperatorApiError extends Error {
   }
 }
 
-/** Only a proxy needs a Deployment, and the manifests of earlier releases give no right to one. */
-export function isMissingProxyRight(kind: ObjectKind, error: unknown): boolean {
-  return kind === 'Deployment' && error instanceof OperatorApiError && error.status === 403;
-}
-
 class ApplyingClient extends ObjectClient {
   /** The server reads an apply as YAML, which refuses some characters that JSON leaves bare, and breaks lines at others. */
   protected override requestPromise<T extends KubernetesObject>(request: RequestContext, type?: string): Promise<T> {
@@ -66,15 +61,34 @@ class StatusClient extends ApplyingClient {
   }
 }
 
+/** Reads the description of an API group, which every account may do. The object's name is that of the group. */
+class DiscoveryClient extends ObjectClient {
+  protected override async specUriPath({ metadata }: KubernetesObject): Promise<string> {
+    return `/apis/${metadata?.name}`;
+  }
+}
+
 /** The operator's reads and writes. Each fails with an `ApiError`. */
 export class OperatorApi {
   private readonly objects: ApplyingClient;
   private readonly statuses: StatusClient;
+  private readonly discovery: DiscoveryClient;
 
   constructor(readonly config: ApiServerConfig) {
     const options = { timeoutMs: CALL_TIMEOUT_MS, kinds: KINDS };
     this.objects = new ApplyingClient(config, options);
     this.statuses = new StatusClient(config, options);
+    this.discovery = new DiscoveryClient(config, options);
+  }
+
+  async hasApiGroup(name: string): Promise<boolean> {
+    try {
+      await this.discovery.read({ apiVersion: 'v1', kind: 'APIGroup', metadata: { name } });
+      return true;
+    } catch (error) {
+      if (error instanceof ApiCallError && error.status === 404) return false;
+      throw this.errorOf(`look for the API group ${name}`, error);
+    }
   }
 
   async get(kind: ObjectKind, namespace: string, name: string): Promise<LiveObject | undefined> {

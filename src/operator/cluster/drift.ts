@@ -1,5 +1,5 @@
-import { MANAGER, type LiveObject, type ObjectManifest } from './objects.ts';
-import { APPLIED_ANNOTATION, checksumOf } from './writes.ts';
+import { appliedFieldsOf, type LiveData, type ManagedFields, type ObjectManifest } from './objects.ts';
+import { APPLIED_ANNOTATION, appliedChecksumOf } from './writes.ts';
 
 /**
  * Compares an object with its manifest. Values are not compared, since the API server and its webhooks default and
@@ -7,13 +7,14 @@ import { APPLIED_ANNOTATION, checksumOf } from './writes.ts';
  * the operator no longer manages every field that it applied.
  */
 export function driftOf(
-  manifest: ObjectManifest,
-  live: LiveObject | undefined,
+  manifest: ObjectManifest & Pick<LiveData, 'data'>,
+  live: LiveData | undefined,
 ): 'missing' | 'outdated' | 'drifted' | 'current' {
   if (!live) return 'missing';
-  const { annotations, managedFields = [] } = live.metadata;
-  if (annotations?.[APPLIED_ANNOTATION] !== checksumOf(manifest)) return 'outdated';
-  const fields = managedFields.find(({ manager, operation }) => manager === MANAGER && operation === 'Apply')?.fieldsV1;
+  if (live.metadata.annotations?.[APPLIED_ANNOTATION] !== appliedChecksumOf(manifest)) return 'outdated';
+  // The checksum does not cover a Secret's data.
+  const secrets = manifest.kind === 'Secret' ? Object.entries(manifest.data ?? {}) : [];
+  if (secrets.some(([key, value]) => live.data?.[key] !== value)) return 'outdated';
   // The API version, kind, name and namespace are never managed fields.
   const unnamed = { apiVersion: undefined, kind: undefined };
   const managed = {
@@ -21,15 +22,10 @@ export function driftOf(
     ...unnamed,
     metadata: { ...manifest.metadata, name: undefined, namespace: undefined },
   };
-  return fields && covers(fields as Fields, managed) ? 'current' : 'drifted';
+  return covers(appliedFieldsOf(live), managed) ? 'current' : 'drifted';
 }
 
-/** Kubernetes's FieldsV1: `f:name` for a field, `k:{key}` and `v:value` for items of lists. */
-interface Fields {
-  readonly [step: string]: Fields | undefined;
-}
-
-function covers(fields: Fields | undefined, value: unknown): boolean {
+function covers(fields: ManagedFields | undefined, value: unknown): boolean {
   if (!fields) return false;
   const steps = Object.keys(fields);
   // A field with no entries below it is managed as a whole.

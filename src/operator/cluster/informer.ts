@@ -3,11 +3,12 @@ import { describeError } from '../../base/errors.ts';
 import type { Logger } from '../../base/log.ts';
 import { Reconciler } from '../../base/reconciler.ts';
 import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
-import { isMissingProxyRight, OperatorApiError, type OperatorApi, type ObjectQuery } from './api.ts';
-import { groupLabelsOf, KINDS, type ObjectKind, type LiveObject } from './objects.ts';
+import { OperatorApiError, type OperatorApi, type ObjectQuery } from './api.ts';
+import { KINDS, OPTIONAL_KINDS, type LiveObject, type Selection } from './objects.ts';
 import { BoundedWatch, GONE } from './watch.ts';
 
 const PAUSE_BETWEEN_WATCHES_MS = 250;
+const PAUSE_BETWEEN_RETRIES_MS = 2000;
 const BACKOFF = { firstMs: 500, longestMs: 10_000 };
 
 const REMEDIES = new Map([
@@ -19,10 +20,22 @@ const REMEDIES = new Map([
 /** A group's `namespace/name`. */
 export type GroupKey = string;
 
+/** Why the operator cannot handle one of `OPTIONAL_KINDS`. */
+export type KindObstacle = 'no-right' | 'no-definition';
+
+const OBSTACLES = new Map<number, KindObstacle>([
+  [403, 'no-right'],
+  [404, 'no-definition'],
+]);
+
 export type OnObjectChange = (key: GroupKey, before: LiveObject | undefined, after: LiveObject | undefined) => void;
 
 /** The library's informer for the groups' objects of one kind, restarted whenever it stops. Its cache may be behind. */
 export class GroupInformer {
+  /** While this is set, the informer makes no request until `retry` is called. */
+  obstacle: KindObstacle | undefined;
+  private obstacleMetAtMs = 0;
+  private watches: Reconciler | undefined;
   private informer: ListWatch<KubernetesObject> | undefined;
   /** Each object as it was last passed on, since the library's events do not say what an object was before. */
   private readonly lastSeen = new Map<string, LiveObject>();
@@ -31,18 +44,15 @@ export class GroupInformer {
 
   constructor(
     private readonly api: OperatorApi,
-    kind: ObjectKind,
+    readonly selection: Selection,
     namespace: string | undefined,
     private readonly onChange: OnObjectChange,
     private readonly log: Logger,
   ) {
-    this.query = { kind, namespace, selector: groupLabelsOf(kind).selector };
+    this.query = { ...selection, namespace };
   }
 
-  /**
-   * Resolves once the cache is filled, or is refused for a right that only proxies need. The informer then runs for as
-   * long as the process lives.
-   */
+  /** Resolves once the cache is filled, or an obstacle is met. The informer runs for as long as the process lives. */
   async start(): Promise<void> {
     const { api, query } = this;
     const path = await api.pathOf(query);
@@ -50,7 +60,11 @@ export class GroupInformer {
       const { items, resourceVersion } = await api.list(query);
       return { items: items as unknown as KubernetesObject[], metadata: { resourceVersion } };
     };
-    return new Promise((onFilled) => {
+    return new Promise((onStarted) => {
+      const onFilled = (): void => {
+        this.obstacle = undefined;
+        onStarted();
+      };
       const informer = new ListWatch(path, new BoundedWatch(api.config, onFilled), list, false, query.selector);
       informer.on('add', (object) => this.passOn(object as unknown as LiveObject, 'present'));
       informer.on('update', (object) => this.passOn(object as unknown as LiveObject, 'present'));
@@ -60,30 +74,41 @@ export class GroupInformer {
         throw error;
       });
       this.informer = informer;
-      const onError = (error: unknown): void => {
-        this.warn(error);
-        if (isMissingProxyRight(query.kind, error)) onFilled();
+      const pass = async (): Promise<number | null> => {
+        await this.watchOnce();
+        if (!this.obstacle) return PAUSE_BETWEEN_WATCHES_MS;
+        onStarted();
+        return null;
       };
-      new Reconciler({ pass: () => this.watchOnce(), backoff: BACKOFF, onError }).wake();
+      this.watches = new Reconciler({ pass, backoff: BACKOFF, onError: (error) => this.warn(error) });
+      this.watches.wake();
     });
+  }
+
+  /** Looks whether the obstacle, if any, has gone. */
+  retry(): void {
+    if (this.obstacle && performance.now() > this.obstacleMetAtMs + PAUSE_BETWEEN_RETRIES_MS) this.watches?.wake();
   }
 
   objectsOf(key: GroupKey): LiveObject[] {
     const [namespace, group] = key.split('/');
     const objects = (this.informer?.list(namespace) ?? []) as unknown as readonly LiveObject[];
-    const { label } = groupLabelsOf(this.query.kind);
-    return objects.filter((object) => groupNameOf(object, label) === group);
+    return this.obstacle ? [] : objects.filter((object) => groupNameOf(object, this.selection) === group);
   }
 
-  private async watchOnce(): Promise<number> {
+  private async watchOnce(): Promise<void> {
     try {
       await this.informer?.start();
     } catch (cause) {
       const error =
         cause instanceof OperatorApiError ? cause : this.api.errorOf(`watch ${KINDS[this.query.kind].plural}`, cause);
-      if (error.status !== GONE) throw error;
+      if (error.status === GONE) return;
+      const obstacle = OPTIONAL_KINDS.includes(this.query.kind) && OBSTACLES.get(error.status);
+      if (!obstacle) throw error;
+      if (obstacle === 'no-right' && obstacle !== this.obstacle) this.warn(error);
+      this.obstacle = obstacle;
+      this.obstacleMetAtMs = performance.now();
     }
-    return PAUSE_BETWEEN_WATCHES_MS;
   }
 
   private warn(error: unknown): void {
@@ -98,12 +123,11 @@ export class GroupInformer {
     if (after) this.lastSeen.set(id, after);
     else this.lastSeen.delete(id);
     // A change of its label moves an object from one group to another, and concerns both.
-    const { label } = groupLabelsOf(this.query.kind);
     for (const each of [before, after])
-      if (each) this.onChange(`${namespace}/${groupNameOf(each, label)}`, before, after);
+      if (each) this.onChange(`${namespace}/${groupNameOf(each, this.selection)}`, before, after);
   }
 }
 
-function groupNameOf({ metadata }: LiveObject, label: string | undefined): string | undefined {
+function groupNameOf({ metadata }: LiveObject, { label }: Selection): string | undefined {
   return label ? metadata.labels?.[label] : metadata.name;
 }

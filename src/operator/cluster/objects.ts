@@ -5,6 +5,7 @@ import type {
   V1ContainerStatus,
   V1DeploymentStatus,
   V1OwnerReference,
+  V1PodSpec,
   V1PodStatus,
   V1StatefulSetStatus,
 } from '@kubernetes/client-node';
@@ -51,26 +52,53 @@ export const OWNED_KINDS = [
   'NetworkPolicy',
   'StatefulSet',
   'Deployment',
+  'ServiceMonitor',
+  'PodMonitor',
+  'PrometheusRule',
 ] as const satisfies ObjectKind[];
+
+/** The operator works without these. A cluster may not define them, and earlier manifests give no right to them. */
+export const OPTIONAL_KINDS: readonly ObjectKind[] = ['Deployment', 'ServiceMonitor', 'PodMonitor', 'PrometheusRule'];
 
 export const WATCHED_KINDS = ['RedisGroup', ...OWNED_KINDS, 'Pod', 'PersistentVolumeClaim', 'Lease'] as const;
 
 /**
- * `selector` matches the objects of a kind that may belong to a group, and `label` holds that group's name. Where there
- * is no label, the object has the group's name.
+ * `selector` matches objects of a kind that may belong to a group, and `label` holds that group's name. Where there is
+ * no label, the object has the group's name.
  */
-export function groupLabelsOf(kind: ObjectKind): { readonly selector: string; readonly label?: string } {
-  if (kind === 'RedisGroup') return { selector: '' };
-  if (kind === 'Lease') return { selector: `${MANAGED_BY_LABEL}=redis-autopilot` };
-  if (kind === 'PersistentVolumeClaim') return { selector: GROUP_LABEL, label: GROUP_LABEL };
+export interface Selection {
+  readonly kind: ObjectKind;
+  readonly selector: string;
+  readonly label?: string;
+}
+
+export function selectionsOf(kind: ObjectKind): Selection[] {
   const managed = `${MANAGED_BY_LABEL}=${MANAGER}`;
-  return { selector: kind === 'Pod' ? `${managed},!${PROXY_LABEL}` : managed, label: INSTANCE_LABEL };
+  const ofMembers = { kind, selector: GROUP_LABEL, label: GROUP_LABEL };
+  switch (kind) {
+    case 'RedisGroup':
+      return [{ kind, selector: '' }];
+    case 'Lease':
+      return [{ kind, selector: `${MANAGED_BY_LABEL}=redis-autopilot` }];
+    case 'PersistentVolumeClaim':
+      return [ofMembers];
+    case 'Pod':
+      // Members that a Helm release started lack the operator's labels. The second selection has the image checks.
+      return [ofMembers, { kind, selector: `${managed},!${GROUP_LABEL},!${PROXY_LABEL}`, label: INSTANCE_LABEL }];
+    default:
+      return [{ kind, selector: managed, label: INSTANCE_LABEL }];
+  }
 }
 
 export type StringMap = Readonly<Record<string, string>>;
 
 /** One of the library's types as the API server sends it, with times as strings. */
 type AsJson<T> = T extends Date ? string : T extends object ? { readonly [K in keyof T]: AsJson<T[K]> } : T;
+
+export interface ObjectName {
+  readonly kind: ObjectKind;
+  readonly name: string;
+}
 
 /** An object as it is to be written. */
 export interface ObjectManifest {
@@ -85,6 +113,17 @@ export interface ObjectManifest {
   };
 }
 
+/** Kubernetes's FieldsV1: `f:name` for a field, `k:{key}` and `v:value` for items of lists. */
+export interface ManagedFields {
+  readonly [step: string]: ManagedFields | undefined;
+}
+
+export interface FieldManager {
+  readonly manager: string;
+  readonly operation: string;
+  readonly fieldsV1?: ManagedFields;
+}
+
 /** An object as it was read. */
 export interface LiveObject extends ObjectManifest {
   readonly metadata: ObjectManifest['metadata'] & {
@@ -94,23 +133,35 @@ export interface LiveObject extends ObjectManifest {
     readonly creationTimestamp: string;
     readonly deletionTimestamp?: string;
     readonly finalizers?: readonly string[];
-    readonly managedFields?: readonly { manager: string; operation: string; fieldsV1?: object }[];
+    readonly managedFields?: readonly FieldManager[];
   };
 }
 
 export type ContainerStatus = AsJson<V1ContainerStatus>;
 
+export type PodSpec = AsJson<V1PodSpec>;
+
 export interface LivePod extends LiveObject {
+  readonly spec: PodSpec;
   readonly status: AsJson<V1PodStatus>;
 }
 
 export interface LiveVolumeClaim extends LiveObject {
-  readonly spec: { readonly resources: { readonly requests: { readonly storage: string } } };
+  readonly spec: {
+    readonly resources: { readonly requests: { readonly storage: string } };
+    readonly storageClassName?: string;
+  };
   readonly status: { readonly phase?: string };
 }
 
 export interface LiveStatefulSet extends LiveObject {
-  readonly spec: { readonly replicas: number; readonly volumeClaimTemplates?: readonly LiveVolumeClaim[] };
+  readonly spec: {
+    readonly replicas: number;
+    readonly serviceName: string;
+    readonly selector: { readonly matchLabels?: StringMap };
+    readonly template: { readonly spec: PodSpec };
+    readonly volumeClaimTemplates?: readonly LiveVolumeClaim[];
+  };
   readonly status: AsJson<V1StatefulSetStatus>;
 }
 
@@ -119,7 +170,12 @@ export interface LiveDeployment extends LiveObject {
   readonly status: AsJson<V1DeploymentStatus>;
 }
 
-export interface LiveSecret extends LiveObject {
+export interface LiveService extends LiveObject {
+  readonly spec: { readonly type: string; readonly selector?: StringMap };
+}
+
+/** A Secret or a ConfigMap. */
+export interface LiveData extends LiveObject {
   readonly data?: StringMap;
 }
 
@@ -129,4 +185,14 @@ export function ownerReferenceTo({ apiVersion, kind, metadata: { name, uid } }: 
 
 export function isManaged({ metadata }: LiveObject, group: string): boolean {
   return metadata.labels?.[MANAGED_BY_LABEL] === MANAGER && metadata.labels[INSTANCE_LABEL] === group;
+}
+
+export function nameOf({ kind, metadata }: ObjectManifest): ObjectName {
+  return { kind, name: metadata.name };
+}
+
+/** The fields that the operator last applied. Undefined for an object that it never applied, such as a user's copy. */
+export function appliedFieldsOf({ metadata }: LiveObject): ManagedFields | undefined {
+  return metadata.managedFields?.find(({ manager, operation }) => manager === MANAGER && operation === 'Apply')
+    ?.fieldsV1;
 }

@@ -26,10 +26,17 @@ export interface ObjectWrite {
   readonly body: object;
   /** Recorded as a Kubernetes Event once the write has succeeded. */
   readonly event?: GroupEvent | undefined;
+  /** Earlier writes of the same pass. If one of them fails, this one is left out. No other failure holds it up. */
+  readonly needs?: readonly ObjectWrite[];
 }
 
 export function checksumOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex');
+}
+
+/** Of a Secret's data only the keys count, since a weak password could be guessed from a checksum. */
+export function appliedChecksumOf(manifest: ObjectManifest & { readonly data?: object }): string {
+  return checksumOf(manifest.kind === 'Secret' ? { ...manifest, data: Object.keys(manifest.data ?? {}) } : manifest);
 }
 
 function preconditionsOf({ metadata: { uid, resourceVersion } }: LiveObject): object {
@@ -49,7 +56,9 @@ export function create(manifest: ObjectManifest, event?: GroupEvent): ObjectWrit
   return write('create', manifest, manifest, event);
 }
 
-export function patch(live: LiveObject, change: { metadata?: object; spec?: object }, event?: GroupEvent): ObjectWrite {
+type MergePatch = Partial<Record<'metadata' | 'spec' | 'status' | 'data', object>>;
+
+export function patch(live: LiveObject, change: MergePatch, event?: GroupEvent): ObjectWrite {
   return write('patch', live, { ...change, metadata: { ...change.metadata, ...preconditionsOf(live) } }, event);
 }
 
@@ -57,14 +66,14 @@ export function remove(live: LiveObject, event?: GroupEvent): ObjectWrite {
   return write('delete', live, { preconditions: preconditionsOf(live) }, event);
 }
 
-export function applyStatus(live: LiveObject, status: object): ObjectWrite {
-  const { apiVersion, kind, metadata } = live;
-  const body = { apiVersion, kind, metadata: { name: metadata.name, ...preconditionsOf(live) }, status };
-  return { ...write('apply', live, body), subresource: 'status' };
+/** This is no apply, which would be refused as a whole for one field that an earlier release's definition lacks. */
+export function replaceStatus(live: LiveObject & { readonly status?: object }, status: object): ObjectWrite {
+  const cleared = Object.fromEntries(Object.keys(live.status ?? {}).map((field) => [field, null]));
+  return { ...patch(live, { status: { ...cleared, ...status } }), subresource: 'status' };
 }
 
 export function apply(manifest: ObjectManifest, live: LiveObject | undefined, event?: GroupEvent): ObjectWrite {
-  const annotations = { ...manifest.metadata.annotations, [APPLIED_ANNOTATION]: checksumOf(manifest) };
+  const annotations = { ...manifest.metadata.annotations, [APPLIED_ANNOTATION]: appliedChecksumOf(manifest) };
   const metadata = { ...manifest.metadata, annotations, ...(live ? preconditionsOf(live) : ABSENT) };
   return write('apply', manifest, { ...manifest, metadata }, event);
 }

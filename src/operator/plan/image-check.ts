@@ -3,15 +3,17 @@
  * short-lived pod runs `redis-server --version` in the image.
  */
 import { canRead, serverIn } from '../../core/model/server-versions.ts';
-import { ownerReferenceTo, type LivePod } from '../cluster/objects.ts';
+import { type LivePod } from '../cluster/objects.ts';
 import { checksumOf, create, remove } from '../cluster/writes.ts';
-import { manifestOf, withMetadata } from '../render/metadata.ts';
+import { manifestOf } from '../render/metadata.ts';
+import { containerOf } from '../render/pod-parts.ts';
 import { podBasicsOf } from '../render/pod.ts';
 import { redisImageOf, type DesiredGroup } from '../resource/spec.ts';
 import { stalled, writeWithEvent, waiting, type GroupDecision } from './decision.ts';
 import { startFailureOf } from './members.ts';
 import type { ObservedGroup } from './observed-group.ts';
 import { provideAccount } from './owned.ts';
+import { ownedBy } from './wanted.ts';
 
 const INFIX = '-check-';
 const UNCHANGED = 'Nothing has been changed.';
@@ -33,8 +35,7 @@ export function checkImage(observed: ObservedGroup, dataVersion: string | undefi
 
   const checking = `Asking ${image} for its version.`;
   const pod = observed.find<LivePod>('Pod', name);
-  const ownerReferences = [{ ...ownerReferenceTo(snapshot.resource), controller: true }];
-  const start = writeWithEvent('CheckingImage', checking, create(withMetadata(wanted, { ownerReferences })));
+  const start = writeWithEvent('CheckingImage', checking, create(ownedBy(observed, wanted)));
   if (!pod) return provideAccount(observed) ?? start;
   const ended = pod.status.containerStatuses?.find((container) => container.name === 'check')?.state?.terminated;
   if (!ended && pod.status.phase !== 'Failed') {
@@ -56,7 +57,7 @@ export function checkImage(observed: ObservedGroup, dataVersion: string | undefi
 }
 
 function podSpecOf(group: DesiredGroup): object {
-  const { imagePullPolicy, securityContext, resources, affinity } = group.spec;
+  const { resources, affinity } = group.spec;
   const command = ['sh', '-c', 'redis-server --version > /dev/termination-log'];
   return {
     ...podBasicsOf(group),
@@ -64,6 +65,6 @@ function podSpecOf(group: DesiredGroup): object {
     affinity: affinity?.nodeAffinity ? { nodeAffinity: affinity.nodeAffinity } : undefined,
     restartPolicy: 'Never',
     terminationGracePeriodSeconds: 0,
-    containers: [{ name: 'check', image: redisImageOf(group), imagePullPolicy, command, securityContext, resources }],
+    containers: [{ ...containerOf(group, 'check', resources, redisImageOf(group)), command }],
   };
 }

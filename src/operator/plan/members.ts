@@ -10,6 +10,11 @@ const CRASH_LOOP_WINDOW_MS = 60_000;
 /** How long a pod may wait for its volume, or outlast its grace period, before that is reported. */
 const OVERDUE_MS = 60_000;
 
+export interface OomKill {
+  readonly container: string;
+  readonly time: string;
+}
+
 export interface ObservedMember {
   readonly name: string;
   readonly number: number;
@@ -23,6 +28,7 @@ export interface ObservedMember {
   readonly readyForMs: number;
   readonly unreadyForMs: number;
   readonly server: string | undefined;
+  readonly oomKill: OomKill | undefined;
   /**
    * Why the member is unlikely to become ready, or to stop, by itself. Completes a sentence that begins with its name.
    */
@@ -61,6 +67,7 @@ export function membersOf(
       readyForMs: isReady ? sinceMs : 0,
       unreadyForMs,
       server: pod?.metadata.annotations?.[SERVER_ANNOTATION],
+      oomKill: pod && lastOomKillOf(pod),
       stuckReason:
         pod && (pod.metadata.deletionTimestamp || !isReady) ? stuckReasonOf(pod, unreadyForMs, nowMs) : undefined,
     };
@@ -70,10 +77,34 @@ export function membersOf(
 function stuckReasonOf(pod: LivePod, unreadyForMs: number, nowMs: number): string | undefined {
   const { name, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp) {
-    return nowMs > Date.parse(deletionTimestamp) + OVERDUE_MS ? 'does not go away. Its node may be down.' : undefined;
+    return nowMs > Date.parse(deletionTimestamp) + OVERDUE_MS ? lostNodeReasonOf(pod) : undefined;
   }
   const slow = `has not been ready for ${UNREADY_LIMIT_MS / 60_000} minutes. See \`kubectl describe pod ${name}\` and its log.`;
   return startFailureOf(pod, nowMs) ?? (unreadyForMs > UNREADY_LIMIT_MS ? slow : undefined);
+}
+
+function lostNodeReasonOf({ spec: { nodeName = 'NODE' } }: LivePod): string {
+  const cure = `kubectl taint node ${nodeName} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`;
+  return `does not go away. Its node may be lost. Make sure that the node is off, and then run \`${cure}\`. See docs/runbook.md#a-node-is-lost.`;
+}
+
+function lastOomKillOf({
+  status: { initContainerStatuses = [], containerStatuses = [] },
+}: LivePod): OomKill | undefined {
+  const kills = [...initContainerStatuses, ...containerStatuses].flatMap((container) => oomKillOf(container) ?? []);
+  return kills.sort((a, b) => Date.parse(a.time) - Date.parse(b.time)).at(-1);
+}
+
+/** Kubernetes keeps only a container's last exit. */
+function oomKillOf({ name, state, lastState }: ContainerStatus): OomKill | undefined {
+  const { reason, finishedAt } = state?.terminated ?? lastState?.terminated ?? {};
+  return reason === 'OOMKilled' && finishedAt ? { container: name, time: finishedAt } : undefined;
+}
+
+/** Completes a sentence that begins with the member's name. */
+export function describeOomKill({ container }: OomKill): string {
+  const remedy = 'Raise its memory limit, or lower maxmemory: a sync or a snapshot needs room beside the data.';
+  return `ran out of memory, and its container ${container} was killed (OOMKilled). ${remedy}`;
 }
 
 /** What keeps a pod from running. Completes a sentence that begins with the pod's name. */
@@ -90,8 +121,10 @@ export function startFailureOf({ metadata, status }: LivePod, nowMs: number): st
     if (/Image/.test(reason)) return `cannot get the image of its container ${container.name}.`;
     if (/Error$/.test(reason))
       return `cannot start its container ${container.name}: ${container.state?.waiting?.message}`;
-    if (keepsExiting(container, nowMs))
-      return `keeps exiting. See \`kubectl logs ${metadata.name} -c ${container.name}\`.`;
+    if (!keepsExiting(container, nowMs)) continue;
+    const oomKill = oomKillOf(container);
+    if (oomKill) return `keeps exiting. It ${describeOomKill(oomKill)}`;
+    return `keeps exiting. See \`kubectl logs ${metadata.name} -c ${container.name}\`.`;
   }
   return undefined;
 }

@@ -1,8 +1,10 @@
 /** One group's objects, sorted by kind, with its record and its members. */
 import { leaseOf, storedRecordOf } from '../../adapters/store/kubernetes/lease.ts';
 import type { GroupRecord } from '../../core/model/record.ts';
+import type { KindObstacles } from '../cluster/cache.ts';
 import {
   isManaged,
+  type LiveData,
   type LiveVolumeClaim,
   type ObjectKind,
   type LiveObject,
@@ -17,14 +19,18 @@ import { membersOf, type ObservedMember } from './members.ts';
 export interface GroupSnapshot {
   readonly resource: RedisGroup;
   readonly objects: readonly LiveObject[];
+  readonly obstacles: KindObstacles;
+  /** The Secrets in which Helm keeps the release that is to be taken over. */
+  readonly revisions?: readonly LiveData[] | undefined;
   /**
-   * Whether the objects were read from the API server just now. Only then is the Secret among them, since Secrets are
-   * not watched.
+   * Whether the objects were read from the API server just now. Only then are Secrets among them, and objects that
+   * something else made, since those are not watched.
    */
   readonly isFresh: boolean;
 }
 
 export class ObservedGroup {
+  readonly group: DesiredGroup;
   readonly statefulSet: LiveStatefulSet | undefined;
   readonly lease: LiveObject | undefined;
   readonly record: GroupRecord | null;
@@ -37,7 +43,7 @@ export class ObservedGroup {
   /** Throws a `UserError` if the Lease holds no record that this release can read. */
   constructor(
     readonly snapshot: GroupSnapshot,
-    readonly group: DesiredGroup,
+    group: DesiredGroup,
     readonly nowMs: number,
   ) {
     const { name, namespace } = group;
@@ -50,6 +56,9 @@ export class ObservedGroup {
     );
     this.members = membersOf(name, this.all<LivePod>('Pod'), this.statefulSet, record, nowMs);
     this.primary = this.members.find((member) => record?.state === 'serving' && member.name === record.primary.name);
+    // An agent whose account has gone, or has lost its rights, can no longer hand over.
+    const accounts = this.members.flatMap(({ pod }) => pod?.spec.serviceAccountName ?? []);
+    this.group = { ...group, accountsInUse: [...new Set(accounts)].sort() };
   }
 
   all<T extends LiveObject>(kind: ObjectKind): T[] {

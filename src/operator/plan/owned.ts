@@ -1,39 +1,25 @@
 /** Brings the rendered objects in line with the spec. */
 import { driftOf } from '../cluster/drift.ts';
-import { OWNED_KINDS, ownerReferenceTo, type LiveObject, type ObjectManifest } from '../cluster/objects.ts';
+import { appliedFieldsOf, OWNED_KINDS, type LiveObject, type ObjectManifest } from '../cluster/objects.ts';
 import { apply, remove, type GroupEvent, type ObjectWrite } from '../cluster/writes.ts';
-import { withMetadata } from '../render/metadata.ts';
-import { statefulSetOf, supportingObjectsOf } from '../render/objects.ts';
-import { PROXY_SUFFIX, proxyObjectsOf } from '../render/proxy.ts';
 import { accountOf } from '../render/rbac.ts';
+import { accountNameOf, type DesiredGroup } from '../resource/spec.ts';
 import { stalled, waiting, type GroupDecision } from './decision.ts';
 import type { ObservedGroup } from './observed-group.ts';
-import { bytesOf } from './volumes.ts';
+import { conditionOf } from './status.ts';
+import { ownedBy, statefulSetWith } from './wanted.ts';
 
-function ownedBy({ snapshot }: ObservedGroup, manifest: ObjectManifest): ObjectManifest {
-  return withMetadata(manifest, { ownerReferences: [{ ...ownerReferenceTo(snapshot.resource), controller: true }] });
-}
-
-function statefulSetWith(observed: ObservedGroup, replicas: number): ObjectManifest {
-  const { group, statefulSet } = observed;
-  const storage = statefulSet?.spec.volumeClaimTemplates?.[0]?.spec.resources.requests.storage;
-  // A claim template cannot change, so its stored size is applied again if the spec has another. While the two are
-  // equal the spec's spelling is kept, since the API server rewrites 0.5Gi as 512Mi.
-  const { size } = group.spec.persistence;
-  return ownedBy(
-    observed,
-    statefulSetOf(group, replicas, storage && bytesOf(storage) !== bytesOf(size) ? storage : size),
-  );
-}
+/** What follows the group's name in the names of the objects that a spec can turn off. */
+const OPTIONAL_SUFFIXES = ['', '-proxy', '-metrics', '-dashboard'];
 
 export function scaleTo(observed: ObservedGroup, replicas: number): ObjectWrite {
   return apply(statefulSetWith(observed, replicas), observed.statefulSet);
 }
 
-/** Null if the ServiceAccount exists. Kubernetes admits no pod without its account. */
+/** Null if the ServiceAccount exists, or is the user's to make. Kubernetes admits no pod without its account. */
 export function provideAccount(observed: ObservedGroup): GroupDecision | null {
   const { group } = observed;
-  if (observed.find('ServiceAccount', group.name)) return null;
+  if (!group.spec.serviceAccount.create || observed.find('ServiceAccount', accountNameOf(group))) return null;
   return waiting('Applying', 'Making the ServiceAccount.', apply(ownedBy(observed, accountOf(group)), undefined));
 }
 
@@ -42,41 +28,44 @@ export function nameTakenBy({ kind, metadata }: LiveObject): GroupDecision {
   return stalled('NameTaken', `Something else made the ${kind} ${metadata.name}. ${remedy}`);
 }
 
-/**
- * Null if every object matches the spec. The number of members is never lowered here: rollout.ts does that, one at a
- * time.
- */
-export function applyObjects(observed: ObservedGroup): GroupDecision | null {
-  const { group, statefulSet } = observed;
-  const wanted = [
-    ...supportingObjectsOf(group).map((manifest) => ownedBy(observed, manifest)),
-    statefulSetWith(observed, Math.max(group.spec.replicas, statefulSet?.spec.replicas ?? 0)),
-    // These come last, so that a refusal of one holds up none of the members' objects.
-    ...proxyObjectsOf(group).map((manifest) => ownedBy(observed, manifest)),
-  ];
+/** Null unless an object that is not the group's to write has the name of one of these. */
+export function nameConflictOf(observed: ObservedGroup, wanted: readonly ObjectManifest[]): GroupDecision | null {
+  const present = wanted.flatMap(({ kind, metadata }) => observed.find(kind, metadata.name) ?? []);
+  const foreign = present.find((live) => !observed.isOurs(live));
+  if (foreign) return nameTakenBy(foreign);
+  const old = present.find(({ metadata }) => metadata.deletionTimestamp);
+  return old ? waiting('Applying', `Waiting for the old ${old.kind} ${old.metadata.name} to go.`) : null;
+}
 
+/** None if every object matches the spec. */
+export function applyObjects(observed: ObservedGroup, wanted: readonly ObjectManifest[]): ObjectWrite[] {
   const writes: ObjectWrite[] = [];
   const unwanted = new Set(OWNED_KINDS.flatMap((kind) => observed.all(kind)));
   for (const manifest of wanted) {
-    const { kind, metadata } = manifest;
-    const live = observed.find(kind, metadata.name);
-    if (live && !observed.isOurs(live)) return nameTakenBy(live);
-    if (live?.metadata.deletionTimestamp)
-      return waiting('Applying', `Waiting for the old ${kind} ${metadata.name} to go.`);
+    const live = observed.find(manifest.kind, manifest.metadata.name);
     if (live) unwanted.delete(live);
     const state = driftOf(manifest, live);
-    if (state !== 'current') writes.push(apply(manifest, live, eventOf(observed, manifest, state)));
+    if (state === 'current') continue;
+    // A pod of the new template counts as up to date, so it must not start with the old files.
+    const needs = manifest.kind === 'StatefulSet' ? writes.filter((write) => shapesPods(write, observed.group)) : [];
+    writes.push({ ...apply(manifest, live, eventOf(observed, manifest, state)), needs });
   }
-  const surplus = [...unwanted].filter((live) => isOptional(live, group.name) && observed.isOurs(live));
-  writes.push(...surplus.map((live) => remove(live)));
-  return writes.length > 0 ? waiting('Applying', 'Applying the spec.', ...writes) : null;
+  const surplus = [...unwanted].filter((live) => isTurnedOff(observed, live));
+  return [...writes, ...surplus.map((live) => remove(live))];
 }
 
-/** Whether a spec can turn this object off. Any other with the group's labels is a user's copy, and is left alone. */
-function isOptional({ kind, metadata: { name } }: LiveObject, group: string): boolean {
-  const isGuard = kind === 'PodDisruptionBudget' || kind === 'NetworkPolicy';
-  if (name === group + PROXY_SUFFIX) return isGuard || kind === 'Service' || kind === 'Deployment';
-  return isGuard && name === group;
+/** Whether a write decides what a member that restarts will run. */
+export function shapesPods({ kind, name }: ObjectWrite, group: DesiredGroup): boolean {
+  return name === group.name && (kind === 'ConfigMap' || kind === 'StatefulSet');
+}
+
+/** Of an object that the spec does not have. Any other with the group's labels is a user's copy, and is left alone. */
+function isTurnedOff(observed: ObservedGroup, live: LiveObject): boolean {
+  const { group } = observed;
+  const { name, deletionTimestamp } = live.metadata;
+  if (deletionTimestamp || !observed.isOurs(live) || !appliedFieldsOf(live)) return false;
+  if (live.kind === 'ServiceAccount') return name !== accountNameOf(group) && !group.accountsInUse?.includes(name);
+  return OPTIONAL_SUFFIXES.some((suffix) => name === group.name + suffix);
 }
 
 function eventOf(
@@ -85,7 +74,8 @@ function eventOf(
   state: string,
 ): GroupEvent | undefined {
   const { status, metadata: own } = snapshot.resource;
-  const wasWhole = status?.observedGeneration === own.generation && status?.readyReplicas;
+  const wasStalled = conditionOf(status, 'Stalled')?.status === 'True';
+  const wasWhole = status?.observedGeneration === own.generation && status?.readyReplicas && !wasStalled;
   if (state === 'drifted' || (state === 'missing' && wasWhole)) {
     return { reason: 'Repaired', message: `Put the ${kind} ${metadata.name} back as the spec has it.` };
   }

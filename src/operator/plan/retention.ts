@@ -1,9 +1,10 @@
 /** What outlives a RedisGroup unless its spec says otherwise: the volumes, the password and the record. */
 import { isDeepStrictEqual } from 'node:util';
 import type { V1OwnerReference } from '@kubernetes/client-node';
-import { isManaged, ownerReferenceTo, type LiveObject } from '../cluster/objects.ts';
+import { ownerReferenceTo, type LiveObject } from '../cluster/objects.ts';
 import { patch, type ObjectWrite } from '../cluster/writes.ts';
 import type { ObservedGroup } from './observed-group.ts';
+import { generatedSecretOf } from './secrets.ts';
 
 const ORPHAN = 'orphan';
 
@@ -23,12 +24,13 @@ export function followDeletionPolicy(observed: ObservedGroup): ObjectWrite[] {
   // Until the group has its StatefulSet, volumes and a record of its name may be those of a Helm release.
   const isDeleted = group.spec.deletionPolicy === 'Delete' && statefulSet && observed.isOurs(statefulSet);
   const owners = isDeleted ? [ownerReferenceTo(snapshot.resource)] : [];
-  const secrets = observed.all('Secret').filter((secret) => isManaged(secret, group.name));
+  const secret = generatedSecretOf(observed);
   // The claims own the Lease, so that it is deleted only after the pods. Running members would put a deleted record
   // back, and a claim outlasts its pod.
   const recordOwners = isDeleted && claims.length > 0 ? claims.map(ownerReferenceTo) : owners;
   return [
-    ...[...claims, ...secrets].flatMap((object) => setOwners(object, owners)),
+    ...claims.flatMap((claim) => setOwners(claim, owners)),
+    ...(secret ? setOwners(secret, owners) : []),
     ...(lease ? setOwners(lease, recordOwners) : []),
   ];
 }

@@ -45,6 +45,9 @@ export function nextRolloutStep(
  */
 function withoutPrimary(observed: ObservedGroup): GroupDecision {
   const { members, record, group } = observed;
+  const loader = members.find(({ name }) => record?.request?.kind === 'restore' && name === record.request.to);
+  if (loader?.isRunning)
+    return waiting('Restoring', `Waiting for ${loader.name} to load the backup that was asked for.`);
   const keepsData = group.spec.persistence.enabled || !record?.primary;
   const stuck = members.findLast(
     (member) => !member.isCurrent && (isPending(member) || (keepsData && member.unreadyForMs > STUCK_MS)),

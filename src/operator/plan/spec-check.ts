@@ -4,9 +4,12 @@ import { describeError } from '../../base/errors.ts';
 import { refusalReason } from '../../config/group-setting-rules.ts';
 import { loadSettings } from '../../config/load.ts';
 import { allSettings } from '../../config/schema.ts';
-import type { LiveSecret } from '../cluster/objects.ts';
+import { parseUser } from '../../config/sections/users.ts';
+import type { LiveData } from '../cluster/objects.ts';
 import { agentSettingsOf, proxySettingsOf } from '../render/files.ts';
-import type { RedisGroupSpec } from '../resource/spec.ts';
+import { EXPORTER_USER } from '../render/fixed-parts.ts';
+import { usersOf } from '../render/users.ts';
+import { passwordSourceOf, type DesiredGroup, type RedisGroupSpec } from '../resource/spec.ts';
 import type { ObservedGroup } from './observed-group.ts';
 import { bytesOf } from './volumes.ts';
 
@@ -24,11 +27,23 @@ export function specErrorOf(observed: ObservedGroup): string | undefined {
   if (record?.standby && !spec.standby) {
     return `The group is still a standby. Put standby back, or run \`kubectl exec ${name}-0 -- redis-autopilot promote\`.`;
   }
-  const secret = spec.auth ? undefined : observed.find<LiveSecret>('Secret', name);
+  const secret = passwordSourceOf(group)?.isGenerated ? observed.find<LiveData>('Secret', name) : undefined;
   if (secret && !secret.data?.password) {
     return `The Secret ${name} has no key "password". Add one, or name another Secret in auth.existingSecret.`;
   }
-  return settingsErrorOf(spec);
+  return usersErrorOf(group) ?? settingsErrorOf(spec);
+}
+
+function usersErrorOf(group: DesiredGroup): string | undefined {
+  for (const [name, user] of Object.entries(usersOf(group))) {
+    if (name === EXPORTER_USER) return `auth.users cannot have ${name}, which is the exporter's user.`;
+    try {
+      parseUser(name, user, (text) => text);
+    } catch (error) {
+      return `auth.users does not fit. ${describeError(error)}`;
+    }
+  }
+  return undefined;
 }
 
 /** Checks the agent's settings with the agent's own loader. */

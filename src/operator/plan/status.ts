@@ -1,44 +1,63 @@
 import packageJson from '../../../package.json' with { type: 'json' };
-import { LAST_BACKUP_ANNOTATION } from '../../adapters/kubernetes/labels.ts';
+import {
+  LAG_ANNOTATION,
+  LAST_BACKUP_ANNOTATION,
+  PASSWORD_CHANGE_ANNOTATION,
+} from '../../adapters/kubernetes/labels.ts';
+import { entryOf } from '../../core/model/record.ts';
 import { newestOf } from '../../core/model/server-versions.ts';
-import type { GroupEvent } from '../cluster/writes.ts';
-import type { RedisGroup, RedisGroupStatus } from '../resource/status.ts';
+import type { RedisGroup, RedisGroupCondition, RedisGroupMember, RedisGroupStatus } from '../resource/status.ts';
+import type { ObservedMember } from './members.ts';
 import type { ObservedGroup } from './observed-group.ts';
 import type { GroupPlan } from './plan.ts';
-
-type Condition = NonNullable<RedisGroupStatus['conditions']>[number];
 
 /**
  * The versions and the last backup's time are kept from the earlier status when the members that reported them are
  * gone.
  */
-export function observedStatusOf({ members, primary, snapshot }: ObservedGroup): RedisGroupStatus {
+export function observedStatusOf(observed: ObservedGroup): RedisGroupStatus {
+  const { members, primary, record, snapshot } = observed;
   const before = snapshot.resource.status ?? {};
   const servers = members.map(({ server }) => server);
   const isUniform =
     members.length > 0 && members.every(({ inSync, isCurrent, server }) => inSync && isCurrent && server);
-  const backups = [
-    before.lastBackupTime,
-    ...members.map(({ pod }) => pod?.metadata.annotations?.[LAST_BACKUP_ANNOTATION]),
-  ];
-  const lastBackupMs = Math.max(...backups.map((time) => Date.parse(time ?? '') || 0));
   return {
     primary: primary?.pod && primary.name,
+    epoch: record?.history.at(-1)?.epoch,
+    members: members.map((member) => memberStatusOf(observed, member)),
     replicas: members.filter(({ pod }) => pod).length,
     readyReplicas: members.filter(({ inSync }) => inSync).length,
     version: primary?.server ?? before.version,
     dataVersion: newestOf(isUniform ? servers : [before.dataVersion, ...servers]),
-    lastBackupTime: lastBackupMs > 0 ? timeOf(lastBackupMs) : undefined,
+    lastBackupTime: latestTimeOf(members, LAST_BACKUP_ANNOTATION, before.lastBackupTime),
+    // A change of the status has the Secrets read again, so the one for applications follows the password.
+    passwordChangeTime: latestTimeOf(members, PASSWORD_CHANGE_ANNOTATION, before.passwordChangeTime),
   };
+}
+
+function memberStatusOf({ primary, record }: ObservedGroup, member: ObservedMember): RedisGroupMember {
+  const { name, pod, inSync, server, oomKill } = member;
+  const isReplica = record?.state === 'serving' && entryOf(record, name) !== undefined;
+  const role = !pod ? 'parked' : member === primary ? 'primary' : isReplica ? 'replica' : 'parked';
+  // An agent that has died leaves its last figure on the pod.
+  const lag = role === 'replica' && inSync ? (pod?.metadata.annotations?.[LAG_ANNOTATION] ?? '') : '';
+  const lagSeconds = /^\d{1,9}$/.test(lag) ? Number(lag) : undefined;
+  return { name, role, ready: inSync, lagSeconds, version: server, lastOomKill: oomKill };
+}
+
+function latestTimeOf(members: readonly ObservedMember[], annotation: string, known?: string): string | undefined {
+  const times = [known, ...members.map(({ pod }) => pod?.metadata.annotations?.[annotation])];
+  const latestMs = Math.max(...times.map((time) => Date.parse(time ?? '') || 0));
+  return latestMs > 0 ? timeOf(latestMs) : undefined;
 }
 
 export function statusOf(
   resource: RedisGroup,
-  { readiness, statusFields, isAvailable }: GroupPlan,
+  { readiness, statusFields, availability, connection }: GroupPlan,
   nowMs: number,
 ): RedisGroupStatus {
   const observedGeneration = resource.metadata.generation;
-  const condition = (type: string, holds: boolean, reason: string, message: string): Condition => {
+  const condition = (type: string, holds: boolean, reason: string, message: string): RedisGroupCondition => {
     const status = holds ? 'True' : 'False';
     const before = conditionOf(resource.status, type);
     const lastTransitionTime = before?.status === status ? before.lastTransitionTime : timeOf(nowMs);
@@ -47,9 +66,12 @@ export function statusOf(
   const { state, reason, message } = readiness;
   const conditions = [
     condition('Ready', state === 'ready', reason, message),
-    condition('Available', isAvailable, isAvailable ? 'HasPrimary' : 'NoPrimary', ''),
+    condition('Available', availability === 'HasPrimary', availability, ''),
     state === 'stalled' ? condition('Stalled', true, reason, message) : condition('Stalled', false, 'NotStalled', ''),
   ];
+  const secret = connection ?? conditionOf(resource.status, 'ConnectionSecret');
+  if (secret)
+    conditions.push(condition('ConnectionSecret', secret.reason === 'Written', secret.reason, secret.message));
   const status = {
     ...resource.status,
     ...statusFields,
@@ -61,20 +83,6 @@ export function statusOf(
   return JSON.parse(JSON.stringify(status)) as RedisGroupStatus;
 }
 
-/** The Events that a change of status causes. */
-export function eventsBetween(before: RedisGroupStatus | undefined, after: RedisGroupStatus): GroupEvent[] {
-  const event: GroupEvent[] = [];
-  if (after.primary && after.primary !== before?.primary) {
-    event.push({ reason: 'NewPrimary', message: `${after.primary} is the primary.` });
-  }
-  for (const type of ['Ready', 'Stalled']) {
-    const [was, now] = [conditionOf(before, type), conditionOf(after, type)];
-    if (now?.status !== 'True' || (was?.status === 'True' && was.reason === now.reason)) continue;
-    event.push({ reason: now.reason, message: now.message, isWarning: type === 'Stalled' });
-  }
-  return event;
-}
-
 /**
  * A group that a newer release manages is left alone until its spec changes. Two releases may render a spec
  * differently, and would otherwise restart its members in turn for ever.
@@ -84,7 +92,7 @@ export function isManagedByNewerRelease({ metadata, status }: RedisGroup): boole
   return isNewer && status?.observedGeneration === metadata.generation;
 }
 
-function conditionOf(status: RedisGroupStatus | undefined, type: string): Condition | undefined {
+export function conditionOf(status: RedisGroupStatus | undefined, type: string): RedisGroupCondition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);
 }
 

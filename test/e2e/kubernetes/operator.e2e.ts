@@ -1,4 +1,4 @@
-// One group through its whole life under the operator, which runs in a pod with the rights of its manifests.
+// One group through its whole life, from a Helm release on. The operator runs in a pod with the rights of its manifests.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -25,7 +25,7 @@ const SMALL = {
       requiredDuringSchedulingIgnoredDuringExecution: [
         {
           topologyKey: 'kubernetes.io/hostname',
-          labelSelector: { matchLabels: { 'app.kubernetes.io/managed-by': 'redis-autopilot-operator' } },
+          labelSelector: { matchExpressions: [{ key: 'redis-autopilot/group', operator: 'Exists' }] },
         },
       ],
     },
@@ -63,7 +63,7 @@ async function planned(name, action, { size = 3, switchovers }) {
   expect(changes).toMatchObject(Array(switchovers).fill({ cause: 'switchover', lossy: false }));
 }
 
-test('the example becomes a group', async () => {
+test('a RedisGroup leaves the Helm release of its name alone', async () => {
   // This file deletes the definition, and with it every RedisGroup of the cluster.
   const isDefined = await run('kubectl', ['get', DEFINITION, '--ignore-not-found']);
   const others = isDefined && (await run('kubectl', ['get', 'redisgroups', '-A', '--no-headers']));
@@ -77,17 +77,54 @@ test('the example becomes a group', async () => {
   await space.apply(
     JSON.stringify({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name: 'backups' }, spec }),
   );
+  const shared = { backup: { existingClaim: 'backups' }, networkPolicy: { enabled: true } };
+  const { settings, affinity } = SMALL;
+  await space.deploy({ ...shared, settings, affinity, redis: { image: IMAGES.oldRedis }, proxy: { enabled: true } });
   await declare('cache', {
     ...example.spec,
     ...SMALL,
-    redis: { ...example.spec.redis, image: IMAGES.oldRedis, resources: {} },
-    backup: { existingClaim: 'backups' },
+    ...shared,
+    redis: { image: IMAGES.redis, settings: { ...example.spec.redis.settings, 'tcp-backlog': 400 }, resources: {} },
     proxy: { enabled: true, resources: {} },
   });
-  await wait('Ready', 'redisgroup/cache');
+  await space.settled();
   await space.startClient();
-  expect(await redis('cache', 'cache-primary', 'CONFIG', 'GET', 'maxmemory')).toBe(`maxmemory\n${200 << 20}`);
+  expect(await stall()).toMatchObject({ reason: 'NameTaken', message: expect.stringContaining('take-over=cache') });
+});
+
+test('a takeover, with an upgrade from Redis 7.2 to 8, outlives a kill of the operator and helm uninstall', async () => {
+  const identity = async () => ({
+    addresses: (await space.get('services')).items.map(({ metadata, spec }) => [metadata.name, spec.clusterIP]),
+    volumes: (await space.get('persistentvolumeclaims')).items.map(({ spec }) => spec.volumeName),
+    password: await space.password(),
+    groupId: (await space.record()).groupId,
+  });
+  const [before, pods, oldPrimary] = [await identity(), await podIds(), await space.primary()];
+  const replaced = async () => (await podIds()).filter((id) => !pods.includes(id));
+  const takeOver = async () => {
+    await space.kubectl('annotate', 'redisgroup/cache', 'redis-autopilot/take-over=cache');
+    await until('the first restart', async () => (await replaced()).length > 0);
+    await space.kubectl('scale', OPERATOR, '--replicas=0');
+    await space.kubectl('delete', 'pods', '-l', OPERATOR_PODS, '--force', '--grace-period=0');
+    await until('that member', async () => (await space.members()).filter(isReady).length === 3);
+    expect(pods).toContain((await space.get('pods', oldPrimary)).metadata.uid);
+    await space.kubectl('scale', OPERATOR, '--replicas=1');
+    await wait('Ready', 'redisgroup/cache');
+    await space.helm('uninstall', 'cache');
+  };
+  await planned('takeover', takeOver, { switchovers: 1 });
+
+  expect(await identity()).toEqual(before);
+  expect(await replaced()).toHaveLength(3);
+  const config = await redis('cache', 'cache-primary', 'CONFIG', 'GET', 'tcp-backlog', 'maxmemory');
+  expect(config.split('\n')).toEqual(expect.arrayContaining(['400', `${200 << 20}`]));
   expect(await until('the proxy', () => redis('cache', 'cache-proxy', 'SET', 'through', 'proxy'))).toBe('OK');
+  const { uri } = (await space.get('secrets', 'cache-connection')).data;
+  expect(
+    await space.kubectl('exec', 'client', '--', 'redis-cli', '--no-auth-warning', '-u', atob(uri), 'GET', 'through'),
+  ).toBe('proxy');
+  const lastRestart = new RegExp(`TookOver.*SwitchingOver.*Restarting ${oldPrimary}`, 's');
+  expect(await space.kubectl('describe', 'redisgroup/cache')).toMatch(lastRestart);
 });
 
 test('kubectl scale from 3 to 5 restarts nobody, and back to 3 hands over first, under two copies', async () => {
@@ -108,8 +145,12 @@ test('kubectl scale from 3 to 5 restarts nobody, and back to 3 hands over first,
 test('kubectl get shows the primary, the ready members, the version and the last backup', async () => {
   await until('a backup', async () => (await space.get('redisgroups', 'cache')).status.lastBackupTime);
   expect(await space.kubectl('get', 'redisgroups')).toMatch(
-    /^cache +cache-0 +3 +3 +Redis 7\.2\.\d+ +\w+ +Ready +\w+$/m,
+    /^cache +cache-0 +3 +3 +Redis 8\.[\d.]+ +\w+ +Ready +\w+$/m,
   );
+  const replica = { role: 'replica', ready: true, lagSeconds: expect.any(Number) };
+  const members = async () => (await space.get('redisgroups', 'cache')).status.members;
+  await until('the lags', async () => (await members()).slice(1).every((member) => 'lagSeconds' in member));
+  expect(await members()).toMatchObject([{ name: 'cache-0', role: 'primary' }, replica, replica]);
 });
 
 test('live settings of Redis and of the agent restart nothing', async () => {
@@ -136,28 +177,6 @@ test('a rollout halts at a member that does not start, and ends when the spec is
   };
   await planned('halted rollout', mistake, { switchovers: 0 });
   expect((await podIds()).slice(0, 2)).toEqual(before.slice(0, 2));
-});
-
-test('an upgrade from Redis 7.2 to 8, with a restart-only setting, outlives a kill of the operator', async () => {
-  const before = await podIds();
-  const upgrade = async () => {
-    await edit({ redis: { image: IMAGES.redis, settings: { 'tcp-backlog': 400 } } });
-    await until('the first restart', async () => (await podIds())[2] !== before[2]);
-    await space.kubectl('scale', OPERATOR, '--replicas=0');
-    await space.kubectl('delete', 'pods', '-l', OPERATOR_PODS, '--force', '--grace-period=0');
-    await until('that member', async () => (await space.members()).filter(isReady).length === 3);
-    expect((await podIds())[0]).toBe(before[0]);
-    await space.kubectl('scale', OPERATOR, '--replicas=1');
-    await wait('Ready', 'redisgroup/cache');
-  };
-  await planned('upgrade', upgrade, { switchovers: 1 });
-
-  const [last, second, first] = (await space.members()).map(({ metadata }) => Date.parse(metadata.creationTimestamp));
-  expect(second).toBeGreaterThan(first);
-  expect(last).toBeGreaterThan(second);
-  expect((await space.get('redisgroups', 'cache')).status.version).toMatch(/^Redis 8\./);
-  expect(await redis('cache', 'cache-primary', 'CONFIG', 'GET', 'tcp-backlog')).toBe('tcp-backlog\n400');
-  expect(await space.kubectl('describe', 'redisgroup/cache')).toMatch(/ScalingUp.*SwitchingOver.*Restarting cache-0/s);
 });
 
 test('the way back to 7.2 is refused', async () => {

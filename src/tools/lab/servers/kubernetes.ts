@@ -66,6 +66,8 @@ export async function startKubernetes({ dir, host = '127.0.0.1', group }: Server
     '--service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112',
     // No controller makes the service account that a pod would need.
     '--disable-admission-plugins=ServiceAccount',
+    // As on OpenShift, only whoever may delete an object may change its owners.
+    '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
     // The reconciler refuses a loopback address, and WatchList needs a later etcd than conda-forge has.
     '--endpoint-reconciler-type=none',
     '--feature-gates=WatchList=false',
