@@ -1,6 +1,7 @@
 # From the repository's root: docker build -f docker/Dockerfile -t redis-autopilot:local .
 # Node is copied into the Redis image, so both must use the same C library, and Node's must not be the newer.
 ARG NODE_IMAGE=node:24-bookworm-slim
+# A release names an exact version. One here would be older than what an earlier build got, and could not read its data.
 ARG REDIS_IMAGE=redis:8
 
 FROM ${NODE_IMAGE} AS build

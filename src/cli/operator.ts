@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import packageJson from '../../package.json' with { type: 'json' };
 import type { OperatorFlags } from '../operator/options.ts';
 import { dnsLabel, integer, matching } from '../config/kinds.ts';
 import { option } from './options.ts';
@@ -12,7 +13,7 @@ export function registerOperator(program: Command): void {
       .command(name)
       .addOption(option('-n, --namespace <name>', `${namespaceHelp} (default: the context's)`, dnsLabel))
       .option('-A, --all-namespaces', 'look after every namespace')
-      .addOption(option('--image <reference>', imageHelp, image, 'redis-autopilot:local'));
+      .addOption(option('--image <reference>', imageHelp, image, packageJson.config.image));
 
   command('manifests', 'the namespace to install it in', 'the image of the operator, and of new groups that name none')
     .description('Print the installation, for kubectl apply')

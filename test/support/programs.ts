@@ -24,6 +24,7 @@ const PACKAGES = {
   haproxy: { ...debian('haproxy'), homebrew: 'haproxy' },
   nutcracker: debian('nutcracker'),
   arping: debian('iputils-arping'),
+  'docker-registry': debian('docker-registry'),
   ps: debian('procps'),
 };
 
