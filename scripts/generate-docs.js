@@ -40,6 +40,7 @@ const [intro] = read('docs/settings.md').split(marker);
 const wanted = {
   'docs/settings.md': await format(`${intro}${marker}\n\n${made.settingsReference()}\n`, { parser: 'markdown' }),
   'docs/config.schema.json': await json(made.configSchema()),
+  'docs/bitnami.md': made.withBitnamiTable(read('docs/bitnami.md'), read(made.BITNAMI_KEYS)),
   [`${chart}/values.yaml`]: made.valuesYaml(),
   [`${chart}/values.schema.json`]: await json(made.admitBitnamiKeys(made.valuesSchema(), read(made.BITNAMI_KEYS))),
   [`${chart}/files/shared.json`]: await json(made.sharedWithOperator()),

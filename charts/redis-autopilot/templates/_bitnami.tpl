@@ -32,11 +32,11 @@
 {{- range $key, $value := index . 2 }}
   {{- $path := print $prefix $key }}
   {{- $asMaster := regexReplaceAll "^replica\\b" $path "master" }}
-  {{- if and (kindIs "map" $value) (hasKey $search.parents $asMaster) }}
+  {{- if and (kindIs "map" $value) $value (hasKey $search.parents $asMaster) }}
     {{- include "autopilot.findBitnami" (list $search (print $path ".") $value) }}
   {{- else }}
     {{- $wildcard := print (trimSuffix $key $asMaster) "*" }}
-    {{- with coalesce (get $search.advice $path) (get $search.advice $asMaster) (get $search.advice $wildcard) }}
+    {{- with coalesce (get $search.advice $path) (get $search.advice $asMaster) (get $search.advice (print $asMaster ".*")) (get $search.advice $wildcard) }}
       {{- $_ := set $search.found . (append (get $search.found . | default list) $path) }}
     {{- end }}
   {{- end }}
