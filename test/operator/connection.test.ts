@@ -155,6 +155,12 @@ describe('on a server of its own', () => {
   test("the Prometheus Operator's kinds may be missing, forbidden, or defined later", async () => {
     const cluster = await openCluster(server, 'monitored');
     await cluster.install();
+    // Earlier manifests lack a right, and a field of the status.
+    const body = [
+      { op: 'remove', path: '/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/members' },
+    ];
+    const definition = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/redisgroups.redis-autopilot.io';
+    await cluster.call('PATCH', definition, { body, contentType: 'application/json-patch+json' });
     const role = 'redis-autopilot-operator';
     const { rules } = await cluster.get('Role', role);
     await cluster.patch('Role', role, { rules: rules.filter(({ resources }) => resources[0] !== 'prometheusrules') });

@@ -94,6 +94,7 @@ describe.concurrent('a takeover', () => {
     const chart = join(dir, 'charts/redis-autopilot');
     const values = { redis, networkPolicy: { enabled: true } };
     await helm3(['install', 'elder', chart], values);
+    await cluster.remove('Service', 'elder-sentinel');
     const stage = await running('elder');
     const [before, { groupId }] = [await identitiesOf('elder'), await stage.record()];
 
@@ -126,8 +127,10 @@ describe.concurrent('a takeover', () => {
     await expect(helm3(['upgrade', 'elder', chart], values)).rejects.toThrow(
       'cannot be imported into the current release',
     );
+    const after = await identitiesOf('elder');
+    expect(after).toMatchObject(before);
     await helm3(['uninstall', 'elder']);
-    expect(await identitiesOf('elder')).toMatchObject(before);
+    expect(await identitiesOf('elder')).toEqual(after);
     const events = await cluster.events('elder');
     expect(events.filter(({ reason }) => /TookOver|Repaired|NewPassword/.test(reason))).toMatchObject([
       { reason: 'TookOver' },
@@ -143,8 +146,8 @@ describe.concurrent('a takeover', () => {
       join(parent, 'Chart.yaml'),
       JSON.stringify({ apiVersion: 'v2', name: 'shop', version: '1.0.0', dependencies }),
     );
-    const own = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'shop-settings' } };
-    writeFileSync(join(parent, 'templates/settings.yaml'), JSON.stringify(own));
+    const own = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'shop' } };
+    writeFileSync(join(parent, 'templates/account.yaml'), JSON.stringify(own));
     const spec = { redis, proxy: { enabled: true }, service: { type: 'NodePort' } };
     const values = { 'redis-autopilot': { ...spec, fullnameOverride: 'carts', serviceAccount: { name: 'of-helm' } } };
     for (let revision = 1; revision <= 3; revision++) {
@@ -156,8 +159,11 @@ describe.concurrent('a takeover', () => {
     const { ports } = (await cluster.get('Service', 'carts-primary')).spec;
     const accounts = async () => (await cluster.get('RoleBinding', 'carts')).subjects.map(({ name }) => name);
 
-    await cluster.declare('carts', spec);
+    await cluster.declare('carts', { ...spec, serviceAccount: { name: 'shop' } });
     await ask('carts', 'shop');
+    await stage.playUntil('TakeoverRefused');
+    expect(stage.ready.message).toContain("The ServiceAccount shop is a parent chart's");
+    await cluster.declare('carts', spec);
     await stage.playUntil('TakeoverRefused');
     expect(stage.ready.message).toContain('shop.vREVISION, with the revision that `helm list` shows');
     await ask('carts', 'shop.v3');
@@ -176,9 +182,9 @@ describe.concurrent('a takeover', () => {
     );
     await helm4(['upgrade', 'shop', parent], { 'redis-autopilot': { enabled: false } });
     await helm4(['rollback', 'shop', '2']);
-    expect(await cluster.get('ConfigMap', 'shop-settings')).not.toBeNull();
+    expect(await cluster.get('ServiceAccount', 'shop')).not.toBeNull();
     await helm4(['uninstall', 'shop']);
-    expect(await cluster.get('ConfigMap', 'shop-settings')).toBeNull();
+    expect(await cluster.get('ServiceAccount', 'shop')).toBeNull();
     expect(await versions()).toEqual(settled);
     expect(await identitiesOf('carts', kinds)).toMatchObject(before);
     expect((await cluster.get('Service', 'carts-primary')).spec.ports).toEqual(ports);
@@ -207,7 +213,11 @@ describe.concurrent('a takeover', () => {
       return conditionOf(stage.resource, 'Stalled').message;
     }
 
-    await cluster.declare('fussy', { rbac: { create: false }, persistence: { storageClass: 'slow' } });
+    await cluster.declare('fussy', {
+      rbac: { create: false },
+      serviceAccount: { create: false, name: 'fussy' },
+      persistence: { storageClass: 'slow' },
+    });
     await ask('fussy', 'another');
     await cluster.reported('fussy', 'NameTaken');
     await ask('fussy', ' fussy\n');
@@ -217,6 +227,7 @@ describe.concurrent('a takeover', () => {
       'It has persistence.storageClass: fast.',
       'Its password is the key "redis" of the Secret login.',
       'It has tls.existingSecret: certificates.',
+      'It has serviceAccount.create: true.',
       'It has service.routing: label.',
       'It has service.type: NodePort.',
       'It has auth.users.app.',

@@ -13,6 +13,8 @@ export interface GroupDecision {
   readonly writes: readonly ObjectWrite[];
 }
 
+export const UNCHANGED = 'Nothing has been changed.';
+
 export function waiting(reason: string, message: string, ...writes: ObjectWrite[]): GroupDecision {
   return { readiness: { state: 'waiting', reason, message }, writes };
 }

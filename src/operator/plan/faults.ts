@@ -22,14 +22,17 @@ export function mixedVersions({ members, group }: ObservedGroup): GroupDecision 
   return stalled('MixedVersions', `${versions}. An older one may not read the data of a newer one. ${remedy}`);
 }
 
-/** `kinds` are those that the spec asks for, and that the operator cannot handle. */
-export function missingKind({ snapshot }: ObservedGroup, kinds: readonly ObjectKind[]): GroupDecision | null {
+/** `kinds` are those that the spec asks for, and that the operator cannot handle. `rest` tells of the others. */
+export function missingKind(
+  { snapshot }: ObservedGroup,
+  kinds: readonly ObjectKind[],
+  rest = 'The rest of the spec is applied.',
+): GroupDecision | null {
   const [first] = kinds;
   if (!first) return null;
   const obstacle = snapshot.obstacles[first];
   const alike = kinds.filter((kind) => snapshot.obstacles[kind] === obstacle);
   const names = alike.map((kind) => KINDS[kind].plural).join(' and ');
-  const rest = 'The rest of the spec is applied.';
   if (obstacle === 'no-right') {
     const remedy = 'Apply `redis-autopilot operator manifests` of this release.';
     return stalled('MissingRight', `The operator has no right to ${names}. ${remedy} ${rest}`);

@@ -9,14 +9,13 @@ import { manifestOf } from '../render/metadata.ts';
 import { containerOf } from '../render/pod-parts.ts';
 import { podBasicsOf } from '../render/pod.ts';
 import { redisImageOf, type DesiredGroup } from '../resource/spec.ts';
-import { stalled, writeWithEvent, waiting, type GroupDecision } from './decision.ts';
+import { stalled, UNCHANGED, writeWithEvent, waiting, type GroupDecision } from './decision.ts';
 import { startFailureOf } from './members.ts';
 import type { ObservedGroup } from './observed-group.ts';
 import { provideAccount } from './owned.ts';
 import { ownedBy } from './wanted.ts';
 
 const INFIX = '-check-';
-const UNCHANGED = 'Nothing has been changed.';
 
 /** Null if the image may be rolled out. `dataVersion` is the server whose data the image must be able to read. */
 export function checkImage(observed: ObservedGroup, dataVersion: string | undefined): GroupDecision | null {

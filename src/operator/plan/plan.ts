@@ -9,7 +9,7 @@ import type { ObjectWrite } from '../cluster/writes.ts';
 import { redisImageOf, specSchema, type DesiredGroup } from '../resource/spec.ts';
 import type { RedisGroupStatus } from '../resource/status.ts';
 import { applySpec } from './apply-spec.ts';
-import { stalled, writeWithEvent, waiting, type GroupDecision } from './decision.ts';
+import { stalled, UNCHANGED, writeWithEvent, waiting, type GroupDecision } from './decision.ts';
 import { unpublishedPrimary } from './faults.ts';
 import { checkImage } from './image-check.ts';
 import { ObservedGroup, type GroupSnapshot } from './observed-group.ts';
@@ -19,6 +19,7 @@ import { specErrorOf } from './spec-check.ts';
 import { observedStatusOf } from './status.ts';
 import { requestedReleaseOf } from './takeover/request.ts';
 import { nothingToTakeOver, takeOver, takeoverReadsOf } from './takeover/takeover.ts';
+import { wantedObjectsOf } from './wanted.ts';
 
 export interface GroupDefaults {
   /** The agent's image for a new group that names none. */
@@ -33,6 +34,7 @@ export interface GroupPlan extends GroupDecision {
   readonly availability: 'HasPrimary' | 'NoPrimary' | 'PrimaryUnpublished';
   readonly connection?: ConnectionSecretState | undefined;
   readonly history?: readonly RoleChange[] | undefined;
+  /** The kinds that the spec asks for, and that the operator cannot handle. */
   readonly missingKinds?: readonly ObjectKind[];
   /** What to read, beside the objects that are to be written, before the plan is made again and carried out. */
   readonly reads: readonly ObjectName[];
@@ -56,10 +58,13 @@ export function planFor(snapshot: GroupSnapshot, defaults: GroupDefaults, nowMs:
 
   try {
     const observed = new ObservedGroup(snapshot, group, nowMs);
-    const plan = planOf(observed);
+    const decided = planOf(observed);
+    const plan = { ...decided, writes: [...retentionWrites(observed), ...decided.writes], reads: readsOf(group) };
+    // A release's StatefulSet is not in the cache.
     const release = observed.statefulSet ? undefined : requestedReleaseOf(snapshot.resource);
-    const reads = [...readsOf(group), ...(release ? takeoverReadsOf(observed) : [])];
-    return { ...plan, writes: [...retentionWrites(observed), ...plan.writes], reads, release };
+    if (!release) return plan;
+    const { missingKinds } = wantedObjectsOf(observed);
+    return { ...plan, reads: [...plan.reads, ...takeoverReadsOf(observed)], release, missingKinds };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     const objects = snapshot.objects.filter(({ kind }) => kind !== 'Lease');
@@ -114,7 +119,5 @@ function blockingDecision(observed: ObservedGroup, dataVersion: string | undefin
     );
 
   const specError = specErrorOf(observed);
-  return specError
-    ? stalled('InvalidSpec', `${specError} Nothing has been changed.`)
-    : checkImage(observed, dataVersion);
+  return specError ? stalled('InvalidSpec', `${specError} ${UNCHANGED}`) : checkImage(observed, dataVersion);
 }

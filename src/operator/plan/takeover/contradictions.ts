@@ -4,11 +4,19 @@
  */
 import { parseDocument } from 'yaml';
 import { sharedSettingsOf } from '../../../adapters/formats/group-settings.ts';
-import type { LiveData, LiveService, LiveStatefulSet, ObjectName, StringMap } from '../../cluster/objects.ts';
+import type {
+  LiveData,
+  LiveObject,
+  LiveService,
+  LiveStatefulSet,
+  ObjectName,
+  StringMap,
+} from '../../cluster/objects.ts';
 import { filesOf, liveRedisSettingsOf } from '../../render/files.ts';
 import { PROXY_SUFFIX } from '../../render/proxy.ts';
-import { passwordSourceOf, redisImageOf, type DesiredGroup } from '../../resource/spec.ts';
+import { accountNameOf, passwordSourceOf, redisImageOf, type DesiredGroup } from '../../resource/spec.ts';
 import type { ObservedGroup } from '../observed-group.ts';
+import { releaseOf } from './request.ts';
 
 /** Objects that must not stay with the release, each with the field that asks for it. */
 export function vitalObjectsOf({ name, spec }: DesiredGroup): (ObjectName & { field: string; isOn: boolean })[] {
@@ -19,18 +27,17 @@ export function vitalObjectsOf({ name, spec }: DesiredGroup): (ObjectName & { fi
   ];
 }
 
-/** `isReleased` tells whether the release has an object. */
-export function contradictionsOf(
-  observed: ObservedGroup,
-  statefulSet: LiveStatefulSet,
-  isReleased: (object: ObjectName) => boolean,
-): string[] {
+export function contradictionsOf(observed: ObservedGroup, statefulSet: LiveStatefulSet, release: string): string[] {
   const { group } = observed;
   const files = observed.find<LiveData>('ConfigMap', group.name)?.data ?? {};
-  const lacking = vitalObjectsOf(group).filter((object) => !object.isOn && isReleased(object));
+  const lacking = vitalObjectsOf(group).filter(({ kind, name, isOn }) => {
+    const live = observed.find(kind, name);
+    return !isOn && live && releaseOf(live) === release;
+  });
   return [
     ...ofVolumes(group, statefulSet),
     ...ofCredentials(group, statefulSet),
+    ...ofAccount(observed, statefulSet, release),
     ...ofImage(observed, statefulSet),
     ...ofServices(observed),
     ...ofFiles(files, filesOf(group)),
@@ -64,6 +71,17 @@ function ofCredentials(group: DesiredGroup, { spec: { template } }: LiveStateful
   }
   if (tls !== group.spec.tls?.existingSecret) found.push(tls ? `It has tls.existingSecret: ${tls}.` : 'It has no tls.');
   return found;
+}
+
+/** An account that the chart made must leave the release, and one of a parent chart must stay in it. */
+function ofAccount(observed: ObservedGroup, statefulSet: LiveStatefulSet, release: string): string[] {
+  const account = observed.find('ServiceAccount', accountNameOf(observed.group));
+  if (!account || releaseOf(account) !== release) return [];
+  const chartOf = ({ metadata }: LiveObject): string | undefined => metadata.labels?.['app.kubernetes.io/name'];
+  const isOfChart = chartOf(account) === chartOf(statefulSet);
+  if (isOfChart === observed.group.spec.serviceAccount.create) return [];
+  if (isOfChart) return ['It has serviceAccount.create: true.'];
+  return [`The ServiceAccount ${account.metadata.name} is a parent chart's, so name another or do not create it.`];
 }
 
 /** While a member runs, the check of the image knows which data it must read. */

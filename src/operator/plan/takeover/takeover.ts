@@ -12,8 +12,9 @@ import {
 import { nameOf, type LiveObject, type LiveStatefulSet, type ObjectName } from '../../cluster/objects.ts';
 import type { ObjectWrite } from '../../cluster/writes.ts';
 import { CONNECTION_SUFFIX } from '../../render/connection.ts';
-import { passwordSourceOf } from '../../resource/spec.ts';
-import { stalled, waiting, type GroupDecision } from '../decision.ts';
+import { accountNameOf, passwordSourceOf, type DesiredGroup } from '../../resource/spec.ts';
+import { stalled, UNCHANGED, waiting, type GroupDecision } from '../decision.ts';
+import { missingKind } from '../faults.ts';
 import { checkImage } from '../image-check.ts';
 import type { ObservedGroup } from '../observed-group.ts';
 import { nameTakenBy } from '../owned.ts';
@@ -25,7 +26,8 @@ import { isOfChart, releaseOf, requestedReleaseOf, TAKE_OVER_ANNOTATION } from '
 
 /** What must be read for a takeover, beside the Secrets. No cache has a release's objects. */
 export function takeoverReadsOf(observed: ObservedGroup): ObjectName[] {
-  return [...wantedObjectsOf(observed).manifests.map(nameOf), ...vitalObjectsOf(observed.group)];
+  const account = { kind: 'ServiceAccount', name: accountNameOf(observed.group) } as const;
+  return [...wantedObjectsOf(observed).manifests.map(nameOf), ...vitalObjectsOf(observed.group), account];
 }
 
 /** `statefulSet` has the group's name, and is not the operator's. */
@@ -44,27 +46,24 @@ export function takeOver(
     return stalled('NameTaken', `The StatefulSet ${group.name} belongs to the Helm release ${release}. ${remedy}`);
   }
 
-  const isReleased = ({ kind, name }: ObjectName): boolean => {
-    const live = observed.find(kind, name);
-    return live !== undefined && releaseOf(live) === release;
-  };
-  const wanted = wantedObjectsOf(observed).manifests.flatMap(
-    ({ kind, metadata }) => observed.find(kind, metadata.name) ?? [],
-  );
-  const foreign = wanted.find((live) => !observed.isOurs(live) && releaseOf(live) !== release);
+  const { manifests, missingKinds } = wantedObjectsOf(observed);
+  const wanted = manifests.map(nameOf);
+  const foreign = liveOf(observed, wanted).find((live) => !observed.isOurs(live) && releaseOf(live) !== release);
   if (foreign) return nameTakenBy(foreign);
-  const contradictions = contradictionsOf(observed, statefulSet, isReleased).join(' ');
-  const obstacle =
-    (group.spec.paused ? 'spec.paused is true.' : undefined) ??
-    (contradictions ? `The spec must agree with the release ${release}. ${contradictions}` : undefined) ??
-    specErrorOf(observed) ??
-    revisionErrorOf(observed, statefulSet, request);
-  if (obstacle) return refused(obstacle);
-
-  const objects = [...secretsOf(observed), ...wanted].filter(
-    (live) => live !== statefulSet && releaseOf(live) === release,
+  if (group.spec.paused) return refused('spec.paused is true.');
+  const contradictions = contradictionsOf(observed, statefulSet, release).join(' ');
+  if (contradictions) return refused(`The spec must agree with the release ${release}. ${contradictions}`);
+  const error = specErrorOf(observed) ?? revisionErrorOf(observed, statefulSet, request);
+  if (error) return refused(error);
+  return (
+    missingKind(observed, missingKinds, UNCHANGED) ??
+    checkImage(observed, dataVersion) ??
+    handOver(observed, release, [...madeSecretsOf(group), ...wanted])
   );
-  return checkImage(observed, dataVersion) ?? handOver(observed, release, [...objects, statefulSet]);
+}
+
+function liveOf(observed: ObservedGroup, objects: readonly ObjectName[]): LiveObject[] {
+  return objects.flatMap(({ kind, name }) => observed.find(kind, name) ?? []);
 }
 
 /** Null unless a new RedisGroup asks for a takeover, and would start an empty group instead. */
@@ -77,17 +76,16 @@ export function nothingToTakeOver({ snapshot, statefulSet, group }: ObservedGrou
 }
 
 function refused(why: string): GroupDecision {
-  return stalled('TakeoverRefused', `${why} Nothing has been changed.`);
+  return stalled('TakeoverRefused', `${why} ${UNCHANGED}`);
 }
 
 /** The Secrets that the operator would otherwise make. */
-function secretsOf(observed: ObservedGroup): LiveObject[] {
-  const { group } = observed;
+function madeSecretsOf(group: DesiredGroup): ObjectName[] {
   const names = [
     ...(passwordSourceOf(group)?.isGenerated ? [group.name] : []),
     ...(group.spec.connectionSecret.enabled ? [group.name + CONNECTION_SUFFIX] : []),
   ];
-  return names.flatMap((name) => observed.find('Secret', name) ?? []);
+  return names.map((name) => ({ kind: 'Secret', name }));
 }
 
 function revisionErrorOf(
@@ -105,15 +103,17 @@ function revisionErrorOf(
   return /^(pending|uninstalling)/.test(status) ? `Helm is at work on the release, which is ${status}.` : undefined;
 }
 
-/** Each write needs all those before it. */
-function handOver({ snapshot, group }: ObservedGroup, release: string, objects: readonly LiveObject[]): GroupDecision {
+/** Each write needs all those before it. Helm must also forget an object that is missing, since it will be made again. */
+function handOver(observed: ObservedGroup, release: string, objects: readonly ObjectName[]): GroupDecision {
   const steps: ObjectWrite[] = [];
-  for (const revision of snapshot.revisions ?? []) {
-    const removal = removeFromRevision(revision, objects.map(nameOf));
+  for (const revision of observed.snapshot.revisions ?? []) {
+    const removal = removeFromRevision(revision, objects);
     if (!removal) return refused(`The Secret ${revision.metadata.name} is not as Helm writes it.`);
     steps.push(...removal);
   }
-  steps.push(...objects.map((live) => adopt(live, group.name)));
+  const released = liveOf(observed, objects).filter((live) => releaseOf(live) === release);
+  released.sort((a, b) => Number(a.kind === 'StatefulSet') - Number(b.kind === 'StatefulSet'));
+  steps.push(...released.map((live) => adopt(live, observed.group.name)));
 
   const message = `Took the group over from the Helm release ${release}.`;
   const writes: ObjectWrite[] = [];
