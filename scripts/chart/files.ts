@@ -7,10 +7,16 @@ import { DEFAULT_REDIS_IMAGE, REGISTRY_PATTERN } from '../../src/operator/resour
 import { copiesIn } from '../../src/operator/resource/places.ts';
 import { defaultOf, isSection, values } from './values.ts';
 
-/** Maps and lists are left out, since a user may have set one to null on purpose. So is what the release rewrites. */
+/**
+ * The chart must see whether `enabled` is set, a release rewrites `image`, `global` may be a parent's, and a budget
+ * whose `enabled` is null is off.
+ */
+const NOT_FILLED_IN = ['enabled', 'image', 'global', 'podDisruptionBudget'];
+
+/** Maps and lists are left out, since a user may have set one to null on purpose. */
 function plainDefaultsOf(section) {
   const defaults = Object.entries(section.properties).flatMap(([name, field]) => {
-    if (section === values && ['enabled', 'image', 'global'].includes(name)) return [];
+    if (section === values && NOT_FILLED_IN.includes(name)) return [];
     if (isSection(name, field)) return [[name, plainDefaultsOf(field)]];
     return typeof defaultOf(field) === 'object' ? [] : [[name, defaultOf(field)]];
   });

@@ -11,6 +11,10 @@ function schemaOf(field, isItem = false) {
     Object.assign(schema, { additionalProperties: false, properties: Object.fromEntries(properties) });
     // Outside of lists and maps, every key has a default.
     if (isItem) schema.required = field.required;
+    // Helm drops a null only where it replaces a default.
+    for (const [name, each] of isItem ? properties : []) {
+      if (!field.required?.includes(name)) each.type = [each.type, 'null'];
+    }
   } else if (field.additionalProperties?.type) {
     schema.additionalProperties = schemaOf(field.additionalProperties, true);
   }

@@ -1,4 +1,6 @@
 // The chart through installs and upgrades, by the real Helm against a real API server. test/e2e adds the pods.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { DEFAULT_REDIS_IMAGE } from '../../src/operator/resource/images.ts';
 import { hasHistory, releasedChart } from '../release/released.ts';
@@ -28,6 +30,16 @@ const podOf = async (space, name = 'cache') => (await space.get('StatefulSet', n
 const redisImageOf = async (space) => (await podOf(space)).containers[0].image;
 const subjectsOf = async (space) => (await space.get('RoleBinding', 'cache')).subjects.map(({ name }) => name);
 
+/** This does what the controllers would. */
+async function makeClaims(space) {
+  const { selector, volumeClaimTemplates } = (await space.get('StatefulSet', 'cache')).spec;
+  for (const name of ['data-cache-0', 'data-cache-1']) {
+    const metadata = { name, labels: selector.matchLabels };
+    await space.apply({ ...volumeClaimTemplates[0], metadata, status: undefined });
+    await space.patch('PersistentVolumeClaim', `${name}/status`, { status: { phase: 'Bound' } });
+  }
+}
+
 describe.runIf(hasHistory)('an upgrade from the released chart', () => {
   test.each([
     ['4', '--reset-values'],
@@ -51,7 +63,15 @@ describe.runIf(hasHistory)('an upgrade from the released chart', () => {
     await space.deploy({}, parentChart([{ alias: 'redis' }], { chart: await releasedChart(scratchDir()) }));
     const before = await identityOf(space);
 
-    await space.deploy({ redis: { enabled: true } }, parentChart([{ alias: 'redis' }]));
+    const { labels } = (await space.get('StatefulSet', 'cache')).spec.template.metadata;
+
+    await space.deploy(
+      { redis: { enabled: true, networkPolicy: { enabled: true } } },
+      parentChart([{ alias: 'redis' }]),
+    );
+    expect(labels).toMatchObject(
+      (await space.get('NetworkPolicy', 'cache')).spec.ingress[0].from[0].podSelector.matchLabels,
+    );
     expect(await identityOf(space)).toMatchObject(before);
     expect((await podOf(space)).serviceAccountName).toBe('cache-redis');
     expect(await subjectsOf(space)).toEqual(['cache-redis', 'cache']);
@@ -59,6 +79,21 @@ describe.runIf(hasHistory)('an upgrade from the released chart', () => {
     await space.deploy({}, parentChart([{ alias: 'redis' }, { alias: 'jobs' }]));
     expect((await space.list('StatefulSet')).map(({ metadata }) => metadata.name)).toEqual(['cache', 'cache-jobs']);
     expect(await subjectsOf(space)).toEqual(['cache-redis']);
+    const renamed = space.deploy(
+      { jobs: { nameOverride: 'work' } },
+      parentChart([{ alias: 'redis' }, { alias: 'jobs' }]),
+    );
+    await expect(renamed).rejects.toThrow('Set fullnameOverride to cache-jobs');
+  });
+
+  test('after an uninstall, keeps the floating image, and gives the volumes to no subchart unasked', async () => {
+    const space = await helmNamespace('chart-reinstall');
+    await space.deploy({}, await releasedChart(scratchDir()));
+    await makeClaims(space);
+    await space.uninstall();
+    await expect(space.deploy({}, parentChart([{ alias: 'jobs' }]))).rejects.toThrow('has left volumes here');
+    await space.deploy();
+    expect(await redisImageOf(space)).toBe('redis:8');
   });
 });
 
@@ -73,6 +108,8 @@ test('a new release gets one exact version, true notes, and no change that its g
   await expect(space.deploy({ tls: { existingSecret: 'tls' } })).rejects.toThrow('with and without TLS');
   await expect(space.deploy({ nameOverride: 'redis' })).rejects.toThrow('Set fullnameOverride to cache');
   await expect(space.deploy({ persistence: { size: '8G' } })).rejects.toThrow('Volumes cannot shrink');
+  await expect(space.deploy({ persistence: { enabled: false } })).rejects.toThrow('enabled cannot change');
+  await expect(space.deploy({ persistence: { storageClass: 'fast' } })).rejects.toThrow('storageClass cannot change');
 
   for (const [image, next] of [
     ['redis:8.0.1', DEFAULT_REDIS_IMAGE],
@@ -84,6 +121,16 @@ test('a new release gets one exact version, true notes, and no change that its g
   }
 });
 
+test("an upgrade of a release of Bitnami's chart (a stand-in) is refused", async () => {
+  const space = await helmNamespace('chart-foreign');
+  const metadata = { name: 'cache-master', labels: { 'helm.sh/chart': 'redis-21.2.13' } };
+  const theirs = parentChart([]);
+  const service = { apiVersion: 'v1', kind: 'Service', metadata, spec: { clusterIP: 'None' } };
+  writeFileSync(join(theirs, 'templates/service.yaml'), JSON.stringify(service));
+  await space.deploy({}, theirs);
+  await expect(space.deploy()).rejects.toThrow('Install this chart beside it');
+});
+
 test('a larger volume is refused with the commands that grow it', async () => {
   const space = await helmNamespace('chart-volumes');
   const storageClass = 'chart-growable';
@@ -91,16 +138,7 @@ test('a larger volume is refused with the commands that grow it', async () => {
   await space.call('POST', '/apis/storage.k8s.io/v1/storageclasses', { body });
   await space.deploy({ persistence: { storageClass }, redis: { image: 'redis:8' } });
 
-  // This does what the controllers would.
-  const { selector, volumeClaimTemplates } = (await space.get('StatefulSet', 'cache')).spec;
-  for (const name of ['data-cache-0', 'data-cache-1']) {
-    await space.apply({
-      ...volumeClaimTemplates[0],
-      metadata: { name, labels: selector.matchLabels },
-      status: undefined,
-    });
-    await space.patch('PersistentVolumeClaim', `${name}/status`, { status: { phase: 'Bound' } });
-  }
+  await makeClaims(space);
   const larger = { persistence: { storageClass, size: '20Gi' } };
   const { message } = await space.deploy(larger).catch((error) => error);
   const [grow, orphan] = message.match(/^ +kubectl .*/gm);

@@ -24,6 +24,7 @@ export async function helmNamespace(namespace, helmVersion?) {
     ...cluster,
     helm,
     kubectl: (args, input?) => run(kubectlProgram, ['-n', namespace, ...args], input),
+    uninstall: () => run(helmProgram, ['-n', namespace, 'uninstall', 'cache']),
     shell: (command) => run('sh', ['-ec', command]),
     /** Installs or upgrades the release `cache`, and gives the notes. */
     deploy: (values = {}, chart = CHART, ...flags) => helm(['upgrade', '--install', 'cache', chart, ...flags], values),

@@ -7,7 +7,7 @@ import { CHART } from './render.ts';
 export function parentChart(dependencies, { kinds = [], chart = CHART } = {}) {
   const dir = scratchDir();
   mkdirSync(join(dir, 'templates'));
-  cpSync(chart, join(dir, 'charts/redis-autopilot'), { recursive: true });
+  if (dependencies.length > 0) cpSync(chart, join(dir, 'charts/redis-autopilot'), { recursive: true });
   const all = dependencies.map((each) => ({ name: 'redis-autopilot', version: '*', ...each }));
   writeFileSync(
     join(dir, 'Chart.yaml'),

@@ -43,7 +43,7 @@ test("the members' NetworkPolicy admits the proxy to every port, though it admit
   const { objects, find } = render({ proxy, networkPolicy: { enabled: true, clients: [] } });
   const policy = objects.find(({ kind, metadata }) => kind === 'NetworkPolicy' && metadata.name === 'cache');
   const [{ from, ports }] = policy.spec.ingress;
-  expect(matches(from[0].podSelector.matchLabels, find('Deployment').spec.template)).toBe(true);
+  expect(from.some(({ podSelector }) => matches(podSelector.matchLabels, find('Deployment').spec.template))).toBe(true);
   expect(ports).toBeUndefined();
 });
 

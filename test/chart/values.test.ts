@@ -1,5 +1,5 @@
 // The values that every Redis chart has, under their usual names.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -64,6 +64,18 @@ test("a user's init containers run first, and sidecars get no token", () => {
   expect(spec.initContainers).toMatchObject([first, { name: 'prestart' }]);
   expect(spec.containers.at(-1)).toEqual(logs);
   expect(spec.automountServiceAccountToken).toBe(false);
+});
+
+test('nulls and globals that the released chart took mean the same', () => {
+  const extraEnv = [{ name: 'EMPTY', value: null }];
+  const { find, template } = render({
+    extraEnv,
+    podDisruptionBudget: { enabled: null },
+    global: { imagePullSecrets: 'one' },
+  });
+  expect(find('PodDisruptionBudget')).toBeUndefined();
+  expect(template.spec.containers[1].env).toContainEqual(extraEnv[0]);
+  expect(template.spec.imagePullSecrets).toEqual([{ name: 'one' }]);
 });
 
 test('extraDeploy takes objects and texts, as templates', () => {
@@ -146,8 +158,10 @@ describe('as a subchart', () => {
 
   test('twice under aliases, it collides with nothing and selects only its own pods', () => {
     const parent = parentChart(aliased('shop', 'Job_queue', 'unused'), { kinds });
+    // Helm renders a file this deep before those of the subcharts.
+    mkdirSync(join(parent, 'templates/a/b/c'), { recursive: true });
     writeFileSync(
-      join(parent, 'templates/use.yaml'),
+      join(parent, 'templates/a/b/c/use.yaml'),
       'apiVersion: v1\nkind: ConfigMap\nmetadata: { name: for-{{ include "autopilot.name" .Subcharts.Job_queue }} }',
     );
     const rendered = render(
@@ -199,6 +213,10 @@ test.each([
   [{ auth: { users: { default: { rules: '+@all' } } } }, /cannot have a user "default"/],
   [{ auth: { users: { app: { rules: '+@all >secret' } } } }, /^(?!.*>secret).*may hold no password/s],
   [{ auth: { users: { app: {} } } }, /rules/],
+  [
+    { metrics: { prometheusRule: { rules: [{ expr: 'up{job="{{ .Release.Name }}"}' }] } } },
+    /not rendered as templates/,
+  ],
   [{ service: { type: 'Headless' } }, /type/],
 ])('%j is refused', (values, message) => {
   expect(() => render(values)).toThrow(message);

@@ -120,7 +120,11 @@ const EVERYTHING = {
     resources: { requests: { cpu: 1, memory: '1Gi' } },
     extraEnv: [{ name: 'REDIS_EXPORTER_CHECK_KEYS', value: TEXT }],
     serviceMonitor: { enabled: true, labels: { release: 'one' } },
-    prometheusRule: { enabled: true, labels: { release: 'two' }, rules: [{ alert: 'Mine', expr: TEXT }] },
+    prometheusRule: {
+      enabled: true,
+      labels: { release: 'two' },
+      rules: [{ alert: 'Mine', expr: 'up', annotations: { summary: TEXT } }],
+    },
     dashboard: { enabled: true, labels: { grafana_dashboard: 'yes' }, annotations: { folder: TEXT } },
   },
   podMonitor: { enabled: true, labels: { release: 'three' } },

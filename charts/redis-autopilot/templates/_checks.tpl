@@ -4,12 +4,6 @@
 {{- if not (regexMatch "^[a-z]([a-z0-9-]{0,50}[a-z0-9])?$" $name) }}
   {{- fail (printf "The group's name, %s, also names Services and pods. Start it with a letter, and use up to 52 lower-case letters, digits and hyphens. It comes from the release's name, unless you set fullnameOverride." $name) }}
 {{- end }}
-{{- /* All charts of a release share .Release. */}}
-{{- $claim := print "redis-autopilot/" $name }}
-{{- if ne (get .Release $claim | default .Template.BasePath) .Template.BasePath }}
-  {{- fail (printf "Two charts of this release name their group %s. Give each a fullnameOverride, and keep the name for the one that has the data." $name) }}
-{{- end }}
-{{- $_ := set .Release $claim .Template.BasePath }}
 {{- if and .Values.auth.password .Values.auth.existingSecret }}
   {{- fail "auth.password and auth.existingSecret are both set. Keep one." }}
 {{- end }}
@@ -30,6 +24,11 @@
 {{- end }}
 {{- if regexMatch "(?im)^\\s*(port|dir|bind|requirepass|replicaof|slaveof)\\s" .Values.redis.config }}
   {{- fail "redis.config may not set port, dir, bind, requirepass or replicaof. Remove the line; the password goes in auth." }}
+{{- end }}
+{{- range .Values.metrics.prometheusRule.rules }}
+  {{- if contains "{{" (toString .expr) }}
+    {{- fail "metrics.prometheusRule.rules are not rendered as templates. Write each expr out, or put a PrometheusRule in extraDeploy." }}
+  {{- end }}
 {{- end }}
 {{- include "autopilot.checkSettings" . }}
 {{- include "autopilot.checkUsers" . }}
@@ -67,40 +66,4 @@
     {{- fail (printf "auth.users.%s needs an existingSecretKey, since a Secret's key cannot have an @." $name) }}
   {{- end }}
 {{- end }}
-{{- end }}
-
-{{/* The changes that a running group would not survive, or that Kubernetes would refuse half-way through an upgrade. */}}
-{{- define "autopilot.checkChange" -}}
-{{- $kubectl := printf "kubectl -n %s" .Release.Namespace }}
-{{- $name := .Group.name }}
-{{- if and .Chart.IsRoot (ne $name .Release.Name) (include "autopilot.hasGroupOfRelease" . | eq "true") }}
-  {{- fail (printf "This would replace the group %s with an empty one named %s. Set fullnameOverride to %s." .Release.Name $name .Release.Name) }}
-{{- end }}
-{{- with .Group.running }}
-  {{- $volumes := dict }}
-  {{- range .spec.template.spec.volumes }}{{ $_ := set $volumes .name true }}{{ end }}
-  {{- $changes := dict "a password" (ne (hasKey $volumes "auth") $.Values.auth.enabled) "TLS" (eq (hasKey $volumes "tls") (empty $.Values.tls.existingSecret)) }}
-  {{- range $what, $isChanged := $changes }}
-    {{- if and $isChanged $.Group.running.spec.replicas (hasKey $volumes "api-access") }}
-      {{- fail (printf "Members with and without %s cannot form a group. Upgrade with replicas=0 first, and wait for the pods to go." $what) }}
-    {{- end }}
-  {{- end }}
-  {{- range .spec.volumeClaimTemplates }}
-    {{- $now := .spec.resources.requests.storage }}
-    {{- $size := $.Values.persistence.size }}
-    {{- $growth := subf (include "autopilot.bytes" $size) (include "autopilot.bytes" $now) }}
-    {{- if ge $growth 1.0 }}
-      {{- $grow := printf `%s get pvc -l redis-autopilot/group=%s -o name | xargs %s patch -p '{"spec":{"resources":{"requests":{"storage":"%s"}}}}'` $kubectl $name $kubectl $size }}
-      {{- fail (printf "A StatefulSet cannot grow its volumes from %s to %s. Run these, which stop no pod, and then upgrade again:\n  %s\n  %s delete statefulset %s --cascade=orphan" $now $size $grow $kubectl $name) }}
-    {{- else if le $growth -1.0 }}
-      {{- fail (printf "Volumes cannot shrink. Set persistence.size to %s or more." $now) }}
-    {{- end }}
-  {{- end }}
-{{- end }}
-{{- end }}
-
-{{/* Takes a quantity, such as 8Gi. */}}
-{{- define "autopilot.bytes" -}}
-{{- $units := dict "" 1 "m" 1e-3 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "Ki" 0x400 "Mi" 0x100000 "Gi" 0x40000000 "Ti" 0x10000000000 "Pi" 0x4000000000000 }}
-{{- mulf (regexFind "^[0-9.]+" .) (get $units (regexFind "[A-Za-z]*$" .)) }}
 {{- end }}

@@ -12,10 +12,15 @@ redis-autopilot/proxy-of: {{ .Group.name | quote }}
 {{- toJson $selectors }}
 {{- end }}
 
+{{/* The members and the proxy both have this label. */}}
+{{- define "autopilot.partOf" -}}
+redis-autopilot/part-of: {{ .Group.name | quote }}
+{{- end }}
+
 {{/* Takes the root context, the user's labels and a selector. */}}
 {{- define "autopilot.podLabels" -}}
 {{- $root := first . }}
-{{- include "autopilot.merged" (list $root.Values.commonLabels (index . 1) (last . | fromYaml) (include "autopilot.labels" $root | fromYaml)) }}
+{{- include "autopilot.merged" (list $root.Values.commonLabels (index . 1) (last . | fromYaml) (include "autopilot.partOf" $root | fromYaml) (include "autopilot.labels" $root | fromYaml)) }}
 {{- end }}
 
 {{/* What any pod of the group needs in order to be admitted and to run. */}}
@@ -29,7 +34,8 @@ enableServiceLinks: false
 {{- end }}
 securityContext: {{ toJson $context }}
 {{- $pullSecrets := list }}
-{{- range concat (.Values.imagePullSecrets | default list) ((.Values.global).imagePullSecrets | default list) }}
+{{- $global := (.Values.global).imagePullSecrets | default list }}
+{{- range concat (.Values.imagePullSecrets | default list) (ternary $global (list $global) (kindIs "slice" $global)) }}
   {{- $pullSecrets = append $pullSecrets (ternary . (dict "name" .) (kindIs "map" .)) }}
 {{- end }}
 {{- with $pullSecrets }}

@@ -5,9 +5,7 @@ metadata:
   {{- include "autopilot.metadata" (list . "") | nindent 2 }}
 data:
   bootstrap-expect: {{ max 1 .Values.replicas | quote }}
-  {{- if eq .Values.mode "sidecar" }}
   redis-image: {{ .Group.redisImage | quote }}
-  {{- end }}
   {{- include "autopilot.files" . | nindent 2 }}
   users.yaml: |
     {{- include "autopilot.users" . | nindent 4 }}

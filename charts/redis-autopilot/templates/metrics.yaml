@@ -7,12 +7,12 @@
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "autopilot.metadata" (list . "-metrics" (dict "labels" (dict "app.kubernetes.io/component" "metrics"))) | nindent 2 }}
+  {{- include "autopilot.metadata" (list . "-metrics" (dict "labels" (dict "redis-autopilot/metrics-of" .Group.name))) | nindent 2 }}
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
   selector:
-    {{- include "autopilot.labels" . | nindent 4 }}
+    {{- include "autopilot.partOf" . | nindent 4 }}
   ports:
     {{- range $ports }}
     - { {{ include "autopilot.servicePort" . }}, targetPort: {{ . }} }
@@ -27,8 +27,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "autopilot.labels" . | nindent 6 }}
-      app.kubernetes.io/component: metrics
+      redis-autopilot/metrics-of: {{ .Group.name | quote }}
   endpoints:
     {{- range $ports }}
     - port: {{ . }}

@@ -12,8 +12,10 @@ spec:
       {{- $selector | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    # The members, the proxy, and the pod of `helm test`.
+    # The members and the proxy, whatever labels they had before an upgrade, and the pod of `helm test`.
     - from:
+        - podSelector: { matchLabels: { {{ include "autopilot.selector" $ }} } }
+        - podSelector: { matchLabels: { {{ include "autopilot.proxy.selector" $ }} } }
         - podSelector:
             matchLabels:
               {{- include "autopilot.labels" $ | nindent 14 }}

@@ -1,5 +1,5 @@
 {{- include "autopilot.prepare" . }}
-{{- if .Values.podDisruptionBudget.enabled }}
+{{- if (.Values.podDisruptionBudget).enabled }}
 {{- range $suffix, $selector := include "autopilot.selectors" . | fromJson }}
 ---
 apiVersion: policy/v1

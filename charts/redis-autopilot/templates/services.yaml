@@ -37,7 +37,9 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "autopilot.metadata" (list . "-members") | nindent 2 }}
+  {{- /* The annotation tells an upgrade which of the release's subcharts has this group. */}}
+  {{- $own := ternary dict (dict "annotations" (dict "redis-autopilot/chart" (include "autopilot.chartPath" .))) .Chart.IsRoot }}
+  {{- include "autopilot.metadata" (list . "-members" $own) | nindent 2 }}
 spec:
   clusterIP: None
   publishNotReadyAddresses: true

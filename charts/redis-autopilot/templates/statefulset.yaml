@@ -1,10 +1,10 @@
 {{- include "autopilot.prepare" . }}
+{{- include "autopilot.checkName" . }}
+{{- include "autopilot.checkChange" . }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  {{- /* The annotation tells which of a release's subcharts has the group. */}}
-  {{- $own := ternary dict (dict "annotations" (dict "redis-autopilot/chart" .Chart.Name)) .Chart.IsRoot }}
-  {{- include "autopilot.metadata" (list . "" $own) | nindent 2 }}
+  {{- include "autopilot.metadata" (list . "") | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
   serviceName: {{ .Group.name }}-members

@@ -1,17 +1,10 @@
 /** The manifests that a group is to have: those rendered from its spec, with what depends on the live objects. */
-import {
-  isManaged,
-  ownerReferenceTo,
-  type LiveData,
-  type ObjectKind,
-  type ObjectManifest,
-} from '../cluster/objects.ts';
-import { selectorOf, withMetadata } from '../render/metadata.ts';
+import { ownerReferenceTo, type LiveData, type ObjectKind, type ObjectManifest } from '../cluster/objects.ts';
+import { withMetadata } from '../render/metadata.ts';
 import { monitoringObjectsOf } from '../render/monitoring.ts';
 import { statefulSetOf, supportingObjectsOf } from '../render/objects.ts';
-import { proxyObjectsOf, proxySelectorOf } from '../render/proxy.ts';
+import { proxyObjectsOf } from '../render/proxy.ts';
 import type { ObservedGroup } from './observed-group.ts';
-import { requestedReleaseOf } from './takeover/request.ts';
 import { bytesOf } from './volumes.ts';
 
 /**
@@ -33,8 +26,7 @@ export interface WantedObjects {
 /** The number of members is never lowered here: rollout.ts does that, one at a time. */
 export function wantedObjectsOf(observed: ObservedGroup): WantedObjects {
   const { group, statefulSet, snapshot } = observed;
-  const owned = (manifest: ObjectManifest): ObjectManifest =>
-    ownedBy(observed, withReleasePodsAdmitted(observed, withKeysInUse(observed, manifest)));
+  const owned = (manifest: ObjectManifest): ObjectManifest => ownedBy(observed, withKeysInUse(observed, manifest));
   const all = [
     ...supportingObjectsOf(group).map(owned),
     statefulSetWith(observed, Math.max(group.spec.replicas, statefulSet?.spec.replicas ?? 0)),
@@ -78,17 +70,4 @@ function withKeysInUse<T extends ObjectManifest & Pick<LiveData, 'data'>>(observ
     .flatMap(({ name, key }) => (name === metadata.name && !Object.hasOwn(data, key) ? key : []));
   const live = Object.entries(observed.find<LiveData>(kind, metadata.name)?.data ?? {});
   return { ...manifest, data: { ...data, ...Object.fromEntries(live.filter(([key]) => keys.includes(key))) } };
-}
-
-/** The pods that a Helm release started lack the labels by which a NetworkPolicy admits the group's own. */
-function withReleasePodsAdmitted<T extends ObjectManifest & { readonly spec?: { readonly ingress?: object[] } }>(
-  { members, group, snapshot }: ObservedGroup,
-  manifest: T,
-): T {
-  if (manifest.kind !== 'NetworkPolicy') return manifest;
-  // The proxy's pods are not watched, so the request counts too.
-  const mayRun = requestedReleaseOf(snapshot.resource) || members.some(({ pod }) => pod && !isManaged(pod, group.name));
-  if (!mayRun) return manifest;
-  const from = [selectorOf(group), proxySelectorOf(group)].map((matchLabels) => ({ podSelector: { matchLabels } }));
-  return { ...manifest, spec: { ...manifest.spec, ingress: [{ from }, ...(manifest.spec?.ingress ?? [])] } };
 }

@@ -4,6 +4,7 @@ import {
   KINDS,
   MANAGED_BY_LABEL,
   MANAGER,
+  PROXY_LABEL,
   type ObjectKind,
   type ObjectManifest,
   type StringMap,
@@ -15,12 +16,21 @@ export function selectorOf({ name }: DesiredGroup): StringMap {
   return { [GROUP_LABEL]: name };
 }
 
+export function proxySelectorOf({ name }: DesiredGroup): StringMap {
+  return { [PROXY_LABEL]: name };
+}
+
+/** The members and the proxy both have this label. */
+export function partOf({ name }: DesiredGroup): StringMap {
+  return { 'redis-autopilot/part-of': name };
+}
+
 export function labelsOf({ name }: DesiredGroup): StringMap {
   return { 'app.kubernetes.io/name': 'redis-autopilot', [INSTANCE_LABEL]: name, [MANAGED_BY_LABEL]: MANAGER };
 }
 
 export function podLabelsOf(group: DesiredGroup, given: StringMap | undefined, selector: StringMap): StringMap {
-  return { ...group.spec.commonLabels, ...given, ...selector, ...labelsOf(group) };
+  return { ...group.spec.commonLabels, ...given, ...selector, ...partOf(group), ...labelsOf(group) };
 }
 
 /** An object that is named after the group, with `suffix` appended. */

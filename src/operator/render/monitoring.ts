@@ -4,12 +4,12 @@ import dashboard from '../../../charts/redis-autopilot/files/dashboard.json' wit
 import type { ObjectManifest, StringMap } from '../cluster/objects.ts';
 import type { DesiredGroup } from '../resource/spec.ts';
 import { copied } from './copied.ts';
-import { labelsOf, manifestOf, selectorOf, withMetadata } from './metadata.ts';
+import { manifestOf, partOf, proxySelectorOf, selectorOf, withMetadata } from './metadata.ts';
 import { metricsPortsOf, present, type PortName } from './pod-parts.ts';
-import { PROXY_SUFFIX, proxySelectorOf } from './proxy.ts';
+import { PROXY_SUFFIX } from './proxy.ts';
 import { servicePortOf } from './services.ts';
 
-const METRICS_LABEL = { 'app.kubernetes.io/component': 'metrics' };
+const METRICS_LABEL = 'redis-autopilot/metrics-of';
 
 /** Those that the spec asks for. */
 export function monitoringObjectsOf(group: DesiredGroup): ObjectManifest[] {
@@ -27,8 +27,8 @@ export function monitoringObjectsOf(group: DesiredGroup): ObjectManifest[] {
 /** It selects the members and the proxy. A port goes by its name, so a pod that lacks it is left out. */
 function metricsServiceOf(group: DesiredGroup): ObjectManifest {
   const ports = metricsPortsOf(group.spec).map((name) => ({ ...servicePortOf(name), targetPort: name }));
-  const spec = { clusterIP: 'None', publishNotReadyAddresses: true, selector: labelsOf(group), ports };
-  return withMetadata(manifestOf(group, 'Service', { spec }, '-metrics'), { labels: METRICS_LABEL });
+  const spec = { clusterIP: 'None', publishNotReadyAddresses: true, selector: partOf(group), ports };
+  return withMetadata(manifestOf(group, 'Service', { spec }, '-metrics'), { labels: { [METRICS_LABEL]: group.name } });
 }
 
 function endpointsOf(ports: PortName[], scraping: object): object[] {
@@ -37,7 +37,7 @@ function endpointsOf(ports: PortName[], scraping: object): object[] {
 
 function serviceMonitorOf(group: DesiredGroup): ObjectManifest {
   const spec = {
-    selector: { matchLabels: { ...labelsOf(group), ...METRICS_LABEL } },
+    selector: { matchLabels: { [METRICS_LABEL]: group.name } },
     endpoints: endpointsOf(metricsPortsOf(group.spec), copied(group.spec, 'serviceMonitor')),
   };
   const labels = group.spec.metrics?.serviceMonitor?.labels;

@@ -1,13 +1,13 @@
 /** The proxy's objects, as the chart makes them. */
 import { CONFIG_VARIABLE } from '../../config/flags.ts';
-import { PROXY_LABEL, type ObjectManifest, type StringMap } from '../cluster/objects.ts';
+import type { ObjectManifest, StringMap } from '../cluster/objects.ts';
 import { checksumOf } from '../cluster/writes.ts';
 import type { ProxySpec } from '../resource/shared/proxy.ts';
 import type { DesiredGroup } from '../resource/spec.ts';
 import { copied } from './copied.ts';
 import { CONFIG_DIR, proxySettingsOf } from './files.ts';
 import { guardsOf } from './guards.ts';
-import { manifestOf, podLabelsOf } from './metadata.ts';
+import { manifestOf, podLabelsOf, proxySelectorOf } from './metadata.ts';
 import {
   antiAffinityOf,
   CHECKSUM_ANNOTATION,
@@ -25,10 +25,6 @@ import {
 import { clientServiceOf } from './services.ts';
 
 export const PROXY_SUFFIX = '-proxy';
-
-export function proxySelectorOf({ name }: DesiredGroup): StringMap {
-  return { [PROXY_LABEL]: name };
-}
 
 /** None unless the proxy is enabled. */
 export function proxyObjectsOf(group: DesiredGroup): ObjectManifest[] {

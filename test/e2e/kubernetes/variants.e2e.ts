@@ -82,6 +82,7 @@ describe('the chart with no password and routing by label', () => {
     await until('a write', () => cli('SET', 'key', 'kept'));
     await space.kubectl('delete', 'pod', primary.name, '--wait=false');
     await until('the other member', async () => (await space.primary()) === other && cli('SET', 'later', 'yes'));
-    expect(await cli('GET', 'key')).toBe('kept');
+    // The old primary passes clients on for a while, and between the two labels the Service refuses them.
+    expect(await until('a read', () => cli('GET', 'key'))).toBe('kept');
   });
 });
