@@ -43,14 +43,20 @@ move('with Sentinel, a client at its defaults moves by itself, and no write is l
     bitnamiSentinel(lab, master),
     bitnamiSentinel(lab, master),
   ]);
+  // As through a Service, both addresses lead to one Sentinel, and none to the other.
+  const [first] = sentinels;
   const group = await standby(lab, 2, {
-    AUTOPILOT_STANDBY_OF: `sentinel://${sentinels.map(({ redisPort }) => `localhost:${redisPort}`).join()}/mymaster`,
+    AUTOPILOT_STANDBY_OF: `sentinel://localhost:${first.redisPort},127.0.0.1:${first.redisPort}/mymaster`,
     AUTOPILOT_STANDBY_PASSWORD: PASSWORD,
     AUTOPILOT_STANDBY_SENTINEL_PASSWORD: PASSWORD,
     AUTOPILOT_SENTINEL_MASTER_NAME: 'mymaster',
   });
   const writer = await lab.write(() => [master, ...group.hosts]);
   await Promise.all([linked(replica), following(group.hosts, master)]);
+  await waitFor(
+    'the Sentinels to meet',
+    async () => (await ask(first, 'SENTINEL', 'SENTINELS', 'mymaster')).length > 0,
+  );
 
   const ports = [...sentinels.map(({ redisPort }) => redisPort), group.hosts[0].plan.sentinelPort];
   const application = new Redis({
@@ -67,6 +73,8 @@ move('with Sentinel, a client at its defaults moves by itself, and no write is l
     const said = await succeed(group, 'promote', '--remove-from-sentinels');
     expect(said).toContain('The source refuses writes.');
     expect(said).toMatch(/A restart would let the source take writes again \(localhost.*without a config file/);
+    expect(said).not.toContain('A Sentinel may still');
+    for (const sentinel of sentinels) expect(await ask(sentinel, 'SENTINEL', 'MASTERS')).toEqual([]);
     expect(await application.incr('count')).toBe(2);
     await disconnected;
   } finally {
