@@ -1,5 +1,5 @@
 // The programs that only tests and benchmarks run, beside those of the lab.
-import { onPath } from '../../src/tools/lab/installers.ts';
+import { findExecutable } from '../../src/base/executables.ts';
 import { fetchProgram, PACKAGES as OF_THE_LAB } from '../../src/tools/lab/programs.ts';
 
 const conda = (name) => ({ name, conda: name });
@@ -36,6 +36,6 @@ export function findSearchModule() {
 /** The path of a program, from the PATH or else fetched. A `version`, such as "7.2" or "8", always comes from conda-forge. */
 export async function findProgram(name, version?) {
   const wanted = PACKAGES[name];
-  if (version === undefined) return onPath(name) ?? fetchProgram(wanted, name);
+  if (version === undefined) return findExecutable(name) ?? fetchProgram(wanted, name);
   return fetchProgram({ name: `${wanted.name}-${version}`, conda: `${wanted.name}=${version}` }, name);
 }

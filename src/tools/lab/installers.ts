@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { mkdir, readdir, realpath, rm, symlink, writeFile } from 'node:fs/promises';
-import { delimiter, join, resolve } from 'node:path';
+import { join } from 'node:path';
+import { findExecutable, isExecutable } from '../../base/executables.ts';
 import { shellWord } from './cleanup.ts';
 
 export const FETCH_TIMEOUT_MS = 10 * 60_000;
@@ -26,27 +27,14 @@ export interface Installer {
 /** The ways that this machine has to fetch a package, best first. None of them needs root. */
 export function installersFor({ conda, debian, standalone = false, homebrew }: ProgramPackage): Installer[] {
   const installers: Installer[] = [];
-  const tool = ['micromamba', 'mamba', 'conda'].find((name) => onPath(name));
+  const tool = ['micromamba', 'mamba', 'conda'].find((name) => findExecutable(name));
   if (conda && tool) installers.push({ name: tool, install: (prefix) => fromConda(tool, conda, prefix) });
-  if (debian && onPath('apt-get')) {
+  if (debian && findExecutable('apt-get')) {
     installers.push({ name: 'apt-get', install: (to) => fromDebian(debian, standalone, to) });
   }
-  if (homebrew && onPath('brew')) installers.push({ name: 'brew', install: (to) => fromHomebrew(homebrew, to) });
+  if (homebrew && findExecutable('brew'))
+    installers.push({ name: 'brew', install: (to) => fromHomebrew(homebrew, to) });
   return installers;
-}
-
-export function onPath(name: string): string | null {
-  const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
-  return folders.map((folder) => resolve(folder, name)).find(isExecutable) ?? null;
-}
-
-export function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
 }
 
 async function fromConda(tool: string, spec: string, prefix: string): Promise<void> {

@@ -3,7 +3,8 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
-import { FETCH_TIMEOUT_MS, installersFor, isExecutable, onPath, type ProgramPackage } from './installers.ts';
+import { findExecutable, isExecutable } from '../../base/executables.ts';
+import { FETCH_TIMEOUT_MS, installersFor, type ProgramPackage } from './installers.ts';
 
 const conda = (name: string): ProgramPackage => ({ name, conda: name });
 const debian = (name: string): ProgramPackage => ({ name, debian: [name] });
@@ -23,7 +24,7 @@ export const PACKAGES = {
 
 /** The path of a program: from the PATH, or else fetched once into the user's cache folder. */
 export async function findProgram(name: keyof typeof PACKAGES): Promise<string> {
-  return onPath(name) ?? fetchProgram(PACKAGES[name], name);
+  return findExecutable(name) ?? fetchProgram(PACKAGES[name], name);
 }
 
 /** The path of one of a package's programs in the user's cache folder, whatever the PATH has. */

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { describeError, UserError } from '../../../base/errors.ts';
 import { Group, type Settled } from '../../lab/group.ts';
 import type { Host } from '../../lab/host.ts';
-import { isExecutable } from '../../lab/installers.ts';
+import { isExecutable } from '../../../base/executables.ts';
 import { cleanUpOnExit, shellWord } from '../../lab/cleanup.ts';
 import { Network } from '../../lab/network.ts';
 import { findProgram } from '../../lab/programs.ts';
