@@ -50,6 +50,8 @@ test.each([
   ['app: { rules: +@all }', 'either a passwordFile or a password'],
   ['app: { rules: +@all, password: x, passwordFile: y }', 'either a passwordFile or a password'],
   ['app: { rules: +@all, password:hunter2 }', 'not "password"'],
+  ['app: { rules: +@all, password: x,hunter2 }', 'quotes around a value that has a comma'],
+  ['app: { rules: +@all, password hunter2 }', 'not "password"'],
   ['app: { rules: +@all, password: "${NO_SUCH_VARIABLE}" }', 'NO_SUCH_VARIABLE, which is not set'],
   ['users: { app: { rules: +@all, password: x } }', 'not "app"'],
 ])('%s is refused, and the other users stay', (line, cause) => {
@@ -66,6 +68,7 @@ test.each([
     'line 2 is not valid YAML or JSON: a value that starts with & is an anchor',
   ],
   [`${GOOD}${GOOD}`, 'repeats an earlier key'],
+  ['app:\n  rules: +@all\n  password: *hunter2\n', 'an alias that leads nowhere'],
   ['- app\n', 'should hold keys and values'],
   ['good:\nrules: +@all\n', 'line 1 has a user that does not fit'],
 ])('the broken file %j deletes nobody', (text, cause) => {
@@ -73,6 +76,7 @@ test.each([
   const known = usersAtStart(plan);
   const declared = readDeclaration(settingsWith(text));
   expect(describeError(declared.problems[0])).toContain(cause);
+  expect(describeError(declared.problems[0])).not.toContain('hunter2');
   expect(withDeclaration(known, declared, plan, 0)).toEqual(known);
 });
 
@@ -116,6 +120,17 @@ test('a replaced password works for the grace period, and a previous one while i
   passwordsAt(2 * graceMs, { present: 'c', previous: 'b' });
   expect(passwordsAt(9 * graceMs, { present: 'c', previous: 'b' })).toEqual(['c', 'b'].map(hashRule));
   expect(passwordsAt(9 * graceMs, { present: 'c' })).toEqual([hashRule('c')]);
+});
+
+test('a user that Redis may have is deleted, even if it comes back with rules that Redis may refuse', () => {
+  const plan = planCommand(settingsWith(''), []);
+  const [nobody, unproven] = ['', 'app: { rules: +get, password: x }'].map((text) =>
+    readDeclaration(settingsWith(text)),
+  );
+  const unanswered = withDeclaration(new Map(), unproven, plan, 0);
+  const toDelete = withDeclaration(unanswered, nobody, plan, 0);
+  expect(toDelete).toEqual(new Map([['app', null]]));
+  expect(withDeclaration(toDelete, unproven, plan, 0)).toEqual(toDelete);
 });
 
 test('a first start has the users whose rules no Redis can refuse', () => {

@@ -1,7 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect } from 'vitest';
 import { AGENT_RIGHTS } from '../../src/adapters/redis/users.ts';
+import { shellWord } from '../../src/tools/lab/cleanup.ts';
 import { connectTo } from '../../src/tools/lab/client.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
 import { findProgram } from '../support/programs.ts';
@@ -238,4 +239,49 @@ describe.concurrent.each(MODES)('declared users in %s mode', (mode) => {
       expect(await canLogIn(host, login('fresh'))).toBe(true);
     },
   );
+});
+
+describe.concurrent('rules that Redis refuses', () => {
+  const options = { size: 1, mode: 'sidecar', password: 'secret', env: { AUTOPILOT_FAILURE_TIMEOUT: '500ms' } };
+
+  scenario('leave a user its last ones, however long Redis is down', options, async (group) => {
+    const [[host], gate] = [group.hosts, join(group.dir, 'gate')];
+    const start = `#!/bin/sh
+while [ -e ${shellWord(gate)} ]; do sleep 0.1; done
+exec ${shellWord(await findProgram('redis-server'))} "$@"
+`;
+    host.plan.redisServer = join(group.dir, 'redis-server');
+    writeFileSync(host.plan.redisServer, start, { mode: 0o755 });
+    declare(group, { app: '~* +@all -flushall' });
+    setPasswords(group, { app: APP.password });
+    await group.start();
+    await waitFor('the users to be saved', () => agentFile(host, 'users.json').includes('-flushall'));
+    await host.kill();
+
+    declare(group, { app: '~* +@all -flushal' });
+    writeFileSync(gate, '');
+    await host.start();
+    await waitFor('the rules to be doubted', () => !agentFile(host, 'redis.conf').includes('user app'));
+    expect(await attempt({ host: host.host, redisPort: host.plan.sentinelPort }, APP, 'PING')).toBe('PONG');
+    rmSync(gate);
+    await reports(host, [expect.stringContaining('the rules of the user app')]);
+    await admits(host, APP);
+    expect(await attempt(host, APP, 'FLUSHALL')).toContain('NOPERM');
+    await waitFor('the last rules to be saved', () => /^user app .*-flushall/m.test(agentFile(host, 'redis.conf')));
+  });
+
+  scenario('leave a user that was made by hand as it is, also once they are withdrawn', options, async (group) => {
+    declare(group, {});
+    setPasswords(group, { hand: 'other' });
+    const { primary: host } = await group.start();
+    await host.redis('ACL', 'SETUSER', 'hand', 'on', '>hand-password', '~*', '+get');
+    await host.redis('CONFIG', 'REWRITE');
+    declare(group, { hand: '+gett' });
+    await reports(host, [expect.stringContaining('the rules of the user hand')]);
+    await waitFor('the user to be noted', () => agentFile(host, 'users.json').includes('hand'));
+    declare(group, {});
+    await waitFor('the user to be forgotten', () => !agentFile(host, 'users.json').includes('hand'));
+    expect(await canLogIn(host, login('hand'))).toBe(true);
+    expect(agentFile(host, 'redis.conf')).toContain('user hand');
+  });
 });

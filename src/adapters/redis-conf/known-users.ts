@@ -19,6 +19,8 @@ const hash = z.string().regex(/^#[0-9a-f]{64}$/);
 const userSchema = z.object({
   /** The last rules that this member's Redis has accepted, or that any Redis would. Null if there are none. */
   rules: z.array(z.string()).readonly().nullable(),
+  /** Redis has refused the user, or has failed to start with it. It then gets no line in redis.conf. */
+  doubted: z.boolean().default(false),
   password: hash,
   /** From the `previousPasswordFile`. */
   previous: hash.optional(),
@@ -61,19 +63,26 @@ export function definitionOf(user: KnownUser, rules: readonly string[]): string[
 
 /** Null for a new user whose password cannot be read. */
 function updated(user: KnownUser | null, wanted: WantedUser, graceEndsAtMs: number): KnownUser | null {
-  const rules = arePortable(wanted.rules) ? wanted.rules : (user?.rules ?? null);
-  if (!wanted.passwords) return user && { ...user, rules };
+  const { rules, doubted } = arePortable(wanted.rules)
+    ? { rules: wanted.rules, doubted: false }
+    : (user ?? { rules: null, doubted: false });
+  if (!wanted.passwords) return user && { ...user, rules, doubted };
   const password = hashRule(wanted.passwords.present);
   const previous = wanted.passwords.previous && hashRule(wanted.passwords.previous);
   const earlier = user ? [{ hash: user.password, untilMs: graceEndsAtMs }, ...user.replaced] : [];
   // A password that `previousPasswordFile` holds gets no grace period: it stops working when that file drops it.
   const replaced = earlier.filter((old) => old.hash !== password && old.hash !== previous).slice(0, MAX_REPLACED);
-  return { rules, password, previous, replaced };
+  return { rules, doubted, password, previous, replaced };
 }
 
 /** A name that was once declared may have become the agent's own, or that of a line in the user's configuration. */
 export function isTaken(plan: RedisPlan, name: string): boolean {
   return name === plan.settings.redisUser || isDefinedByUserLine(plan, name);
+}
+
+/** Redis has refused all that it was sent for this user, so one that it has of that name is someone else's. */
+function wasNeverSet(user: KnownUser | null): boolean {
+  return user?.rules === null && user.doubted;
 }
 
 /** What the declaration and the time change without asking Redis. */
@@ -85,26 +94,29 @@ export function withDeclaration(known: KnownUsers, declared: Declaration, plan: 
     const [before = null, wanted] = [known.get(name), declared.users.get(name)];
     const undeclared = declared.isWhole ? null : before;
     const user = wanted ? updated(before, wanted, nowMs + rotationGraceMs) : undeclared;
-    if (user) users.set(name, { ...user, replaced: user.replaced.filter(({ untilMs }) => nowMs < untilMs) });
-    else if (known.has(name)) users.set(name, null);
+    // A deletion is finished first, unless rules that Redis is sure to accept replace the old user.
+    const awaitsDeletion = known.get(name) === null && !user?.rules;
+    if (user && !awaitsDeletion) {
+      users.set(name, { ...user, replaced: user.replaced.filter(({ untilMs }) => nowMs < untilMs) });
+    } else if (known.has(name) && !wasNeverSet(before)) users.set(name, null);
   }
   return users;
 }
 
 /**
- * Forgets the rules that may be why Redis does not start: it may be another version than the one that accepted them, or
- * have lost a module. They are tried again once it runs. Gives null if there are none.
+ * Doubts the users whose rules may be why Redis does not start: it may be another version than the one that accepted
+ * them, or have lost a module. They are tried again once it runs. Gives null if there are none left to doubt.
  */
-export function withoutDoubtfulRules(known: KnownUsers): KnownUsers | null {
+export function withDoubts(known: KnownUsers): KnownUsers | null {
   const doubted = [...known].flatMap(([name, user]): [string, KnownUser][] =>
-    user?.rules && !arePortable(user.rules) ? [[name, { ...user, rules: null }]] : [],
+    user?.rules && !user.doubted && !arePortable(user.rules) ? [[name, { ...user, doubted: true }]] : [],
   );
   return doubted.length > 0 ? new Map([...known, ...doubted]) : null;
 }
 
 /** The same, on the file. Gives whether there were any. */
-export async function dropDoubtfulRules(dataDir: string): Promise<boolean> {
-  const users = withoutDoubtfulRules(readKnownUsers(dataDir));
+export async function doubtSavedUsers(dataDir: string): Promise<boolean> {
+  const users = withDoubts(readKnownUsers(dataDir));
   if (users) await writeKnownUsers(dataDir, users);
   return users !== null;
 }

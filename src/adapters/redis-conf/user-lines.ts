@@ -12,13 +12,14 @@ export function usersAtStart(plan: RedisPlan): KnownUsers {
 
 /**
  * Replaces these users' lines. They are found by name, because CONFIG REWRITE moves and rewords them, and a second line
- * for a user keeps Redis from starting. So does any such line beside an ACL file.
+ * for a user keeps Redis from starting. So does any such line beside an ACL file. A user with no rules has never had a
+ * line of the agent's, so one of its name is left alone.
  */
 export function withUsers(conf: string, plan: RedisPlan, known: KnownUsers): string {
   if (valueOf(plan.directives, 'aclfile')) return conf;
-  const users = new Map([...known].filter(([name]) => !isTaken(plan, name)));
+  const users = new Map([...known].filter(([name, user]) => user?.rules !== null && !isTaken(plan, name)));
   const fresh = [...users].flatMap(([name, user]) =>
-    user?.rules ? [['user', name, ...definitionOf(user, user.rules)].map(quoteWord).join(' ')] : [],
+    user?.rules && !user.doubted ? [['user', name, ...definitionOf(user, user.rules)].map(quoteWord).join(' ')] : [],
   );
   const isOurs = (line: string): boolean => users.has(/^user (\S+)/.exec(line)?.[1] ?? '');
   const lines = conf.trimEnd().split('\n');

@@ -12,7 +12,7 @@ import { filesToSetAside, onlyCopyAdvice, showsDamage } from './damaged-data.ts'
 import { logfileTail, READY, startFailure } from './start-failure.ts';
 import { findOrphan, forgetProcess, noteProcess } from './orphan.ts';
 import { RedisOutput, writeToStdout } from './output.ts';
-import { dropDoubtfulRules } from '../redis-conf/known-users.ts';
+import { doubtSavedUsers } from '../redis-conf/known-users.ts';
 import type { RedisPlan } from '../redis-conf/plan.ts';
 import { checkPort, checkProgram } from './preflight.ts';
 import { prepareRedis, writeConf } from './prepare.ts';
@@ -199,7 +199,7 @@ export class Supervisor {
     const lines = [...(await logfileTail(plan, pid)), ...this.output.recent];
     if (this.isEnding() || lines.some((line) => READY.test(line))) return 'unchanged';
     if (showsDamage(lines)) return this.handleDamage();
-    if (await dropDoubtfulRules(plan.settings.dataDir).catch(() => false)) return 'unchanged';
+    if (await doubtSavedUsers(plan.settings.dataDir).catch(() => false)) return 'unchanged';
     if (!this.hasWorked) {
       this.release();
       onFatal(startFailure(plan, summary, lines));

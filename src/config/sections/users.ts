@@ -51,17 +51,25 @@ const FIELDS = {
     'File with a password that still works. It may be absent.',
   ),
 };
+const KEYS = Object.keys(FIELDS);
+
+/** YAML reads "key:value" without a space as a key, and so what follows a comma in braces. Neither may show a password. */
+function unknownKey(name: string, hasValue: boolean): BadValue {
+  const shown = name.replace(/[:=\s].*/s, '').slice(0, 60);
+  if (!hasValue && !KEYS.includes(shown)) {
+    return new BadValue(`only the keys ${KEYS.join(', ')}, with quotes around a value that has a comma`);
+  }
+  return new BadValue(`"${nearest(shown, KEYS)}" or another known key, not "${shown}"`);
+}
 
 function knownKeys(raw: unknown): Map<string, unknown> {
   if (!isMapping(raw)) throw new BadValue('the keys rules and passwordFile');
-  const keys = Object.keys(FIELDS);
   const given = new Map<string, unknown>();
   for (const [name, value] of Object.entries(raw)) {
-    const key = keys.find((known) => normalizeKey(known) === normalizeKey(name));
-    // YAML reads "key:value" without a space as one key. The value is cut off, since it may be a password.
-    const shown = name.replace(/[:=].*/s, '').slice(0, 60);
-    if (!key) throw new BadValue(`"${nearest(shown, keys)}" or another known key, not "${shown}"`);
-    if (value !== null && value !== '') given.set(key, value);
+    const key = KEYS.find((known) => normalizeKey(known) === normalizeKey(name));
+    const hasValue = value !== null && value !== '';
+    if (!key) throw unknownKey(name, hasValue);
+    if (hasValue) given.set(key, value);
   }
   return given;
 }

@@ -45,7 +45,7 @@ export const startUsers: StartFeature = (context) => {
     async pass() {
       await watch.poll();
       if (!isRedisDown(context)) redisUpAtMs = performance.now();
-      if (performance.now() - redisUpAtMs > DOUBT_AFTER_MS[redis ? 'seen' : 'neverSeen']) sync.dropDoubtfulRules();
+      if (performance.now() - redisUpAtMs > DOUBT_AFTER_MS[redis ? 'seen' : 'neverSeen']) sync.doubtRules();
       await apply();
       return watch.current.files.length + watch.current.users.size + sync.known.size > 0 ? POLL_MS : null;
     },

@@ -11,6 +11,8 @@ export interface UserTarget {
 export interface UserOutcome {
   /** Redis's reason for refusing the last definition, or null. */
   readonly refusal: string | null;
+  /** Redis has refused every definition, and so has changed nothing. */
+  readonly isAllRefused: boolean;
 }
 
 interface Sent extends UserOutcome {
@@ -59,11 +61,13 @@ export class RedisUsers {
     const lines = mayList ? this.linesIn(replies.pop()) : null;
     throwIfRefused(replies.filter((reply) => !isRefusalOfRule(reply)));
     for (const target of targets) {
-      const reply = replies.splice(0, commandsOf(target).length).at(-1);
+      const own = replies.splice(0, commandsOf(target).length);
+      const reply = own.at(-1);
       this.sent.set(target.name, {
         definition: JSON.stringify(target.definitions),
         line: lines?.get(target.name),
         refusal: isRefusalOfRule(reply) ? describeReply(reply).replace(/^ERR |\.$/g, '') : null,
+        isAllRefused: own.every(isRefusalOfRule),
       });
     }
   }

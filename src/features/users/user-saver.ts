@@ -32,7 +32,7 @@ export class UserSaver {
 
   save(users: KnownUsers): void {
     this.users = users;
-    for (const name of users.keys()) this.names.add(name);
+    for (const [name, user] of users) if (user?.rules !== null) this.names.add(name);
     this.reconciler.wake();
   }
 

@@ -4,7 +4,7 @@ import {
   definitionOf,
   readKnownUsers,
   withDeclaration,
-  withoutDoubtfulRules,
+  withDoubts,
   type KnownUser,
   type KnownUsers,
 } from '../../adapters/redis-conf/known-users.ts';
@@ -50,8 +50,8 @@ export class UserSync {
     this.update(withDeclaration(this.known, declared, this.context.redisPlan, Date.now()));
   }
 
-  dropDoubtfulRules(): void {
-    this.update(withoutDoubtfulRules(this.known) ?? this.known);
+  doubtRules(): void {
+    this.update(withDoubts(this.known) ?? this.known);
   }
 
   async applyTo(redis: RedisUsers, declared: Declaration): Promise<void> {
@@ -64,12 +64,14 @@ export class UserSync {
     const refusals: UserError[] = [];
     for (const { name } of targets) {
       const user = known.get(name);
-      const refusal = outcomes.get(name)?.refusal;
+      const { refusal, isAllRefused = false } = outcomes.get(name) ?? {};
       if (refusal) {
         const remedy = 'Correct them. Until then, it keeps the last rules that Redis accepted, if there are any.';
         refusals.push(new UserError(`Redis refuses the rules of the user ${name}: ${refusal}.`, remedy));
-      } else if (user) users.set(name, { ...user, rules: declared.users.get(name)?.rules ?? user.rules });
-      else users.delete(name);
+      }
+      const accepted = refusal ? undefined : declared.users.get(name)?.rules;
+      if (user) users.set(name, { ...user, rules: accepted ?? user.rules, doubted: isAllRefused });
+      else if (!refusal) users.delete(name);
     }
     this.refusals = refusals;
     this.update(users);
