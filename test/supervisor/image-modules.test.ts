@@ -1,7 +1,7 @@
 // On a stand-in for the official Redis image, with a real module: see container.ts.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join, normalize } from 'node:path';
 import { pino } from 'pino';
 import { describe, expect, test } from 'vitest';
 import { agentPath } from '../../src/adapters/data-dir/paths.ts';
@@ -38,6 +38,8 @@ describe.concurrent("the image's modules are loaded once", () => {
   scenario('in sidecar mode', { ...ALONE, mode: 'sidecar' }, async (group) => {
     runInContainer(group.hosts[0], await makeImage(group.dir));
     await survivesRewrite(group);
+    // The script has gone by this line, so the agent must not take it away before Redis reads it.
+    expect(readFileSync(agentPath(group.hosts[0].dataDir, 'redisConf'), 'utf8')).toMatch(/^loadmodule .*redisearch/m);
     expect(group.journal.text()).not.toContain('server aborting');
   });
 
@@ -79,6 +81,10 @@ describe.concurrent("the image's modules are loaded once", () => {
     await group.settled();
     await backupNow(group);
     expect(await succeed(group, 'backup', 'verify', '--redis-server', server)).toContain('with 1 key.');
+    const without = await group.cli(['backup', 'verify', '--redis-server', server], {
+      AUTOPILOT_IMAGE_MODULES: 'false',
+    });
+    expect(without.stderr).toMatch(/Its log ends: /);
   });
 });
 
@@ -94,7 +100,7 @@ test('no module is added that the user has seen to, or outside an image, and bot
   async function added(args, env = {}) {
     await prestart(settingsWith(env), [server, ...args], pino({ level: 'silent' }));
     const words = execFileSync('sh', [agentPath(dir, 'startScript'), server, agentPath(dir, 'redisConf')]);
-    const bySidecar = String(words).match(/(?<=^--loadmodule\n).*/gm) ?? [];
+    const bySidecar = (String(words).match(/(?<=^--loadmodule\n).*/gm) ?? []).map(normalize);
     expect(addedTo([server, ...args], env)).toEqual(bySidecar);
     return bySidecar;
   }

@@ -62,8 +62,8 @@ export function missingImageModules(program: readonly string[], directives: read
 }
 
 /**
- * A redis.conf without the lines that CONFIG REWRITE has added for the official image's modules. Those of the user's
- * own `directives` stay.
+ * A redis.conf without the lines that CONFIG REWRITE has added for the modules that the official image's entrypoint
+ * script loaded. Those of the user's own `directives` stay.
  */
 export function withoutRewrittenModules(conf: string, directives: readonly Directive[]): string {
   return conf.replace(/^loadmodule (\S*\/usr\/local\/lib\/redis\/modules\/\S+\.so)$\n?/gm, (line, module: string) =>

@@ -10,9 +10,13 @@ import { amendConf } from '../redis-conf/amend-conf.ts';
 import { IMAGE_LAYOUTS, withoutRewrittenModules } from '../redis-conf/image-modules.ts';
 import { readUserConf } from '../redis-conf/user-conf.ts';
 
+/**
+ * The modules' paths keep their `..`, and CONFIG REWRITE saves them so. That hides those lines from
+ * `dropRewrittenModules`, which could else remove them after this script has seen them and before Redis reads the file.
+ */
 function addModules({ entrypoint, folder, onlyExecutable }: (typeof IMAGE_LAYOUTS)[number]): string {
-  return `if [ -f "$bin/${entrypoint}" ] && folder=$(cd "$bin/${folder}" 2>/dev/null && pwd); then
-  for module in "$folder"/*.so; do
+  return `if [ -f "$bin/${entrypoint}" ]; then
+  for module in "$bin/${folder}"/*.so; do
     [ -f "$module" ] && [ -s "$module" ]${onlyExecutable ? ' && [ -x "$module" ]' : ''} || continue
     grep -qi "^loadmodule[[:space:]].*$(basename "$module" .so)[^/]*\\.so" "$conf" || set -- "$@" --loadmodule "$module"
   done
@@ -24,7 +28,7 @@ export function writeStartScript({ dataDir, imageModules }: Settings): Promise<v
   const script = `#!/bin/sh
 # Written by redis-autopilot prestart. Use: sh start-redis.sh redis-server redis.conf [--option value ...]
 # It runs that command, with those of the image's modules that redis.conf does not load.
-bin=$(dirname "$(command -v "$1")")
+bin=$(cd "$(dirname "$(command -v "$1")")" && pwd)
 conf=$2
 ${imageModules ? IMAGE_LAYOUTS.map(addModules).join('') : ''}# The images' own scripts keep the data private in the same way.
 if [ "$(umask)" = 0022 ]; then umask 0077; fi

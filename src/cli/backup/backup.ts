@@ -71,6 +71,7 @@ export async function verifyBackup(settings: Settings, id: string | undefined, p
   const own = agentDir(settings.dataDir);
   const dir = makeWorkDir(existsSync(own) ? own : tmpdir(), "Run this as the agent's user, or set TMPDIR.");
   const whole = await findWholeState(settings, { id: id?.trim() }, dir);
-  const keys = await inScratchRedis({ program, dir, state: whole.state, logInfo }, async (scratch) => scratch.keys);
+  const options = { program, imageModules: settings.imageModules, dir, state: whole.state, logInfo };
+  const keys = await inScratchRedis(options, async (scratch) => scratch.keys);
   console.log(`Verified ${describeState(whole)}: it loads, with ${keys} ${keys === 1 ? 'key' : 'keys'}.`);
 }

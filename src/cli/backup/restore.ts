@@ -41,7 +41,8 @@ async function toFile(settings: Settings, target: RestoreTarget, file: string, p
   const dir = makeWorkDir(dirname(file), 'Name a file in a folder that this user may write to.');
   const whole = await findWholeState(settings, target, dir);
   const { state } = whole;
-  const rdb = state.commands ? await inScratchRedis({ program, dir, state, logInfo }, ({ save }) => save()) : state.rdb;
+  const options = { program, imageModules: settings.imageModules, dir, state, logInfo };
+  const rdb = state.commands ? await inScratchRedis(options, ({ save }) => save()) : state.rdb;
   await rename(rdb, file);
   console.log(`Wrote ${describeState(whole)} to ${file}.`);
 }

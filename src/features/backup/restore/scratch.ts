@@ -25,15 +25,23 @@ export interface ScratchRedis {
   save(): Promise<string>;
 }
 
+interface ScratchOptions {
+  readonly program: string;
+  readonly imageModules: boolean;
+  readonly dir: string;
+  readonly state: StateFiles;
+  readonly logInfo: LogLine;
+}
+
 export async function inScratchRedis<T>(
-  { program, dir, state, logInfo }: { program: string; dir: string; state: StateFiles; logInfo: LogLine },
+  { program, imageModules, dir, state, logInfo }: ScratchOptions,
   use: (scratch: ScratchRedis) => Promise<T>,
 ): Promise<T> {
   const [port, password] = [await freePort(), randomBytes(32).toString('hex')];
   const conf = [
     ...[`bind ${HOST}`, `port ${port}`, `requirepass ${password}`, `dir ${quoteWord(dir)}`],
     ...['save ""', 'databases 1024', 'proto-max-bulk-len 4gb', 'loglevel warning'],
-    ...missingImageModules([program], []).map(({ text }) => text),
+    ...(imageModules ? missingImageModules([program], []).map(({ text }) => text) : []),
   ];
   // The configuration goes to standard input, which keeps the password off the process list.
   const redis = spawn(program, ['-'], { stdio: ['pipe', 'pipe', 'pipe'] });
