@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { sharedSettingsOf, withValue } from '../../src/adapters/formats/group-settings.ts';
 import { objectsOf, ROOT } from '../chart/render.ts';
 import { hasHistory, RELEASE } from '../release/released.ts';
-import { findProgram } from '../support/programs.ts';
+import { helmIn } from '../support/commands.ts';
 import { sharedStore } from '../support/shared.ts';
 import { verdictOfArgoCd } from './argo-cd.ts';
 import { conditionOf, openCluster } from './cluster.ts';
@@ -31,12 +31,7 @@ beforeAll(async () => {
   await cluster.install();
   dir = mkdtempSync(join(tmpdir(), 'autopilot-'));
   const env = { ...(await store.adminEnv()), HOME: dir };
-  const helmOf = (program) => async (args, values) => {
-    const call = run(program, ['-n', NAMESPACE, ...args, ...(values ? ['-f', '-'] : [])], { env });
-    call.child.stdin.end(values && JSON.stringify(values));
-    return (await call).stdout;
-  };
-  [helm3, helm4] = [await findProgram('helm', '3'), await findProgram('helm', '4')].map(helmOf);
+  [helm3, helm4] = [await helmIn(NAMESPACE, env, '3'), await helmIn(NAMESPACE, env, '4')];
   operator = await cluster.launchOperator();
 });
 afterAll(async () => {

@@ -1,14 +1,12 @@
 // A real API server with Kubernetes's own controllers, and no kubelet: the lab's hosts stand in for the pods' processes.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll } from 'vitest';
 import { Daemon } from '../../src/tools/lab/servers/daemon.ts';
 import { startKubernetes } from '../../src/tools/lab/servers/kubernetes.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
+import { helmIn, outputOf } from '../support/commands.ts';
 import { findProgram } from '../support/programs.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
@@ -50,19 +48,11 @@ export function useControlPlane() {
       return { KUBECONFIG: file };
     },
 
-    /** Runs helm or kubectl, as the cluster's administrator unless `env` says otherwise. */
-    async run(program, args, { input = '', env = server.adminEnv() } = {}) {
-      const child = spawn(await findProgram(program), args, { env: { HOME: dir, ...env } });
-      child.stdin.on('error', () => {}).end(input);
-      const [stdout, stderr, [code]] = await Promise.all([
-        text(child.stdout),
-        text(child.stderr),
-        once(child, 'close'),
-      ]);
-      if (code !== 0) throw new Error(stderr);
-      return stdout;
-    },
-    apply: (yaml) => plane.run('kubectl', ['create', '--validate=false', '-f', '-'], { input: yaml }),
+    /** Helm and kubectl act as the cluster's administrator, unless `env` says otherwise. */
+    helmIn: (namespace, env = server.adminEnv()) => helmIn(namespace, { HOME: dir, ...env }),
+    kubectl: async (args, input?) =>
+      outputOf(await findProgram('kubectl'), args, { HOME: dir, ...server.adminEnv() }, input),
+    apply: (yaml) => plane.kubectl(['create', '--validate=false', '-f', '-'], yaml),
 
     async startControllers(names) {
       const args = [

@@ -140,7 +140,7 @@ scenario('a change of routing, either way, leaves no endpoint behind', { ...opti
   const selector = { 'redis-autopilot/role': 'primary' };
   await plane.patch(`${release.core}/services/${group.name}-primary`, { spec: { selector } });
   const { remedy } = await troubleOf(primary, 'unpublished');
-  await plane.run('kubectl', /`kubectl (.*)`/.exec(remedy)[1].split(' '));
+  await plane.kubectl(/`kubectl (.*)`/.exec(remedy)[1].split(' '));
   await until(() => troublesOf(primary), []);
   expect(await managers()).toEqual(['endpointslice-controller.k8s.io']);
 });
@@ -209,7 +209,7 @@ test.concurrent("a lost node's pod blocks drains until the runbook's taint has i
   });
 
   const [, command] = /^ *kubectl (taint .*)/m.exec(readFileSync(join(ROOT, 'docs/runbook.md'), 'utf8'));
-  await plane.run('kubectl', command.replace('NODE', 'lost').split(' '));
+  await plane.kubectl(command.replace('NODE', 'lost').split(' '));
   // It looks every 20 s, and once as it starts.
   await plane.startControllers('podgc');
   await waitFor('a new pod', async () => (await release.pod('lost-0')).metadata.uid !== metadata.uid);

@@ -11,9 +11,10 @@ export async function releaseOf(plane, name, namespaceLabels = {}) {
   const release = {
     core,
     pod: (pod) => waitFor(`the pod ${pod}`, () => plane.get(`${core}/pods/${pod}`)),
-    helm(values, env?) {
-      const args = ['upgrade', '--install', name, join(ROOT, 'charts/redis-autopilot'), '-n', name, '-f', '-'];
-      return plane.run('helm', [...args, '--disable-openapi-validation'], { input: JSON.stringify(values), env });
+    async helm(values, env?) {
+      const helm = await plane.helmIn(name, env);
+      const chart = join(ROOT, 'charts/redis-autopilot');
+      return helm(['upgrade', '--install', name, chart, '--disable-openapi-validation'], values);
     },
 
     /** Does the scheduler's and the kubelet's part. */
