@@ -77,7 +77,7 @@ export class Agent {
     const events = (this.events = new AgentEvents(log));
     const features = (this.features = new RunningFeatures(log));
     const store = (this.store = new StoreCalls({ store: options.store, log, observe, onCall: events.storeCall.emit }));
-    options.store.hurryWhile?.(() => dependsOnStore(this.troubles.addTo(loop.status())));
+    options.store.hurryWhile?.(() => dependsOnStore(loop.status()));
     const stateWriter = (this.stateWriter = new StateWriter(settings.dataDir, log));
     this.troubles = new FeatureTroubles(log, () => setImmediate(() => this.afterTroubles()));
     this.decisionLog = new DecisionLog(log);

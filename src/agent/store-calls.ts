@@ -84,10 +84,9 @@ export class StoreCalls {
   }
 }
 
-/** Whether clients' writes wait for the store, or soon may: for an election, a slow lease, a handover or a listing. */
-export function dependsOnStore({ primary, record, members, troubles }: MemberStatus): boolean {
+/** Whether clients' writes wait for the store, or soon may: for an election, a slow lease or a handover. */
+export function dependsOnStore({ primary, record, members }: MemberStatus): boolean {
   if (!record || (!primary && !(record.standby && record.state === 'serving'))) return true;
   const hasSlowLease = record.members.length > 1 && votersOf(record).length === 0;
-  const isUnpublished = troubles.some(({ code }) => code === 'unpublished');
-  return hasSlowLease || isUnpublished || members.some(({ stopping, reachable }) => stopping && reachable);
+  return hasSlowLease || members.some(({ stopping, reachable }) => stopping && reachable);
 }

@@ -50,3 +50,13 @@ export async function clusterOf(group) {
     events: async () => (await call('GET', `${core}/events?fieldSelector=involvedObject.name=${group}`)).items,
   };
 }
+
+/** Gives each host a pod. Pods' names are unique in a namespace, which the tests share. */
+export async function inPods(group, ipsOf = (host) => [host.host]) {
+  const cluster = await clusterOf(group.name);
+  for (const [index, host] of group.hosts.entries()) {
+    host.name = host.env.AUTOPILOT_NAME = `${group.name}-${index}`;
+    await cluster.addPod(host.name, ipsOf(host, index));
+  }
+  return cluster;
+}

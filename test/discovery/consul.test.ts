@@ -170,23 +170,25 @@ scenario(
 );
 
 scenario(
-  'a token that may not register the primary is a trouble, until it may',
+  'a token that may not register the primary is a warning, and one that loses that right a trouble',
   { store: 'consul', size: 1 },
   async (group) => {
     const consul = await consulOf(await sharedStore('consul'));
     const create = async (path, body) => JSON.parse(await consul.admin('PUT', path, { body }));
     const Name = group.name;
-    const { ID } = await create('/acl/policy', {
-      Name,
-      Rules: `key_prefix "redis-autopilot/${Name}/" { policy = "write" }`,
-    });
+    const storeOnly = { Name, Rules: `key_prefix "redis-autopilot/${Name}/" { policy = "write" }` };
+    const { ID } = await create('/acl/policy', storeOnly);
     const { SecretID } = await create('/acl/token', { Policies: [{ ID }] });
     Object.assign(group.hosts[0].env, { CONSUL_HTTP_TOKEN: SecretID, CONSUL_HTTP_TOKEN_FILE: undefined });
     const { primary } = await group.start();
-    expect((await troubleOf(primary, 'unpublished')).remedy).toContain(`service "${Name}" { policy = "write" }`);
+    const warnings = () => group.journal.text().match(/AUTOPILOT_DISCOVERY=false .* the replicas' service/g)?.length;
+    await until(warnings, 1);
+    await outlast(2);
+    expect([warnings(), (await primary.status()).troubles]).toEqual([1, []]);
 
     await create(`/acl/policy/${ID}`, { Name, Rules: consulPolicy(Name) });
     await until(() => consul.ports(Name), portsOf(primary));
-    await until(async () => (await primary.status()).troubles, []);
+    await create(`/acl/policy/${ID}`, storeOnly);
+    expect((await troubleOf(primary, 'unpublished')).remedy).toContain(`service "${Name}" { policy = "write" }`);
   },
 );

@@ -3,21 +3,11 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { roleRules } from '../../src/tools/lab/servers/kubernetes.ts';
 import { waitFor } from '../../src/tools/lab/wait.ts';
-import { failedOver, outlast, scenario, succeed } from '../support/scenario.ts';
-import { clusterOf } from './cluster.ts';
+import { failedOver, outlast, scenario, succeed, troubleOf } from '../support/scenario.ts';
+import { clusterOf, inPods } from './cluster.ts';
 import { until } from './until.ts';
 
 const addressOf = (host) => `${host.host}:${host.redisPort}`;
-
-/** Pods' names are unique in a namespace, which the tests share. */
-async function inPods(group, ipsOf = (host) => [host.host]) {
-  const cluster = await clusterOf(group.name);
-  for (const [index, host] of group.hosts.entries()) {
-    host.name = host.env.AUTOPILOT_NAME = `${group.name}-${index}`;
-    await cluster.addPod(host.name, ipsOf(host, index));
-  }
-  return cluster;
-}
 
 const options = { store: 'kubernetes', network: true };
 
@@ -103,24 +93,29 @@ scenario('a thawed primary stays out, and a dead one leaves even without an elec
 
 const named = { store: 'kubernetes', size: 1, env: { AUTOPILOT_ADVERTISE: 'localhost' } };
 
-scenario('a Service that comes late, or anew with IPv6, gets its slice, which a stop empties', named, async (group) => {
+scenario('a Service may come late or anew with IPv6, and only its loss is a trouble', named, async (group) => {
   const cluster = await inPods(group, () => ['198.19.0.1', 'fd00::1']);
   const { primary } = await group.start();
   const told = () => group.journal.text().match(/There is no such Service/g);
   await waitFor('the log to say why', told);
-  const annotation = async () => (await cluster.pod(primary.name)).metadata.annotations['redis-autopilot/unpublished'];
-  expect(await waitFor('the pod to say why', annotation)).toContain('There is no such Service');
-  await outlast(1);
+  const [doctor] = await Promise.all([primary.cli(['doctor']), outlast(2)]);
+  expect(doctor.stdout).toMatch(/warn .*There is no Service/i);
+  expect(doctor.stdout).not.toContain('unpublished');
   expect(told()).toHaveLength(1);
+  expect(group.journal.text()).toMatch(/no such Service.*AUTOPILOT_DISCOVERY=false .* the pods' labels/);
+  expect((await primary.status()).troubles).toEqual([]);
 
   await cluster.addService();
   await until(cluster.listed, [`198.19.0.1:${primary.redisPort}`]);
-  await until(annotation, undefined);
   await cluster.deleteSlice();
   await until(cluster.listed, [`198.19.0.1:${primary.redisPort}`]);
 
   await cluster.deleteService();
+  await troubleOf(primary, 'unpublished');
+  const annotation = async () => (await cluster.pod(primary.name)).metadata.annotations['redis-autopilot/unpublished'];
+  expect(await waitFor('the pod to say why', annotation)).toContain('There is no such Service');
   const service = await cluster.addService({ ipFamilies: ['IPv6'] });
+  await until(annotation, undefined);
   await until(cluster.listed, [`fd00::1:${primary.redisPort}`]);
   expect((await cluster.slice()).metadata.ownerReferences).toMatchObject([{ uid: service.metadata.uid }]);
 
@@ -152,10 +147,11 @@ scenario(
 
     const { primary } = await group.start();
     const refused = () =>
-      [...group.journal.text().matchAll(/(?:Discovery does not|unpublished:).* allows \w+ on (\w+)/g)].map((m) => m[1]);
+      [...group.journal.text().matchAll(/Discovery does not.* allows \w+ on (\w+)/g)].map((m) => m[1]);
     await until(() => refused().sort(), ['events', 'pods', 'services']);
     await outlast(2);
     expect(refused()).toHaveLength(3);
+    expect((await primary.status()).troubles).toEqual([]);
     expect(await slice()).toBeNull();
     expect(await primary.redis('SET', 'key', 'value')).toBe('OK');
   },

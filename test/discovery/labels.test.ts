@@ -3,8 +3,10 @@ import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
 import { KubernetesClient } from '../../src/adapters/kubernetes/client.ts';
 import { openStore } from '../../src/adapters/store/open.ts';
+import { UserError } from '../../src/base/errors.ts';
 import { PodLabels } from '../../src/features/discovery/kubernetes/pods.ts';
 import { PrimaryRouting } from '../../src/features/discovery/kubernetes/primary-routing.ts';
+import { ListingCheck } from '../../src/features/discovery/listing-check.ts';
 import { DiscoveryView } from '../../src/features/discovery/view.ts';
 import { recordAt } from '../store/support.ts';
 import { refusal } from '../support/scratch.ts';
@@ -38,7 +40,7 @@ async function twoPods(selector = { 'redis-autopilot/role': 'primary' }) {
       new DiscoveryView({ store, status: () => ({ ...status, primary: members[index], ...changes }) });
   }
   const roles = () => Promise.all(members.map(async ({ name }) => (await cluster.labels(name)).split(' ')[0]));
-  return { group, cluster, pods, routing: new PrimaryRouting(client, group, pods), elect, roles };
+  return { group, store, cluster, pods, routing: new PrimaryRouting(client, group, pods), elect, roles };
 }
 
 test('a deposed primary that thaws neither takes the label back nor takes it off the new one', async () => {
@@ -87,4 +89,27 @@ test.each([
   const { routing, elect } = await twoPods(selector);
   const viewWith = await elect(1, 0);
   expect(await refusal(() => routing.reconcile(viewWith()))).toContain(message);
+});
+
+test('a listing is urgent while its change waits for the store, and not if there never was a Service', async () => {
+  const { group, store, cluster, routing, elect } = await twoPods();
+  const view = (await elect(1, 0))();
+  const check = new ListingCheck(routing);
+  const isPendingAfterPass = async () => {
+    const status = view.status();
+    await routing.reconcile(view).then(
+      () => check.onDone(status),
+      (error) => check.onFailed(status, error),
+    );
+    return check.isPending(status);
+  };
+  await cluster.deleteService();
+  expect(await isPendingAfterPass()).toBe(false);
+  await cluster.addService({ selector: { 'redis-autopilot/role': 'primary' } });
+  expect(await isPendingAfterPass()).toBe(false);
+
+  const unlabel = { metadata: { labels: { 'redis-autopilot/role': 'parked' } } };
+  await cluster.call('PATCH', `/api/v1/namespaces/${cluster.client.namespace}/pods/${group}-0`, unlabel);
+  store.read = () => Promise.reject(new UserError('The API server answered 429.', ''));
+  expect(await isPendingAfterPass()).toBe(true);
 });

@@ -13,8 +13,7 @@ import {
 
 export function describePromises(store) {
   describe.concurrent.each(MODES)(`on ${store}, in %s mode`, (mode) => {
-    // On Kubernetes these members have no pods and no Service, which would be a trouble.
-    const options = { store, mode, env: { AUTOPILOT_DISCOVERY: String(store !== 'kubernetes') } };
+    const options = { store, mode };
 
     scenario("the primary's Redis crashes", options, async (group) => {
       const before = await group.start();

@@ -47,7 +47,7 @@ export class KubernetesClient {
   private readonly retryAfter = new RetryAfter();
   /** The last reply, if it was a 429. */
   private throttled: ApiReply | null = null;
-  private isUrgent = (): boolean => false;
+  private readonly urgencies: (() => boolean)[] = [];
 
   static async open(env: NodeJS.ProcessEnv, namespace?: string): Promise<KubernetesClient> {
     return new KubernetesClient(await findAccess(env), namespace);
@@ -78,7 +78,8 @@ export class KubernetesClient {
   async call(call: KubernetesCall): Promise<ApiReply> {
     for (let tries = 1; ; tries++) {
       if (this.throttled) {
-        const waitMs = this.retryAfter.leftMs(this.isUrgent() ? SHORTEST_WAIT_MS : Infinity);
+        const isUrgent = this.urgencies.some((holds) => holds());
+        const waitMs = this.retryAfter.leftMs(isUrgent ? SHORTEST_WAIT_MS : Infinity);
         if (waitMs > SHORTEST_WAIT_MS) return this.throttled;
         await sleep(waitMs);
       }
@@ -87,9 +88,9 @@ export class KubernetesClient {
     }
   }
 
-  /** While `isUrgent` holds, a 429 is followed by a wait of one second, however long a wait it asks for. */
+  /** While any `isUrgent` given here holds, a 429 is followed by a wait of one second, however long it asks for. */
   hurryWhile(isUrgent: () => boolean): void {
-    this.isUrgent = isUrgent;
+    this.urgencies.push(isUrgent);
   }
 
   /** Passes on each change to a collection until the watch ends. Gives the reply that it failed with, or else null. */

@@ -14,6 +14,11 @@ export const serviceSchema = z.object({
 
 export type PrimaryServiceObject = z.infer<typeof serviceSchema>;
 
+export const PRIMARY_SERVICE_REMEDY = `Give that Service one port named redis, and either no selector or one with ${ROLE_LABEL}=primary.`;
+
+export const PRIMARY_SERVICE_OPT_OUT =
+  "A group whose clients use only the proxy or the Sentinel port needs no such Service. AUTOPILOT_DISCOVERY=false silences this, but also stops the Events of failovers, and the pods' labels and annotations, which the replicas' Service and the operator go by.";
+
 export function primaryServiceName(group: string): string {
   return `${group}-primary`;
 }

@@ -24,7 +24,7 @@ export interface Store {
 
   /**
    * For a store whose server may ask for a pause between calls. While `isUrgent` holds, Redis's clients wait for the
-   * store, and the pause is cut to a second.
+   * store, and the pause is cut to a second. Each call adds a condition.
    */
   hurryWhile?(isUrgent: () => boolean): void;
 

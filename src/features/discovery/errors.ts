@@ -12,8 +12,8 @@ export class SetupError extends UserError {
   }
 }
 
-/** The server has answered a write with an error. Unlike a read that fails, this proves that an entry is wrong. */
-export class RefusedChange extends UserError {
+/** A change was due, and could not be made. Unlike an entry that cannot be read, this proves that it is wrong. */
+export class FailedChange extends UserError {
   constructor({ message, remedy }: Explanation) {
     super(message, remedy);
   }

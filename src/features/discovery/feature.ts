@@ -7,7 +7,10 @@ import type { Publisher } from './publication.ts';
 export const startDiscovery: StartFeature = async (context) => {
   const publisher = await publisherFor(context);
   const loops = publisher?.publications.map((publication) => new PublicationLoop(publication, context)) ?? [];
-  publisher?.hurryWhile?.(() => loops.some((loop) => loop.isPrimaryPending()));
+  const isPrimaryPending = (): boolean => loops.some((loop) => loop.isPrimaryPending());
+  publisher?.hurryWhile?.(isPrimaryPending);
+  // A change of the listing may first confirm the record, over the store's own connection.
+  context.store.hurryWhile?.(isPrimaryPending);
   context.onStatus((status) => loops.forEach((loop) => loop.onStatus(status)));
   return {
     async stop() {

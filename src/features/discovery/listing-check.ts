@@ -1,8 +1,7 @@
 import { describeError, UserError } from '../../base/errors.ts';
 import type { MemberStatus, Trouble } from '../../core/model/status.ts';
-import { RefusedChange, SetupError } from './errors.ts';
-
-const WITHOUT_DISCOVERY = 'If no client finds the primary by that name, set AUTOPILOT_DISCOVERY=false instead.';
+import { FailedChange, SetupError } from './errors.ts';
+import type { PrimaryPublication } from './publication.ts';
 
 /** Tells from the passes over the primary's listing whether clients can find the primary. */
 export class ListingCheck {
@@ -10,11 +9,15 @@ export class ListingCheck {
   private listed: string | null = null;
   private failure: { readonly sinceMs: number; readonly error: unknown } | null = null;
 
-  constructor(private readonly subject: string) {}
+  constructor(private readonly publication: PrimaryPublication) {}
 
-  /** Whether a primary serves that this member has not yet seen listed. */
+  /** Whether clients may wait for a primary that this member has not yet seen listed. */
   isPending(status: MemberStatus): boolean {
-    return status.primary !== null && this.listed !== epochOf(status);
+    return this.publication.demand !== 'unwanted' && status.primary !== null && !this.isListed(status);
+  }
+
+  isListed(status: MemberStatus): boolean {
+    return this.listed !== null && this.listed === epochOf(status);
   }
 
   /** `status` is from the start of the pass. */
@@ -25,7 +28,8 @@ export class ListingCheck {
 
   /** A listing that was right stays right while the store cannot be read, so such a failure does not count. */
   onFailed(status: MemberStatus, error: unknown): void {
-    if (error instanceof SetupError || error instanceof RefusedChange) this.listed = null;
+    if (error instanceof SetupError || error instanceof FailedChange) this.listed = null;
+    if (this.publication.demand === 'unwanted') this.failure = null;
     if (this.isPending(status)) this.failure = { sinceMs: this.failure?.sinceMs ?? performance.now(), error };
   }
 
@@ -37,8 +41,8 @@ export class ListingCheck {
     const { message, remedy } = error instanceof UserError ? error : { message: describeError(error), remedy: '' };
     return [
       {
-        reason: `Clients may not find the primary, ${primary.name}, through ${this.subject}. ${message}`,
-        remedy: error instanceof SetupError ? `${remedy} ${WITHOUT_DISCOVERY}` : remedy,
+        reason: `Clients may not find the primary, ${primary.name}, through ${this.publication.subject}. ${message}`,
+        remedy: error instanceof SetupError ? `${remedy} ${this.publication.optOut}` : remedy,
       },
     ];
   }

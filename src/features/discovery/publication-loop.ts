@@ -4,7 +4,7 @@ import { LogRateLimiter } from '../../base/log-rate-limiter.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
 import type { FeatureContext } from '../feature.ts';
 import { ListingCheck } from './listing-check.ts';
-import type { Publication } from './publication.ts';
+import { namesPrimary, type Publication } from './publication.ts';
 import { SetupError } from './errors.ts';
 import { DiscoveryView } from './view.ts';
 
@@ -39,7 +39,7 @@ export class PublicationLoop {
     private readonly context: Pick<FeatureContext, 'settings' | 'log' | 'status' | 'store' | 'reportTroubles'>,
   ) {
     this.view = new DiscoveryView(context);
-    this.check = publication.namesPrimary ? new ListingCheck(publication.subject) : null;
+    this.check = namesPrimary(publication) ? new ListingCheck(publication) : null;
   }
 
   /** Whether clients wait for this publication to name the primary. */
@@ -53,7 +53,7 @@ export class PublicationLoop {
     this.hasStarted = true;
     this.wasWritable = status.writable;
     this.passesSinceChange = 0;
-    this.reconciler.wake(isNewPrimary && this.publication.namesPrimary ? 0 : BURST_MS);
+    this.reconciler.wake(isNewPrimary && namesPrimary(this.publication) ? 0 : BURST_MS);
   }
 
   /** Publishes the member's last state, in one attempt. */
@@ -78,12 +78,10 @@ export class PublicationLoop {
       return this.nextIntervalMs(RECHECK_MS);
     } catch (error) {
       // The second look, which makes a trouble of a new failure, comes soon.
-      if (check && status.primary && !check.isPending(status)) this.passesSinceChange = 0;
+      if (check?.isListed(status)) this.passesSinceChange = 0;
       if (!(error instanceof LostRace)) check?.onFailed(status, error);
       if (!(error instanceof SetupError)) throw error;
-      // The primary's listing is logged as a trouble. A user may intend to do without the rest.
-      if (!check && !this.loggedSetupErrors.has(error.kind)) context.log.info(this.describe(error));
-      this.loggedSetupErrors.add(error.kind);
+      this.logSetupError(error);
       return this.nextIntervalMs(error.kind === 'denied' ? DENIED_RECHECK_MS : RECHECK_MS);
     } finally {
       if (check && !view.hasStopped) context.reportTroubles('unpublished', check.troubles(context.status()));
@@ -98,6 +96,15 @@ export class PublicationLoop {
     const timeoutMs = this.context.status().record?.timeoutMs ?? this.context.settings.failureTimeoutMs;
     if (this.view.hasPrimaryAndUnreachableVoter()) this.passesSinceChange = 0;
     return Math.min(longestMs, (timeoutMs / 2) * 2 ** this.passesSinceChange++);
+  }
+
+  /** A user may intend to do without a publication, so this is said once. A wanted listing is logged as a trouble. */
+  private logSetupError(error: SetupError): void {
+    const { publication, context } = this;
+    if (this.loggedSetupErrors.has(error.kind)) return;
+    this.loggedSetupErrors.add(error.kind);
+    if (!namesPrimary(publication)) context.log.info(this.describe(error));
+    else if (publication.demand === 'unwanted') context.log.warn(`${this.describe(error)} ${publication.optOut}`);
   }
 
   private logFailure(error: unknown): void {

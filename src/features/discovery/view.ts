@@ -1,7 +1,8 @@
+import { UserError } from '../../base/errors.ts';
 import { entryOf, type GroupRecord, type MemberEntry } from '../../core/model/record.ts';
 import type { MemberStatus } from '../../core/model/status.ts';
 import type { FeatureContext } from '../feature.ts';
-import { SetupError } from './errors.ts';
+import { FailedChange, SetupError } from './errors.ts';
 
 /** An election or an unreadable replica is published only after this many failure timeouts. Most are over by then. */
 const GRACE_TIMEOUTS = 0.4;
@@ -89,9 +90,14 @@ export class DiscoveryView {
     return primary !== null && members.some(({ standing, reachable }) => standing === 'voter' && !reachable);
   }
 
-  /** Gives the record's version if the store has this very record. A member that was frozen or cut off gets null. */
+  /**
+   * Call this before a change. It gives the record's version if the store has this very record. A member that was frozen
+   * or cut off gets null.
+   */
   async confirm(record: GroupRecord): Promise<string | null> {
-    const { record: stored, version } = await this.context.store.read();
+    const { record: stored, version } = await this.context.store.read().catch((error: unknown) => {
+      throw error instanceof UserError ? new FailedChange(error) : error;
+    });
     const same = stored?.groupId === record.groupId && stored.epoch === record.epoch;
     return same && stored.revision === record.revision ? version : null;
   }

@@ -2,8 +2,14 @@
 import { isIP } from 'node:net';
 import { isLoopback } from '../../base/address.ts';
 import { SERVICE_LABEL } from '../../adapters/kubernetes/schemas.ts';
-import type { KubernetesClient } from '../../adapters/kubernetes/client.ts';
-import { primaryServiceName, routingOf, serviceSchema } from '../../adapters/kubernetes/primary-service.ts';
+import { isNotFound, type KubernetesClient } from '../../adapters/kubernetes/client.ts';
+import {
+  PRIMARY_SERVICE_OPT_OUT,
+  PRIMARY_SERVICE_REMEDY,
+  primaryServiceName,
+  routingOf,
+  serviceSchema,
+} from '../../adapters/kubernetes/primary-service.ts';
 import type { Settings } from '../../config/schema.ts';
 import { failure, ok, warn, type DoctorFinding } from './finding.ts';
 
@@ -14,7 +20,7 @@ export interface RbacRule {
   readonly verbs: readonly string[];
 }
 
-/** A Service that is missing or cannot work gives no finding here: the members report it as a trouble. */
+/** A Service that cannot work gives no finding here: the members report it as a trouble. */
 export async function checkRouting(
   client: KubernetesClient,
   settings: Settings,
@@ -40,6 +46,10 @@ export async function checkRouting(
     return { rules, findings: [finding] };
   }
   rules.push({ group: 'discovery.k8s.io', resource: 'endpointslices', name, verbs: ['create', 'get', 'patch'] });
+  if (isNotFound(reply, 'services')) {
+    const remedy = `${PRIMARY_SERVICE_REMEDY} ${PRIMARY_SERVICE_OPT_OUT}`;
+    return { rules, findings: [warn('routing', `There is no Service ${name} to lead to the primary.`, remedy)] };
+  }
   const { advertise = '' } = settings;
   const isListable = routing && isIP(advertise) && !isLoopback(advertise);
   return { rules, findings: isListable ? [await checkAdmission(client, name, advertise)] : [] };

@@ -2,7 +2,7 @@ import { excerpt, type ApiReply } from '../../../adapters/api-client/connections
 import type { ConsulClient } from '../../../adapters/consul/client.ts';
 import { healthSchema } from '../../../adapters/consul/replies.ts';
 import { recordKeyOf } from '../../../adapters/store/consul/store.ts';
-import { RefusedChange, SetupError } from '../errors.ts';
+import { FailedChange, SetupError } from '../errors.ts';
 
 /** One instance of a service, with its check. */
 export interface ServiceInstance {
@@ -87,7 +87,7 @@ export class ConsulCatalog {
     const rules = [`node "${this.node}"`, `service "${this.group}"`, `service "${this.group}-replica"`];
     const error = this.client.refusal(reply, action, rules.map((rule) => `${rule} { policy = "write" }`).join(' '));
     if (/permission denied/i.test(excerpt(reply.body))) return new SetupError('denied', error);
-    return access === 'write' ? new RefusedChange(error) : error;
+    return access === 'write' ? new FailedChange(error) : error;
   }
 }
 

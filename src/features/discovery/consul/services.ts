@@ -1,13 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { memberOf, type MemberEntry } from '../../../core/model/record.ts';
-import type { Publication } from '../publication.ts';
+import { SetupError } from '../errors.ts';
+import type { Demand, PrimaryPublication, Publication } from '../publication.ts';
 import type { DiscoveryView } from '../view.ts';
 import type { ConsulCatalog, CatalogChange, ServiceInstance } from './catalog.ts';
 
 /** The service `<group>`. It has one instance, which moves, so it can never list two primaries. */
-export class PrimaryService implements Publication {
+export class PrimaryService implements PrimaryPublication {
   readonly subject: string;
-  readonly namesPrimary = true;
+  readonly optOut =
+    "A group whose clients use only the proxy or the Sentinel port needs no such service. AUTOPILOT_DISCOVERY=false silences this, but also stops the replicas' service.";
+  demand: Demand = 'unknown';
 
   constructor(
     private readonly catalog: ConsulCatalog,
@@ -16,10 +19,20 @@ export class PrimaryService implements Publication {
     this.subject = `the Consul service ${service}`;
   }
 
+  /** Whoever wants the listing gives a token that may register it. Consul hides an instance from one that may not look. */
   async reconcile(view: DiscoveryView): Promise<boolean> {
     if (!view.primaryListing()) return true;
-    const listed = (await this.catalog.instances(this.service)).find(({ id }) => id === this.service);
-    return applyConfirmed(this.catalog, this.service, view, () => this.plan(listed, view));
+    try {
+      const listed = (await this.catalog.instances(this.service)).find(({ id }) => id === this.service);
+      if (listed) this.demand = 'wanted';
+      const isDue = this.plan(listed, view) !== null;
+      const done = await applyConfirmed(this.catalog, this.service, view, () => this.plan(listed, view));
+      if (isDue && done) this.demand = 'wanted';
+      return done;
+    } catch (error) {
+      if (error instanceof SetupError && this.demand === 'unknown') this.demand = 'unwanted';
+      throw error;
+    }
   }
 
   private plan(listed: ServiceInstance | undefined, view: DiscoveryView): CatalogChange | null {

@@ -1,13 +1,15 @@
 import type { KubernetesClient } from '../../../adapters/kubernetes/client.ts';
 import { ROLE_LABEL } from '../../../adapters/kubernetes/labels.ts';
 import {
+  PRIMARY_SERVICE_OPT_OUT,
+  PRIMARY_SERVICE_REMEDY,
   primaryServiceName,
   routingOf,
   serviceSchema,
   type PrimaryServiceObject,
 } from '../../../adapters/kubernetes/primary-service.ts';
 import { SetupError } from '../errors.ts';
-import type { Publication } from '../publication.ts';
+import type { Demand, PrimaryPublication } from '../publication.ts';
 import type { DiscoveryView, PrimaryListing } from '../view.ts';
 import { Leftovers } from './leftovers.ts';
 import { includes, type PodLabels } from './pods.ts';
@@ -18,9 +20,10 @@ import { PrimarySlice } from './slice.ts';
  * Makes the primary's Service lead to the primary. The Service itself says how: without a selector by an EndpointSlice
  * that the agents write, and with one by the label that they move. So a change of routing needs no restart.
  */
-export class PrimaryRouting implements Publication {
+export class PrimaryRouting implements PrimaryPublication {
   readonly subject: string;
-  readonly namesPrimary = true;
+  readonly optOut = PRIMARY_SERVICE_OPT_OUT;
+  demand: Demand = 'unknown';
   private readonly name: string;
   private readonly services: NamespacedResource<PrimaryServiceObject>;
   private readonly slice: PrimarySlice;
@@ -41,18 +44,32 @@ export class PrimaryRouting implements Publication {
   async reconcile(view: DiscoveryView): Promise<boolean> {
     const listing = view.primaryListing();
     if (!listing) return true;
-    const service = await this.services.get(this.name);
-    const routing = service && routingOf(service);
-    if (!service || !routing) {
+    const service = await this.readService();
+    const routing = routingOf(service);
+    if (!routing) {
       throw new SetupError('missing', {
-        message: service ? `Its selector lacks ${ROLE_LABEL}=primary.` : 'There is no such Service.',
-        remedy: `Give that Service one port named redis, and either no selector or one with ${ROLE_LABEL}=primary.`,
+        message: `Its selector lacks ${ROLE_LABEL}=primary.`,
+        remedy: PRIMARY_SERVICE_REMEDY,
       });
     }
     const done = await (routing === 'label'
       ? this.routeByLabel(listing, service, view)
       : this.slice.reconcile(listing, service, view));
     return done && this.leftovers.remove(service, listing.record.epoch);
+  }
+
+  /** Whoever wants the listing makes the Service, and lets the agents read it. */
+  private async readService(): Promise<PrimaryServiceObject> {
+    try {
+      const service = await this.services.get(this.name);
+      if (!service)
+        throw new SetupError('missing', { message: 'There is no such Service.', remedy: PRIMARY_SERVICE_REMEDY });
+      this.demand = 'wanted';
+      return service;
+    } catch (error) {
+      if (error instanceof SetupError && this.demand === 'unknown') this.demand = 'unwanted';
+      throw error;
+    }
   }
 
   /** A vacancy needs nothing here: `PodLabels` withdraws a primary that has gone, with either routing. */

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { ApiReply } from '../../../adapters/api-client/connections.ts';
 import { isNotFound, type KubernetesCall, type KubernetesClient } from '../../../adapters/kubernetes/client.ts';
 import type { metadataSchema } from '../../../adapters/kubernetes/schemas.ts';
-import { RefusedChange, SetupError } from '../errors.ts';
+import { FailedChange, SetupError } from '../errors.ts';
 
 type Metadata = z.infer<typeof metadataSchema>;
 
@@ -64,6 +64,6 @@ export class NamespacedResource<T> {
   private refusal(reply: ApiReply, verb: string): Error {
     const error = this.client.refusal(reply, `${verb} ${this.plural}`, `${verb} on ${this.plural}`);
     if (reply.status === 403) return new SetupError('denied', error);
-    return verb === 'get' || verb === 'list' ? error : new RefusedChange(error);
+    return verb === 'get' || verb === 'list' ? error : new FailedChange(error);
   }
 }

@@ -82,11 +82,7 @@ async function withGroup(
     network: NETWORK_FAULT_KINDS.some((kind) => flags.faults.includes(kind)),
     password: randomBytes(16).toString('hex'),
     store,
-    // The lab's Kubernetes has no Service in which the primary could be published.
-    env: {
-      AUTOPILOT_FAILURE_TIMEOUT: `${flags.failureTimeout}ms`,
-      AUTOPILOT_DISCOVERY: String(flags.store !== 'kubernetes'),
-    },
+    env: { AUTOPILOT_FAILURE_TIMEOUT: `${flags.failureTimeout}ms` },
   });
   try {
     await group.prepare();
