@@ -6,7 +6,7 @@ import { holds, spread } from '../field/support.ts';
 import { failedOver, scenario, troubleOf } from '../support/scenario.ts';
 import { makeImage, runInContainer } from './container.ts';
 
-const options = { mode: 'sidecar', env: { AUTOPILOT_BUSY_TIMEOUT: '2s' } };
+const options = { size: 2, mode: 'sidecar', env: { AUTOPILOT_BUSY_TIMEOUT: '2s' } };
 
 async function hangPrimary(group) {
   const image = await makeImage(group.dir);
