@@ -4,7 +4,9 @@ import { expect, test } from 'vitest';
 
 const root = join(import.meta.dirname, '../..');
 const pagesIn = (folder) => readdirSync(join(root, folder), { recursive: true }).map((name) => join(folder, name));
-const pages = ['README.md', 'SECURITY.md', ...pagesIn('docs'), ...pagesIn('examples')].filter((name) => name.endsWith('.md'));
+const pages = ['README.md', 'SECURITY.md', ...pagesIn('docs'), ...pagesIn('examples')].filter((name) =>
+  name.endsWith('.md'),
+);
 
 const proseOf = (page) => readFileSync(join(root, page), 'utf8').replace(/^```[^]*?^```/gm, '');
 
