@@ -72,8 +72,7 @@ export class GroupController {
     const resource = await api.get('RedisGroup', namespace, name);
     if (!shouldManage(resource)) return null;
     // The objects were chosen for the cached RedisGroup. The change that the cache lacks brings another pass.
-    const isSameRequest = isDeepStrictEqual(requestIn(resource), requestIn(cached.resource));
-    return isSameRequest ? { ...cached, resource, objects, revisions, isFresh: true } : null;
+    return asksTheSame(resource, cached.resource) ? { ...cached, resource, objects, revisions, isFresh: true } : null;
   }
 
   private async execute(seen: RedisGroup, plan: GroupPlan): Promise<void> {
@@ -129,8 +128,10 @@ export class GroupController {
   }
 }
 
-function requestIn({ metadata }: RedisGroup): unknown[] {
-  return [metadata.uid, metadata.generation, metadata.annotations];
+/** Whether two readings of a RedisGroup have the same spec and annotations. */
+export function asksTheSame(a: RedisGroup, b: RedisGroup): boolean {
+  const requestIn = ({ metadata }: RedisGroup): unknown[] => [metadata.uid, metadata.generation, metadata.annotations];
+  return isDeepStrictEqual(requestIn(a), requestIn(b));
 }
 
 /** The API server, or a webhook behind it, has turned down this one write. Others may succeed. */

@@ -10,7 +10,7 @@ import { OperatorApi } from './cluster/api.ts';
 import { ClusterCache } from './cluster/cache.ts';
 import type { OnObjectChange } from './cluster/informer.ts';
 import { MANAGER } from './cluster/objects.ts';
-import { GroupController } from './controller.ts';
+import { asksTheSame, GroupController } from './controller.ts';
 import type { OperatorFlags } from './options.ts';
 import { GroupQueue } from './queue.ts';
 
@@ -32,7 +32,7 @@ export async function runOperator({
   const repeats = new LogRateLimiter();
 
   const onChange: OnObjectChange = (key, before, after) => {
-    const isStatus = after?.kind === 'RedisGroup' && before?.metadata.generation === after.metadata.generation;
+    const isStatus = after?.kind === 'RedisGroup' && before && asksTheSame(before, after);
     queue.wake(key, isStatus ? STATUS_DEBOUNCE_MS : DEBOUNCE_MS);
   };
   const cache = new ClusterCache(api, namespace, onChange, log);

@@ -92,13 +92,14 @@ export class Stage {
     if (set.spec.updateStrategy.type !== 'OnDelete' && pods.some(isOutdated)) {
       throw new Error('Kubernetes would restart the pods by their numbers.');
     }
-    const selector = `app.kubernetes.io/instance=${this.name},!redis-autopilot/group&fieldSelector=status.phase=Pending`;
-    const [check] = await this.cluster.list('Pod', `?labelSelector=${selector}`);
-    if (check) return this.runCheck(check);
-    return (record && (await this.answer(record))) || this.tend(set, pods, record);
+    return (record && (await this.answer(record))) || (await this.tend(set, pods, record)) || this.runCheck();
   }
 
-  runCheck({ metadata, spec }) {
+  async runCheck() {
+    const selector = `app.kubernetes.io/instance=${this.name},!redis-autopilot/group&fieldSelector=status.phase=Pending`;
+    const [check] = await this.cluster.list('Pod', `?labelSelector=${selector}`);
+    if (!check) return false;
+    const { metadata, spec } = check;
     const { image } = spec.containers[0];
     const state = versionIn(image)
       ? { terminated: { exitCode: 0, message: `Redis server v=${versionIn(image)} sha=00000000:0` } }

@@ -21,7 +21,7 @@ const NAMESPACE = 'operator-takeover';
 const CHART = join(ROOT, 'charts/redis-autopilot');
 const KINDS = ['StatefulSet', 'Service', 'ConfigMap', 'Secret', 'ServiceAccount', 'Role', 'RoleBinding'];
 const redis = { image: 'redis:8.8.0' };
-const WHOLE_ROLLOUT = ['stop 2', '2 in sync', 'stop 1', '1 in sync', 'switch to 1', 'stop 0', '0 in sync'];
+const WHOLE_ROLLOUT = ['stop 1', '1 in sync', 'switch to 1', 'stop 0', '0 in sync'];
 const run = promisify(execFile);
 
 let cluster, operator, dir, helm3, helm4;
@@ -41,6 +41,8 @@ afterAll(async () => {
 
 const ask = (name, value) =>
   cluster.patch('RedisGroup', name, { metadata: { annotations: { 'redis-autopilot/take-over': value } } });
+
+const refusalOf = async (name) => conditionOf(await cluster.reported(name, 'TakeoverRefused'), 'Stalled').message;
 
 /** One field of each object whose name has this word, by kind and name. */
 async function inventory(word, fieldOf, kinds = KINDS) {
@@ -87,7 +89,7 @@ describe.concurrent('a takeover', () => {
     await run('git', ['archive', '--output', join(dir, 'released.tar'), RELEASE, 'charts'], { cwd: ROOT });
     await run('tar', ['-xf', 'released.tar'], { cwd: dir });
     const chart = join(dir, 'charts/redis-autopilot');
-    const values = { redis, networkPolicy: { enabled: true } };
+    const values = { redis, replicas: 2, networkPolicy: { enabled: true } };
     await helm3(['install', 'elder', chart], values);
     await cluster.remove('Service', 'elder-sentinel');
     const stage = await running('elder');
@@ -105,7 +107,7 @@ describe.concurrent('a takeover', () => {
     await cluster.reported('elder', 'CheckingImage');
     await stage.beat();
     await cluster.reported('elder', 'WaitingForKubernetes');
-    expect((await cluster.get('ConfigMap', 'elder')).data['bootstrap-expect']).toBe('3');
+    expect((await cluster.get('ConfigMap', 'elder')).data['bootstrap-expect']).toBe('2');
     const [{ from: peers }] = (await cluster.get('NetworkPolicy', 'elder')).spec.ingress;
     const [oldPod, set] = [await cluster.get('Pod', 'elder-0'), await cluster.get('StatefulSet', 'elder')];
     for (const { labels } of [oldPod.metadata, set.spec.template.metadata]) {
@@ -143,7 +145,7 @@ describe.concurrent('a takeover', () => {
     );
     const own = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'shop' } };
     writeFileSync(join(parent, 'templates/account.yaml'), JSON.stringify(own));
-    const spec = { redis, proxy: { enabled: true }, service: { type: 'NodePort' } };
+    const spec = { redis, replicas: 2, proxy: { enabled: true }, service: { type: 'NodePort' } };
     const values = { 'redis-autopilot': { ...spec, fullnameOverride: 'carts', serviceAccount: { name: 'of-helm' } } };
     for (let revision = 1; revision <= 3; revision++) {
       await helm4(['upgrade', '--install', 'shop', parent, '--history-max=2'], values);
@@ -156,11 +158,9 @@ describe.concurrent('a takeover', () => {
 
     await cluster.declare('carts', { ...spec, serviceAccount: { name: 'shop' } });
     await ask('carts', 'shop');
-    await stage.playUntil('TakeoverRefused');
-    expect(stage.ready.message).toContain("The ServiceAccount shop is a parent chart's");
+    expect(await refusalOf('carts')).toContain("The ServiceAccount shop is a parent chart's");
     await cluster.declare('carts', spec);
-    await stage.playUntil('TakeoverRefused');
-    expect(stage.ready.message).toContain('shop.vREVISION, with the revision that `helm list` shows');
+    expect(await refusalOf('carts')).toContain('shop.vREVISION, with the revision that `helm list` shows');
     await ask('carts', 'shop.v3');
     await cluster.reported('carts', 'CheckingImage');
     await stage.beat();
@@ -187,6 +187,7 @@ describe.concurrent('a takeover', () => {
 
   test('is refused, with nothing changed, while the spec contradicts the release', async () => {
     const spec = {
+      replicas: 1,
       redis: { ...redis, config: 'databases 32' },
       persistence: { storageClass: 'fast', size: '10Gi' },
       tls: { existingSecret: 'certificates' },
@@ -202,12 +203,6 @@ describe.concurrent('a takeover', () => {
     await stage.write({ ...(await stage.record()), redisSettings });
     const versions = () => inventory('fussy', ({ metadata }) => metadata.resourceVersion, [...KINDS, 'Lease']);
     const before = await versions();
-    async function refusal(given, reason = 'TakeoverRefused') {
-      await cluster.declare('fussy', given);
-      await stage.playUntil(reason);
-      return conditionOf(stage.resource, 'Stalled').message;
-    }
-
     await cluster.declare('fussy', {
       rbac: { create: false },
       serviceAccount: { create: false, name: 'fussy' },
@@ -216,8 +211,7 @@ describe.concurrent('a takeover', () => {
     await ask('fussy', 'another');
     await cluster.reported('fussy', 'NameTaken');
     await ask('fussy', ' fussy\n');
-    const { message } = conditionOf(await cluster.reported('fussy', 'TakeoverRefused'), 'Stalled');
-    expect(message.split(/(?<=\.) /)).toEqual([
+    expect((await refusalOf('fussy')).split(/(?<=\.) /)).toEqual([
       'The spec must agree with the release fussy.',
       'It has persistence.storageClass: fast.',
       'Its password is the key "redis" of the Secret login.',
@@ -243,15 +237,13 @@ describe.concurrent('a takeover', () => {
       await ask('fussy', 'fussy');
     }
     await declareAnew({ ...agreed, persistence: { enabled: false } });
-    await cluster.reported('fussy', 'TakeoverRefused');
-    expect(await refusal({ ...agreed, persistence: { enabled: false } })).toContain(
-      'It has persistence.enabled: true.',
-    );
+    expect(await refusalOf('fussy')).toContain('It has persistence.enabled: true.');
     await declareAnew({ ...agreed, paused: true });
-    expect(await refusal({ ...agreed, paused: true })).toContain('spec.paused is true');
-    expect(await refusal({ ...agreed, persistence: { storageClass: 'fast' } })).toContain('Volumes cannot shrink');
-    const older = { ...agreed, redis: { ...agreed.redis, image: 'redis:7.2.11' } };
-    expect(await refusal(older, 'DowngradeRefused')).toContain('may not read the data of Redis 8.8.0');
+    expect(await refusalOf('fussy')).toContain('spec.paused is true');
+    await cluster.declare('fussy', { ...agreed, persistence: { storageClass: 'fast' } });
+    expect(await refusalOf('fussy')).toContain('Volumes cannot shrink');
+    await stage.change({ persistence: spec.persistence, redis: { image: 'redis:7.2.11' } }, 'DowngradeRefused');
+    expect(stage.ready.message).toContain('may not read the data of Redis 8.8.0');
     expect(await versions()).toEqual(before);
   });
 
@@ -262,8 +254,7 @@ describe.concurrent('a takeover', () => {
       metadata: { name: 'piped', annotations: { 'redis-autopilot/take-over': 'piped' } },
       spec: { redis, replicas: 1 },
     });
-    const { message } = conditionOf(await cluster.reported('piped', 'TakeoverRefused'), 'Stalled');
-    expect(message).toContain('There is no StatefulSet piped to take over.');
+    expect(await refusalOf('piped')).toContain('There is no StatefulSet piped to take over.');
     expect(await identitiesOf('piped')).toEqual({});
 
     const text = await helm4(['template', 'piped', CHART, '--skip-tests'], { redis, replicas: 1 });
