@@ -38,7 +38,14 @@ export async function serve(env = {}, given, first = view()) {
   let listener;
   const status = () => (state.asked++, state.status);
   const store = await storeOf({ ...settings, store: pathToFileURL(scratchDir()).href });
-  const service = await serveSentinel({ settings, log, store, status, onStatus: (given) => (listener = given) });
+  const service = await serveSentinel({
+    settings,
+    log,
+    store,
+    status,
+    isUserLogin: () => false,
+    onStatus: (given) => (listener = given),
+  });
   onTestFinished(() => service.stop());
   const show = (next) => listener((state.status = next));
   show(state.status);

@@ -46,7 +46,7 @@ test('the group takes writes over mutual TLS only', async () => {
 });
 
 test("the chaos monkey finds the group's certificate and password by itself", async () => {
-  const { child, output } = (await chaosOn(space))(['--rounds', '1']);
+  const { child, output } = chaosOn(space)(['--rounds', '1']);
   expect(await child.exited, output.stderr).toBe(0);
   await until('the report', () => output.stdout.includes('Every promise was kept through 1 round'), 10_000);
 });

@@ -94,7 +94,7 @@ test('the chaos monkey as the Job of examples/chaos, which leaves only the keys 
 });
 
 test('the chaos monkey from outside sees a loss, exits 1, and removes its keys on Ctrl-C', async () => {
-  const chaos = await chaosOn(space);
+  const chaos = chaosOn(space);
   const refused = chaos([], { AUTOPILOT_REDIS_PASSWORD: 'not-the-password' });
   expect(await refused.child.exited).toBe(1);
   await until('the cause', () => refused.output.stderr.includes('WRONGPASS'), 10_000);

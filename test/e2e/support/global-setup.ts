@@ -2,6 +2,8 @@ import { IMAGES, run } from './shell.ts';
 
 /** Builds each image that is not named, and hands it to a kind cluster. Other clusters must be able to get them. */
 export default async function setup() {
+  // Some tests run the command outside the cluster. A build among them would starve the pods of a small node.
+  if (process.env.KUBECONFIG) await run(process.execPath, ['scripts/build.js']);
   if (!process.env.AUTOPILOT_IMAGE) await build(IMAGES.autopilot, 'docker/Dockerfile');
   if (!process.env.APPLICATIONS_IMAGE && process.env.KUBECONFIG)
     await build(IMAGES.applications, 'test/applications/Dockerfile');
