@@ -83,7 +83,7 @@ const upgraded = {
   redis: {
     config: 'hz 20',
     maxmemoryPercent: 50,
-    resources: { requests: { cpu: 0, memory: 0 }, limits: { memory: '512Mi' } },
+    resources: { requests: { cpu: '20m', memory: '64Mi' }, limits: { memory: '512Mi' } },
   },
   metrics: { enabled: true, image: IMAGES.exporter, resources: { requests: null } },
   commonLabels: { team: 'shop' },

@@ -40,6 +40,11 @@ export class Namespace {
     if (!process.env.KUBECONFIG) throw new Error('Set KUBECONFIG to the cluster that these tests may use.');
     const metadata = { name: this.name, labels: { 'pod-security.kubernetes.io/enforce': level } };
     await this.apply(JSON.stringify({ apiVersion: 'v1', kind: 'Namespace', metadata }));
+    // A pod with no request gets next to no processor while a pod that has one is busy, so all get the same small one.
+    const limits = [{ type: 'Container', defaultRequest: { cpu: '20m' } }];
+    await this.apply(
+      JSON.stringify({ apiVersion: 'v1', kind: 'LimitRange', metadata: { name: 'even' }, spec: { limits } }),
+    );
     this.api = await openApi(this.name);
     await until('the default service account', () => this.get('serviceaccounts', 'default'));
   }
