@@ -19,6 +19,7 @@ import { eventsOf } from './plan/events.ts';
 import type { GroupSnapshot } from './plan/observed-group.ts';
 import { planFor, type GroupDefaults, type GroupPlan } from './plan/plan.ts';
 import { isManagedByNewerRelease, statusOf, timeOf } from './plan/status.ts';
+import { CONNECTION_SUFFIX } from './render/connection.ts';
 import type { RedisGroup } from './resource/status.ts';
 
 /** A plan also depends on the time, and on objects that are not watched, so each group is checked again this often. */
@@ -78,6 +79,10 @@ export class GroupController {
   private async execute(seen: RedisGroup, plan: GroupPlan): Promise<void> {
     let resource = seen;
     let failure: unknown;
+    let connectionFailure: unknown;
+    const connectionWrite = plan.writes.find(
+      ({ kind, name }) => plan.connection && kind === 'Secret' && name === seen.metadata.name + CONNECTION_SUFFIX,
+    );
     const done = new Set<ObjectWrite>();
     for (const write of plan.writes) {
       if (write.needs?.some((needed) => !done.has(needed))) continue;
@@ -88,12 +93,19 @@ export class GroupController {
         if (write.event) await this.recordEvent(resource, write.event);
       } catch (error) {
         if (isLostRace(error)) throw error;
-        failure ??= error;
+        if (write === connectionWrite && isRefusal(error)) connectionFailure = error;
+        else failure ??= error;
         if (!isRefusal(error)) break;
       }
     }
-    await this.writeStatus(resource, failure ? { ...plan, readiness: readinessAfter(failure) } : plan);
-    if (failure) throw failure;
+    const cause = connectionFailure ?? failure;
+    const isUnwritten = connectionWrite && !done.has(connectionWrite);
+    await this.writeStatus(resource, {
+      ...plan,
+      readiness: failure ? readinessAfter(failure) : plan.readiness,
+      connection: isUnwritten ? { reason: 'WriteFailed', message: describeError(cause) } : plan.connection,
+    });
+    if (cause) throw failure ?? cause;
   }
 
   private async writeStatus(resource: RedisGroup, plan: GroupPlan): Promise<void> {

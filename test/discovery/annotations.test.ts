@@ -24,3 +24,8 @@ test('a change of the password is noted with its time', async () => {
   writeFileSync(file, 'a new one');
   await expect.poll(changedAt).toMatch(/^\d{4}-.*Z$/);
 });
+
+test('the agent tells its version from its first write, by which the operator knows what it can do', () => {
+  const annotations = new PodAnnotations({ settings: loadSettings({}, {}) });
+  expect(annotations.of(status)['redis-autopilot/agent']).toMatch(/^\d+\.\d+\.\d+/);
+});

@@ -100,7 +100,9 @@ test('the installation for one namespace has no rights outside it, and none list
   expect(kinds(all)).toBe('CustomResourceDefinition,ServiceAccount,ClusterRole,ClusterRoleBinding,Deployment');
   expect(one.slice(1).map(({ metadata }) => metadata.namespace)).toEqual(Array(4).fill('no'));
   expect(all[2].rules).toEqual(one[2].rules);
-  expect(one[2].rules.find(({ resources }) => resources[0] === 'secrets').verbs).toEqual(['get', 'create', 'patch']);
+  // `delete` is for a connection Secret that is turned off, and for changing the password's owner on OpenShift.
+  const { verbs } = one[2].rules.find(({ resources }) => resources[0] === 'secrets');
+  expect(verbs.toSorted()).toEqual(['create', 'delete', 'get', 'patch']);
   expect(JSON.stringify(one[2].rules)).not.toMatch(/\*|exec|escalate|bind"/);
 });
 

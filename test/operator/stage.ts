@@ -167,7 +167,11 @@ export class Stage {
       name,
       finalizers: [STOPPING],
       labels: { ...template.metadata.labels, 'controller-revision-hash': status.updateRevision },
-      annotations: { ...template.metadata.annotations, 'redis-autopilot/server': `Redis ${versionIn(image)}` },
+      annotations: {
+        ...template.metadata.annotations,
+        'redis-autopilot/agent': '1.0.0',
+        'redis-autopilot/server': `Redis ${versionIn(image)}`,
+      },
     };
     const containers = template.spec.containers.map(({ name, image, env }) => ({ name, image, env }));
     const body = { metadata, spec: { serviceAccountName: template.spec.serviceAccountName, containers } };

@@ -159,9 +159,10 @@ describe.concurrent('a takeover', () => {
     await cluster.declare('carts', { ...spec, serviceAccount: { name: 'shop' } });
     await ask('carts', 'shop');
     expect(await refusalOf('carts')).toContain("The ServiceAccount shop is a parent chart's");
+    await ask('carts', 'shop.v500');
     await cluster.declare('carts', spec);
     expect(await refusalOf('carts')).toContain('shop.vREVISION, with the revision that `helm list` shows');
-    await ask('carts', 'shop.v3');
+    await ask('carts', 'shop');
     await cluster.reported('carts', 'CheckingImage');
     await stage.beat();
     await cluster.reported('carts', 'WaitingForKubernetes');
@@ -190,7 +191,7 @@ describe.concurrent('a takeover', () => {
       replicas: 1,
       redis: { ...redis, config: 'databases 32' },
       persistence: { storageClass: 'fast', size: '10Gi' },
-      tls: { existingSecret: 'certificates' },
+      tls: { existingSecret: 'certificates', authClients: true },
       auth: { existingSecret: 'login', existingSecretKey: 'redis', users: { app: { rules: '~* +@all' } } },
       service: { type: 'NodePort', routing: 'label' },
       backup: { url: 's3://backups' },
@@ -221,6 +222,7 @@ describe.concurrent('a takeover', () => {
       'It has service.type: NodePort.',
       'It has auth.users.app.',
       'It has backup.',
+      'It has tls.authClients: true.',
       'It has 32 databases.',
       'It has redis.settings.maxmemory: "1gb".',
       'It has proxy.enabled: true.',

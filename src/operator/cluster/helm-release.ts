@@ -17,20 +17,29 @@ export interface ReleaseRevision {
   readonly revision: number;
 }
 
+/** Helm prunes old revisions but spares the deployed one, so a run of failed upgrades leaves a gap after that. */
+const WIDEST_GAP = 100;
+
 const storedSchema = z.looseObject({ manifest: z.string().default('') });
 
 export function secretNameOf({ release, revision }: ReleaseRevision): string {
   return `sh.helm.release.v1.${release}.v${revision}`;
 }
 
-/** The given revision and all those around it. They are read one by one, since the operator may not list Secrets. */
+/**
+ * The revisions around the given one, oldest first. They are read one by one, since the operator may not list Secrets.
+ */
 export async function readRevisions(api: OperatorApi, namespace: string, known: ReleaseRevision): Promise<LiveData[]> {
-  const readFrom = async (revision: number, step: number): Promise<LiveData[]> => {
-    const secret = await api.get('Secret', namespace, secretNameOf({ ...known, revision }));
-    return secret ? [secret, ...(await readFrom(revision + step, step))] : [];
+  const readFrom = async (first: number, step: number): Promise<LiveData[]> => {
+    const found: LiveData[] = [];
+    for (let revision = first, missing = 0; revision > 0 && missing <= WIDEST_GAP; revision += step) {
+      const secret = await api.get('Secret', namespace, secretNameOf({ ...known, revision }));
+      if (secret) found.push(secret);
+      missing = secret ? 0 : missing + 1;
+    }
+    return found;
   };
-  const later = await readFrom(known.revision, 1);
-  return later.length === 0 ? [] : [...(await readFrom(known.revision - 1, -1)), ...later];
+  return [...(await readFrom(known.revision - 1, -1)).reverse(), ...(await readFrom(known.revision, 1))];
 }
 
 /**

@@ -4,6 +4,7 @@ import { waiting, type GroupDecision } from './decision.ts';
 import { missingKind, mixedVersions, unpublishedPrimary } from './faults.ts';
 import { nextSetting } from './live-settings.ts';
 import type { ObservedGroup } from './observed-group.ts';
+import { agentTooOld } from './old-agents.ts';
 import { applyObjects, nameConflictOf, scaleTo, shapesPods } from './owned.ts';
 import { waitForProxy } from './proxy.ts';
 import { nextRolloutStep } from './rollout.ts';
@@ -25,19 +26,19 @@ export function applySpec(observed: ObservedGroup): SpecDecision {
 
   const secrets = keepSecrets(observed);
   const objectWrites = applyObjects(observed, manifests);
-  const isPodOutdated = objectWrites.some((write) => shapesPods(write, observed.group));
+  const isPodOutdated = [...secrets.writes, ...objectWrites].some((write) => shapesPods(write, observed));
   const members = manageMembers(observed, isPodOutdated);
   const progress = objectWrites.length > 0 ? APPLYING : members;
   const { readiness } =
     unpublishedPrimary(observed) ??
-    (isPodOutdated ? null : mixedVersions(observed)) ??
+    (isPodOutdated ? null : (mixedVersions(observed) ?? agentTooOld(observed))) ??
     (progress.readiness.state === 'stalled' ? null : missingKind(observed, missingKinds)) ??
     progress;
   const writes = [...secrets.writes, ...objectWrites, ...members.writes, ...growVolumes(observed)];
   return { readiness, writes, missingKinds, connection: secrets.connection };
 }
 
-/** No member restarts or leaves while the template or the files of its pod are yet to be written. */
+/** No member restarts or leaves while the template, the files or the account of its pod are yet to be written. */
 function manageMembers(observed: ObservedGroup, isPodOutdated: boolean): GroupDecision {
   const { record, group, primary } = observed;
   if (record?.paused) return waiting('Paused', 'Someone ran `redis-autopilot pause`. The operator waits for `resume`.');

@@ -9,6 +9,7 @@ import {
   type ObjectKind,
   type LiveObject,
   type LivePod,
+  type LiveService,
   type LiveStatefulSet,
 } from '../cluster/objects.ts';
 import { patch, type ObjectWrite } from '../cluster/writes.ts';
@@ -58,7 +59,12 @@ export class ObservedGroup {
     this.primary = this.members.find((member) => record?.state === 'serving' && member.name === record.primary.name);
     // An agent whose account has gone, or has lost its rights, can no longer hand over.
     const accounts = this.members.flatMap(({ pod }) => pod?.spec.serviceAccountName ?? []);
-    this.group = { ...group, accountsInUse: [...new Set(accounts)].sort() };
+    const service = this.find<LiveService>('Service', `${name}-primary`);
+    this.group = {
+      ...group,
+      accountsInUse: [...new Set(accounts)].sort(),
+      isSliceInUse: service && !service.spec.selector,
+    };
   }
 
   all<T extends LiveObject>(kind: ObjectKind): T[] {

@@ -3,7 +3,7 @@ import { driftOf } from '../cluster/drift.ts';
 import { appliedFieldsOf, OWNED_KINDS, type LiveObject, type ObjectManifest } from '../cluster/objects.ts';
 import { apply, remove, type GroupEvent, type ObjectWrite } from '../cluster/writes.ts';
 import { accountOf } from '../render/rbac.ts';
-import { accountNameOf, type DesiredGroup } from '../resource/spec.ts';
+import { accountNameOf } from '../resource/spec.ts';
 import { stalled, waiting, type GroupDecision } from './decision.ts';
 import type { ObservedGroup } from './observed-group.ts';
 import { conditionOf } from './status.ts';
@@ -47,16 +47,21 @@ export function applyObjects(observed: ObservedGroup, wanted: readonly ObjectMan
     const state = driftOf(manifest, live);
     if (state === 'current') continue;
     // A pod of the new template counts as up to date, so it must not start with the old files.
-    const needs = manifest.kind === 'StatefulSet' ? writes.filter((write) => shapesPods(write, observed.group)) : [];
+    const needs = manifest.kind === 'StatefulSet' ? writes.filter((write) => shapesPods(write, observed)) : [];
     writes.push({ ...apply(manifest, live, eventOf(observed, manifest, state)), needs });
   }
   const surplus = [...unwanted].filter((live) => isTurnedOff(observed, live));
   return [...writes, ...surplus.map((live) => remove(live))];
 }
 
-/** Whether a write decides what a member that restarts will run. */
-export function shapesPods({ kind, name }: ObjectWrite, group: DesiredGroup): boolean {
-  return name === group.name && (kind === 'ConfigMap' || kind === 'StatefulSet');
+/** Whether a write decides what a member that restarts will run, or whether it can come back at all. */
+export function shapesPods({ verb, kind, name }: ObjectWrite, observed: ObservedGroup): boolean {
+  if (verb === 'delete') return false;
+  if (kind === 'ServiceAccount' || kind === 'RoleBinding') return true;
+  if (name !== observed.group.name) return false;
+  return kind === 'Role' || kind === 'Secret'
+    ? !observed.find(kind, name)
+    : kind === 'ConfigMap' || kind === 'StatefulSet';
 }
 
 /** Of an object that the spec does not have. Any other with the group's labels is a user's copy, and is left alone. */

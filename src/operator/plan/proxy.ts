@@ -20,3 +20,9 @@ export function waitForProxy(observed: ObservedGroup): GroupDecision | null {
     ? stalled('ProxyHalted', `A new copy of the proxy does not become ready. ${remedy}.`)
     : waiting('WaitingForProxy', `Waiting for the proxy's copies to be ready. If that lasts, ${remedy}.`);
 }
+
+export function isProxyServing(observed: ObservedGroup): boolean {
+  const name = observed.group.name + PROXY_SUFFIX;
+  const deployment = observed.find<LiveDeployment>('Deployment', name);
+  return Boolean(deployment?.status.readyReplicas && observed.find('Service', name));
+}

@@ -3,23 +3,27 @@ import { randomBytes } from 'node:crypto';
 import { driftOf } from '../cluster/drift.ts';
 import { INSTANCE_LABEL, MANAGED_BY_LABEL, MANAGER, type LiveData, type ObjectName } from '../cluster/objects.ts';
 import { apply, create, patch, remove, type ObjectWrite } from '../cluster/writes.ts';
-import { CONNECTION_SUFFIX, connectionSecretOf } from '../render/connection.ts';
+import { CONNECTION_SUFFIX, connectionSecretOf, hostOf } from '../render/connection.ts';
 import { manifestOf } from '../render/metadata.ts';
 import { passwordSourceOf, type DesiredGroup } from '../resource/spec.ts';
 import type { ObservedGroup } from './observed-group.ts';
+import { isProxyServing } from './proxy.ts';
+import { conditionOf } from './status.ts';
 import { ownedBy } from './wanted.ts';
 
 /** The condition `ConnectionSecret`. The members do not need that Secret, so it does not count for `Ready`. */
 export interface ConnectionSecretState {
-  readonly reason: 'Written' | 'TurnedOff' | 'NameTaken' | 'NoPassword';
+  readonly reason: 'Written' | 'TurnedOff' | 'NameTaken' | 'NoPassword' | 'WriteFailed' | 'Outdated';
   readonly message: string;
 }
 
 export interface SecretsDecision {
   readonly writes: readonly ObjectWrite[];
-  /** Undefined if the Secrets were not read. */
+  /** Undefined if the Secrets were not read, and need not be. */
   readonly connection?: ConnectionSecretState;
 }
+
+const UNTIL_PROXY = 'It leads to the primary until a copy of the proxy is ready.';
 
 export function secretsOf(group: DesiredGroup): ObjectName[] {
   const names = [group.name, group.name + CONNECTION_SUFFIX, passwordSourceOf(group)?.secret ?? group.name];
@@ -46,7 +50,10 @@ export function removeInstanceLabel(observed: ObservedGroup): ObjectWrite[] {
 
 /** An existing password is used as it is, whether an earlier group of this name or the chart made it. */
 export function keepSecrets(observed: ObservedGroup): SecretsDecision {
-  if (!observed.snapshot.isFresh) return { writes: [] };
+  if (!observed.snapshot.isFresh) {
+    // A status that would change has the Secrets read.
+    return isConnectionDue(observed) ? { writes: [], connection: { reason: 'Outdated', message: '' } } : { writes: [] };
+  }
   const source = passwordSourceOf(observed.group);
   const secret = source && observed.find<LiveData>('Secret', source.secret);
   if (source?.isGenerated && !secret) {
@@ -57,6 +64,11 @@ export function keepSecrets(observed: ObservedGroup): SecretsDecision {
   }
   const stored = source && secret?.data?.[source.key];
   return keepConnection(observed, stored && Buffer.from(stored, 'base64').toString());
+}
+
+function isConnectionDue(observed: ObservedGroup): boolean {
+  const { reason, message = '' } = conditionOf(observed.snapshot.resource.status, 'ConnectionSecret') ?? {};
+  return reason === 'WriteFailed' || (message.endsWith(UNTIL_PROXY) && isProxyServing(observed));
 }
 
 function createPassword({ group, statefulSet }: ObservedGroup, password: string): ObjectWrite {
@@ -72,7 +84,9 @@ function keepConnection(observed: ObservedGroup, password: string | undefined): 
   const name = group.name + CONNECTION_SUFFIX;
   const live = observed.find<LiveData>('Secret', name);
   const isForeign = live !== undefined && !observed.isOurs(live);
-  const rendered = connectionSecretOf(group, password);
+  const hasProxy = group.spec.proxy?.enabled ?? false;
+  const viaProxy = hasProxy && (isProxyServing(observed) || live?.data?.host === btoa(hostOf(group, true)));
+  const rendered = connectionSecretOf(group, password, viaProxy);
   const source = passwordSourceOf(group);
   if (!rendered) {
     return { writes: live && !isForeign ? [remove(live)] : [], connection: { reason: 'TurnedOff', message: '' } };
@@ -86,8 +100,9 @@ function keepConnection(observed: ObservedGroup, password: string | undefined): 
     return { writes: [], connection: { reason: 'NoPassword', message } };
   }
   const manifest = ownedBy(observed, rendered);
+  const written = `Applications find the address in the Secret ${name}.`;
   return {
     writes: driftOf(manifest, live) === 'current' ? [] : [apply(manifest, live)],
-    connection: { reason: 'Written', message: `Applications find the address in the Secret ${name}.` },
+    connection: { reason: 'Written', message: hasProxy && !viaProxy ? `${written} ${UNTIL_PROXY}` : written },
   };
 }

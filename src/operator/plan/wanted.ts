@@ -5,6 +5,7 @@ import { monitoringObjectsOf } from '../render/monitoring.ts';
 import { statefulSetOf, supportingObjectsOf } from '../render/objects.ts';
 import { proxyObjectsOf } from '../render/proxy.ts';
 import type { ObservedGroup } from './observed-group.ts';
+import { withKnownRouting } from './old-agents.ts';
 import { bytesOf } from './volumes.ts';
 
 /**
@@ -28,7 +29,7 @@ export function wantedObjectsOf(observed: ObservedGroup): WantedObjects {
   const { group, statefulSet, snapshot } = observed;
   const owned = (manifest: ObjectManifest): ObjectManifest => ownedBy(observed, withKeysInUse(observed, manifest));
   const all = [
-    ...supportingObjectsOf(group).map(owned),
+    ...supportingObjectsOf(withKnownRouting(observed)).map(owned),
     statefulSetWith(observed, Math.max(group.spec.replicas, statefulSet?.spec.replicas ?? 0)),
     ...[...proxyObjectsOf(group), ...monitoringObjectsOf(group)].map(owned),
   ];

@@ -43,14 +43,14 @@ export function accountOf(group: DesiredGroup): ObjectManifest {
 export function rbacObjectsOf(group: DesiredGroup): ObjectManifest[] {
   const { name, namespace, spec, accountsInUse = [] } = group;
   const accounts = new Set([accountNameOf(group), ...accountsInUse]);
+  const routing = group.isSliceInUse ? 'endpointSlice' : spec.service.routing;
   const binding = {
     roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name },
     subjects: [...accounts].map((account) => ({ kind: 'ServiceAccount', name: account, namespace })),
   };
   return present(
     spec.serviceAccount.create && accountOf(group),
-    spec.rbac.create &&
-      manifestOf(group, 'Role', { rules: agentRules(name, spec.service.routing, isForOpenShift(group)) }),
+    spec.rbac.create && manifestOf(group, 'Role', { rules: agentRules(name, routing, isForOpenShift(group)) }),
     spec.rbac.create && manifestOf(group, 'RoleBinding', binding),
   );
 }

@@ -103,6 +103,8 @@ export interface DesiredGroup {
   readonly isOpenShift?: boolean;
   /** The ServiceAccounts of the members that run. They keep their rights until those members have restarted. */
   readonly accountsInUse?: readonly string[];
+  /** The primary's Service has no selector yet, so the agents keep their rights to its EndpointSlice. */
+  readonly isSliceInUse?: boolean;
 }
 
 export function imageOf({ spec }: DesiredGroup, reference: string = spec.image): string {

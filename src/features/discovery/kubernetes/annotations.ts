@@ -1,9 +1,11 @@
+import packageJson from '../../../../package.json' with { type: 'json' };
 import type { FeatureContext } from '../../feature.ts';
 import { loginFor, RedisSession } from '../../../adapters/redis/session.ts';
 import type { MemberStatus } from '../../../core/model/status.ts';
 import { LAST_BACKUP_METRIC, published } from '../../../base/metrics.ts';
 import { serverNameIn } from '../../../adapters/redis/client.ts';
 import {
+  AGENT_ANNOTATION,
   LAG_ANNOTATION,
   LAST_BACKUP_ANNOTATION,
   PASSWORD_CHANGE_ANNOTATION,
@@ -41,6 +43,7 @@ export class PodAnnotations {
     const lagSeconds = lag && (LAG_STEPS_SECONDS.findLast((step) => step * 1000 <= lag.ms) ?? 0);
     const unpublished = troubles.find(({ code }) => code === 'unpublished');
     return {
+      [AGENT_ANNOTATION]: packageJson.version,
       [LAG_ANNOTATION]: lagSeconds?.toString() ?? null,
       [UNPUBLISHED_ANNOTATION]: unpublished ? `${unpublished.reason} ${unpublished.remedy}` : null,
       ...(this.passwordChangedAt !== null && { [PASSWORD_CHANGE_ANNOTATION]: this.passwordChangedAt }),

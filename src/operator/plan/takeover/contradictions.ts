@@ -1,22 +1,15 @@
 /**
- * Where a spec differs from a release in a way that would cost the group its data, its clients or its backups. Each
+ * Where a spec differs from a release in a way that would cost the group its data, its clients, its backups or a guard. Each
  * sentence says what the release has, in the words of the spec.
  */
 import { parseDocument } from 'yaml';
 import { sharedSettingsOf } from '../../../adapters/formats/group-settings.ts';
-import type {
-  LiveData,
-  LiveObject,
-  LiveService,
-  LiveStatefulSet,
-  ObjectName,
-  StringMap,
-} from '../../cluster/objects.ts';
+import type { LiveData, LiveService, LiveStatefulSet, ObjectName, StringMap } from '../../cluster/objects.ts';
 import { filesOf, liveRedisSettingsOf } from '../../render/files.ts';
 import { PROXY_SUFFIX } from '../../render/proxy.ts';
 import { accountNameOf, passwordSourceOf, redisImageOf, type DesiredGroup } from '../../resource/spec.ts';
 import type { ObservedGroup } from '../observed-group.ts';
-import { releaseOf } from './request.ts';
+import { isOfParent, releaseOf } from './request.ts';
 
 /** Objects that must not stay with the release, each with the field that asks for it. */
 export function vitalObjectsOf({ name, spec }: DesiredGroup): (ObjectName & { field: string; isOn: boolean })[] {
@@ -32,7 +25,7 @@ export function contradictionsOf(observed: ObservedGroup, statefulSet: LiveState
   const files = observed.find<LiveData>('ConfigMap', group.name)?.data ?? {};
   const lacking = vitalObjectsOf(group).filter(({ kind, name, isOn }) => {
     const live = observed.find(kind, name);
-    return !isOn && live && releaseOf(live) === release;
+    return !isOn && live && releaseOf(live) === release && !isOfParent(live, statefulSet);
   });
   return [
     ...ofVolumes(group, statefulSet),
@@ -77,8 +70,7 @@ function ofCredentials(group: DesiredGroup, { spec: { template } }: LiveStateful
 function ofAccount(observed: ObservedGroup, statefulSet: LiveStatefulSet, release: string): string[] {
   const account = observed.find('ServiceAccount', accountNameOf(observed.group));
   if (!account || releaseOf(account) !== release) return [];
-  const chartOf = ({ metadata }: LiveObject): string | undefined => metadata.labels?.['app.kubernetes.io/name'];
-  const isOfChart = chartOf(account) === chartOf(statefulSet);
+  const isOfChart = !isOfParent(account, statefulSet);
   if (isOfChart === observed.group.spec.serviceAccount.create) return [];
   if (isOfChart) return ['It has serviceAccount.create: true.'];
   return [`The ServiceAccount ${account.metadata.name} is a parent chart's, so name another or do not create it.`];
@@ -114,6 +106,9 @@ function ofFiles(live: StringMap, wanted: StringMap): string[] {
     Number([...(files['redis.conf'] ?? '').matchAll(/^\s*databases\s+["']?(\d+)/gim)].at(-1)?.[1] ?? 16);
   const found = lost('users.yaml').map((user) => `It has auth.users.${user}.`);
   if (lost('autopilot.yaml').includes('backupUrl')) found.push('It has backup.');
+  const isMutual = (files: StringMap): boolean =>
+    String(parseDocument(files['autopilot.yaml'] ?? '').get('tlsAuthClients')) === 'true';
+  if (isMutual(live) !== isMutual(wanted)) found.push(`It has tls.authClients: ${isMutual(live)}.`);
   if (databasesOf(live) > databasesOf(wanted)) found.push(`It has ${databasesOf(live)} databases.`);
   return found;
 }

@@ -26,3 +26,9 @@ export function isOfChart({ spec }: LiveStatefulSet, group: DesiredGroup): boole
     spec.serviceName === `${group.name}-members` && isDeepStrictEqual(spec.selector.matchLabels, selectorOf(group))
   );
 }
+
+/** Whether an object is in the same release as the chart's StatefulSet, but comes from another chart. */
+export function isOfParent(live: LiveObject, statefulSet: LiveStatefulSet): boolean {
+  const chartOf = ({ metadata }: LiveObject): string | undefined => metadata.labels?.['app.kubernetes.io/name'];
+  return releaseOf(live) === releaseOf(statefulSet) && chartOf(live) !== chartOf(statefulSet);
+}

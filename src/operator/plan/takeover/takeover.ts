@@ -22,7 +22,7 @@ import { specErrorOf } from '../spec-check.ts';
 import { wantedObjectsOf } from '../wanted.ts';
 import { adopt } from './adopt.ts';
 import { contradictionsOf, vitalObjectsOf } from './contradictions.ts';
-import { isOfChart, releaseOf, requestedReleaseOf, TAKE_OVER_ANNOTATION } from './request.ts';
+import { isOfChart, isOfParent, releaseOf, requestedReleaseOf, TAKE_OVER_ANNOTATION } from './request.ts';
 
 /** What must be read for a takeover, beside the Secrets. No cache has a release's objects. */
 export function takeoverReadsOf(observed: ObservedGroup): ObjectName[] {
@@ -55,10 +55,19 @@ export function takeOver(
   if (contradictions) return refused(`The spec must agree with the release ${release}. ${contradictions}`);
   const error = specErrorOf(observed) ?? revisionErrorOf(observed, statefulSet, request);
   if (error) return refused(error);
+  const parents = liveOf(observed, wanted).find((live) => isOfParent(live, statefulSet));
+  if (parents) {
+    const remedy = 'Rename it there, or turn it off in the spec.';
+    return refused(`The ${parents.kind} ${parents.metadata.name} is a parent chart's. ${remedy}`);
+  }
+  // A parent chart's Secret stays its own, and is in nobody's way.
+  const secrets = madeSecretsOf(group).filter(
+    (secret) => !liveOf(observed, [secret]).some((live) => isOfParent(live, statefulSet)),
+  );
   return (
     missingKind(observed, missingKinds, UNCHANGED) ??
     checkImage(observed, dataVersion) ??
-    handOver(observed, release, [...madeSecretsOf(group), ...wanted])
+    handOver(observed, release, [...secrets, ...wanted])
   );
 }
 
@@ -94,12 +103,12 @@ function revisionErrorOf(
   request: ReleaseRevision,
 ): string | undefined {
   if (!metadata.annotations?.[RELEASE_NAME_ANNOTATION]) return undefined;
-  const latest = snapshot.revisions?.at(-1);
-  if (!latest) {
+  const status = snapshot.revisions?.at(-1)?.metadata.labels?.status;
+  // A superseded revision is not the latest.
+  if (!status || status === 'superseded') {
     const remedy = `Set ${TAKE_OVER_ANNOTATION} to ${request.release}.vREVISION, with the revision that \`helm list\` shows.`;
-    return `There is no Secret ${secretNameOf(request)}, from which Helm would learn of the takeover. ${remedy}`;
+    return `The release's latest revision, from which Helm would learn of the takeover, is not in or near the Secret ${secretNameOf(request)}. ${remedy}`;
   }
-  const status = latest.metadata.labels?.status ?? '';
   return /^(pending|uninstalling)/.test(status) ? `Helm is at work on the release, which is ${status}.` : undefined;
 }
 
