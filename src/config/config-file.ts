@@ -108,16 +108,19 @@ function load(file: string, what: string, lineCounter: LineCounter): { document:
   }
 }
 
+/** The keys and values of a file or a section, which may be empty. */
+function entriesOf(raw: unknown, where: string): [string, unknown][] {
+  if (raw === null || raw === '') return [];
+  if (isMapping(raw)) return Object.entries(raw);
+  throw new UserError(`${where} should hold keys and values.`, 'Write each as "key: value" on its own line.');
+}
+
 /** Reads a file whose top-level keys are names that the user chooses. */
 export function readEntries(file: string, what: string): Map<string, FileEntry> {
   const lineCounter = new LineCounter();
   const { document, content } = load(file, what, lineCounter);
-  if (content === null || content === '') return new Map();
-  if (!isMapping(content)) {
-    throw new UserError(`${file} should hold keys and values.`, 'Write each as "key: value" on its own line.');
-  }
   const where = (key: string): string => `${file} line ${lineOf(document, [key], lineCounter)}`;
-  return new Map(Object.entries(content).map(([key, raw]) => [key, { raw, where: where(key) }]));
+  return new Map(entriesOf(content, file).map(([key, raw]) => [key, { raw, where: where(key) }]));
 }
 
 export function readConfigFile(file: string, keys: readonly string[]): Map<string, FileEntry> {
@@ -135,11 +138,7 @@ export function readConfigFile(file: string, keys: readonly string[]): Map<strin
       if (earlier) throw new UserError(`${where} sets ${key}, as ${earlier.where} does.`, 'Remove one of them.');
       if (raw !== null) entries.set(key, { raw, where });
     } else if (path.length === 0 || keys.some((known) => normalizeKey(known).startsWith(`${normalizeKey(written)}.`))) {
-      if (raw === null || raw === '') return;
-      if (!isMapping(raw)) {
-        throw new UserError(`${where} should hold keys and values.`, 'Write each as "key: value" on its own line.');
-      }
-      for (const [name, value] of Object.entries(raw)) collect(value, [...path, name]);
+      for (const [name, value] of entriesOf(raw, where)) collect(value, [...path, name]);
     } else {
       // YAML reads "key:value" without a space as one key. The value is cut off, since it may be a secret.
       const shown = written.replace(/[:=].*/s, '').slice(0, 60);

@@ -5,6 +5,7 @@
  */
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { TOO_MANY_REQUESTS } from '../adapters/kubernetes/retry-after.ts';
 import { describeError } from '../base/errors.ts';
 import type { Logger } from '../base/log.ts';
 import { OperatorApiError, type OperatorApi } from './cluster/api.ts';
@@ -148,7 +149,7 @@ export function asksTheSame(a: RedisGroup, b: RedisGroup): boolean {
 
 /** The API server, or a webhook behind it, has turned down this one write. Others may succeed. */
 function isRefusal(error: unknown): boolean {
-  return error instanceof OperatorApiError && error.status >= 400 && error.status !== 429;
+  return error instanceof OperatorApiError && error.status >= 400 && error.status !== TOO_MANY_REQUESTS;
 }
 
 function readinessAfter(error: unknown): GroupReadiness {

@@ -5,14 +5,13 @@
 import { readFileSync } from 'node:fs';
 import * as z from 'zod';
 import type { Declaration, WantedUser } from '../../config/credentials/declared-users.ts';
+import { MAX_REPLACED } from '../../config/credentials/rotating-secret.ts';
 import { writeIfChanged } from '../data-dir/atomic.ts';
 import { agentPath } from '../data-dir/paths.ts';
 import { hashRule } from '../redis/users.ts';
 import { isDefinedByUserLine } from './acl.ts';
 import type { RedisPlan } from './plan.ts';
 import { arePortable } from './portable-rules.ts';
-
-const MAX_REPLACED = 4;
 
 const hash = z.string().regex(/^#[0-9a-f]{64}$/);
 

@@ -3,7 +3,8 @@ import { UserError } from '../../base/errors.ts';
 import type { Settings } from '../schema.ts';
 import { readSecretFile } from '../../base/text-file.ts';
 
-const MAX_REPLACED = 4;
+/** How many earlier values of a password can be in their grace period at once. */
+export const MAX_REPLACED = 4;
 
 const PREVIOUS = { redisPassword: 'previousRedisPassword', secret: 'previousSecret' } as const;
 

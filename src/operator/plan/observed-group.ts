@@ -1,4 +1,5 @@
 /** One group's objects, sorted by kind, with its record and its members. */
+import { primaryServiceName } from '../../adapters/kubernetes/primary-service.ts';
 import { leaseOf, storedRecordOf } from '../../adapters/store/kubernetes/lease.ts';
 import type { GroupRecord } from '../../core/model/record.ts';
 import type { KindObstacles } from '../cluster/cache.ts';
@@ -7,6 +8,7 @@ import {
   type LiveData,
   type LiveVolumeClaim,
   type ObjectKind,
+  type ObjectName,
   type LiveObject,
   type LivePod,
   type LiveService,
@@ -59,7 +61,7 @@ export class ObservedGroup {
     this.primary = this.members.find((member) => record?.state === 'serving' && member.name === record.primary.name);
     // An agent whose account has gone, or has lost its rights, can no longer hand over.
     const accounts = this.members.flatMap(({ pod }) => pod?.spec.serviceAccountName ?? []);
-    const service = this.find<LiveService>('Service', `${name}-primary`);
+    const service = this.find<LiveService>('Service', primaryServiceName(name));
     this.group = {
       ...group,
       accountsInUse: [...new Set(accounts)].sort(),
@@ -74,6 +76,11 @@ export class ObservedGroup {
 
   find<T extends LiveObject>(kind: ObjectKind, name: string): T | undefined {
     return this.all<T>(kind).find(({ metadata }) => metadata.name === name);
+  }
+
+  /** Those of the named objects that exist. */
+  findEach(objects: readonly ObjectName[]): LiveObject[] {
+    return objects.flatMap(({ kind, name }) => this.find(kind, name) ?? []);
   }
 
   isOurs(live: LiveObject): boolean {

@@ -1,6 +1,6 @@
 /** Brings the rendered objects in line with the spec. */
 import { driftOf } from '../cluster/drift.ts';
-import { appliedFieldsOf, OWNED_KINDS, type LiveObject, type ObjectManifest } from '../cluster/objects.ts';
+import { appliedFieldsOf, nameOf, OWNED_KINDS, type LiveObject, type ObjectManifest } from '../cluster/objects.ts';
 import { apply, remove, type GroupEvent, type ObjectWrite } from '../cluster/writes.ts';
 import { accountOf } from '../render/rbac.ts';
 import { accountNameOf } from '../resource/spec.ts';
@@ -30,7 +30,7 @@ export function nameTakenBy({ kind, metadata }: LiveObject): GroupDecision {
 
 /** Null unless an object that is not the group's to write has the name of one of these. */
 export function nameConflictOf(observed: ObservedGroup, wanted: readonly ObjectManifest[]): GroupDecision | null {
-  const present = wanted.flatMap(({ kind, metadata }) => observed.find(kind, metadata.name) ?? []);
+  const present = observed.findEach(wanted.map(nameOf));
   const foreign = present.find((live) => !observed.isOurs(live));
   if (foreign) return nameTakenBy(foreign);
   const old = present.find(({ metadata }) => metadata.deletionTimestamp);

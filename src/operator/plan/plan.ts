@@ -63,8 +63,8 @@ export function planFor(snapshot: GroupSnapshot, defaults: GroupDefaults, nowMs:
     // A release's StatefulSet is not in the cache.
     const release = observed.statefulSet ? undefined : requestedReleaseOf(snapshot.resource);
     if (!release) return plan;
-    const { missingKinds } = wantedObjectsOf(observed);
-    return { ...plan, reads: [...plan.reads, ...takeoverReadsOf(observed)], release, missingKinds };
+    const { manifests, missingKinds } = wantedObjectsOf(observed);
+    return { ...plan, reads: [...plan.reads, ...takeoverReadsOf(observed, manifests)], release, missingKinds };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     const objects = snapshot.objects.filter(({ kind }) => kind !== 'Lease');

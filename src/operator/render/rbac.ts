@@ -1,5 +1,6 @@
 /** The members' account and its rights. */
 import type { V1PolicyRule } from '@kubernetes/client-node';
+import { primaryServiceName } from '../../adapters/kubernetes/primary-service.ts';
 import type { ObjectManifest } from '../cluster/objects.ts';
 import { accountNameOf, type DesiredGroup, type RedisGroupSpec } from '../resource/spec.ts';
 import { manifestOf, withMetadata } from './metadata.ts';
@@ -20,7 +21,7 @@ export function agentRules(
   routing: RedisGroupSpec['service']['routing'] = 'endpointSlice',
   onOpenShift = false,
 ): V1PolicyRule[] {
-  const primary = `${group}-primary`;
+  const primary = primaryServiceName(group);
   const keepsSlice = routing === 'endpointSlice';
   return present(
     rule('coordination.k8s.io', 'leases', ['create']),

@@ -9,7 +9,7 @@ import {
   secretNameOf,
   type ReleaseRevision,
 } from '../../cluster/helm-release.ts';
-import { nameOf, type LiveObject, type LiveStatefulSet, type ObjectName } from '../../cluster/objects.ts';
+import { nameOf, type LiveStatefulSet, type ObjectManifest, type ObjectName } from '../../cluster/objects.ts';
 import type { ObjectWrite } from '../../cluster/writes.ts';
 import { CONNECTION_SUFFIX } from '../../render/connection.ts';
 import { accountNameOf, passwordSourceOf, type DesiredGroup } from '../../resource/spec.ts';
@@ -25,9 +25,9 @@ import { contradictionsOf, vitalObjectsOf } from './contradictions.ts';
 import { isOfChart, isOfParent, releaseOf, requestedReleaseOf, TAKE_OVER_ANNOTATION } from './request.ts';
 
 /** What must be read for a takeover, beside the Secrets. No cache has a release's objects. */
-export function takeoverReadsOf(observed: ObservedGroup): ObjectName[] {
-  const account = { kind: 'ServiceAccount', name: accountNameOf(observed.group) } as const;
-  return [...wantedObjectsOf(observed).manifests.map(nameOf), ...vitalObjectsOf(observed.group), account];
+export function takeoverReadsOf({ group }: ObservedGroup, wanted: readonly ObjectManifest[]): ObjectName[] {
+  const account = { kind: 'ServiceAccount', name: accountNameOf(group) } as const;
+  return [...wanted.map(nameOf), ...vitalObjectsOf(group), account];
 }
 
 /** `statefulSet` has the group's name, and is not the operator's. */
@@ -48,31 +48,27 @@ export function takeOver(
 
   const { manifests, missingKinds } = wantedObjectsOf(observed);
   const wanted = manifests.map(nameOf);
-  const foreign = liveOf(observed, wanted).find((live) => !observed.isOurs(live) && releaseOf(live) !== release);
+  const foreign = observed.findEach(wanted).find((live) => !observed.isOurs(live) && releaseOf(live) !== release);
   if (foreign) return nameTakenBy(foreign);
   if (group.spec.paused) return refused('spec.paused is true.');
   const contradictions = contradictionsOf(observed, statefulSet, release).join(' ');
   if (contradictions) return refused(`The spec must agree with the release ${release}. ${contradictions}`);
   const error = specErrorOf(observed) ?? revisionErrorOf(observed, statefulSet, request);
   if (error) return refused(error);
-  const parents = liveOf(observed, wanted).find((live) => isOfParent(live, statefulSet));
+  const parents = observed.findEach(wanted).find((live) => isOfParent(live, statefulSet));
   if (parents) {
     const remedy = 'Rename it there, or turn it off in the spec.';
     return refused(`The ${parents.kind} ${parents.metadata.name} is a parent chart's. ${remedy}`);
   }
   // A parent chart's Secret stays its own, and is in nobody's way.
   const secrets = madeSecretsOf(group).filter(
-    (secret) => !liveOf(observed, [secret]).some((live) => isOfParent(live, statefulSet)),
+    (secret) => !observed.findEach([secret]).some((live) => isOfParent(live, statefulSet)),
   );
   return (
     missingKind(observed, missingKinds, UNCHANGED) ??
     checkImage(observed, dataVersion) ??
     handOver(observed, release, [...secrets, ...wanted])
   );
-}
-
-function liveOf(observed: ObservedGroup, objects: readonly ObjectName[]): LiveObject[] {
-  return objects.flatMap(({ kind, name }) => observed.find(kind, name) ?? []);
 }
 
 /** Null unless a new RedisGroup asks for a takeover, and would start an empty group instead. */
@@ -120,7 +116,7 @@ function handOver(observed: ObservedGroup, release: string, objects: readonly Ob
     if (!removal) return refused(`The Secret ${revision.metadata.name} is not as Helm writes it.`);
     steps.push(...removal);
   }
-  const released = liveOf(observed, objects).filter((live) => releaseOf(live) === release);
+  const released = observed.findEach(objects).filter((live) => releaseOf(live) === release);
   released.sort((a, b) => Number(a.kind === 'StatefulSet') - Number(b.kind === 'StatefulSet'));
   steps.push(...released.map((live) => adopt(live, observed.group.name)));
 
