@@ -1,5 +1,5 @@
 // The agent has this small client in place of the API classes of @kubernetes/client-node, which would take an idle
-// agent over its bound of 80 MiB. docs/footprint.md has the measurement.
+// agent over its bound of 80 MiB.
 import http from 'node:http';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
