@@ -53,7 +53,7 @@ backup:
   keep: 0
   # Older snapshots are deleted, but never the newest. Default: 30d.
   maxAge: ''
-  # Also ship every write. It needs Redis 7 or later with appendonly yes. Default: false.
+  # Also back up every write. It needs Redis 7 or later with appendonly yes. Default: false.
   continuous: false
   # How often continuous backup uploads. Longer makes fewer requests, and puts more writes at risk. Default: 500ms.
   interval: ''
@@ -133,7 +133,7 @@ proxy:
   durable: true
   # How long a command waits for a primary, or a confirmation. Default: 5 of the group's failure timeouts.
   maxWait: ''
-  # Most connections to the proxy. Default: 20000.
+  # Limit on connections to the proxy. Default: 20000.
   maxClients: 0
   # A memory limit should be 384Mi or more, since slow clients may have 256 MiB buffered.
   resources: { requests: { cpu: 100m, memory: 128Mi } }

@@ -36,25 +36,30 @@ const storeAddress = matching('store', /^.+$/, STORE_FORMS);
 const port = integer(1, 65535, 'port');
 
 const group = {
-  store: setting('store', storeAddress, `Where the record is: ${STORE_FORMS}.`, {
+  store: setting('store', storeAddress, `Where the group keeps its record: ${STORE_FORMS}.`, {
     derived: 'kubernetes in a pod',
   }),
   group: setting('group', dnsLabel, 'Name of the group, its record and its services.', { default: 'redis' }),
   namespace: setting('namespace', dnsLabel, 'Kubernetes namespace of the record.', {
     derived: "the pod's or the context's",
   }),
-  peers: setting('peers', listOf(hostAndPort), 'Agents to ask for the group: before founding it, and by a proxy.', {
-    default: '',
-    live: true,
-  }),
-  bootstrapExpect: setting('bootstrapExpect', integer(1, 100), 'Members to wait for when founding.', {
+  peers: setting(
+    'peers',
+    listOf(hostAndPort),
+    'Agents to ask before starting a new group, and through which a proxy finds the group.',
+    {
+      default: '',
+      live: true,
+    },
+  ),
+  bootstrapExpect: setting('bootstrapExpect', integer(1, 100), 'Members to wait for before starting a new group.', {
     default: '1',
     live: true,
   }),
   strict: setting(
     'strict',
     boolean,
-    'Make no failover that may lose confirmed writes unless forced, and take no writes without a replica in sync.',
+    'Refuse writes with no replica in sync, and require --force for a failover that may lose confirmed writes.',
     {
       default: 'false',
       live: true,
@@ -68,12 +73,19 @@ const group = {
 
 const member = {
   name: setting('name', memberName, 'Name of this member.', { derived: "the state file's, else the host name" }),
-  priority: setting('priority', integer(0, 1_000_000), 'The higher is preferred as primary; 0 is never primary.', {
-    default: '100',
-    derived: "100, or by Redis's replica-priority",
-    live: true,
+  priority: setting(
+    'priority',
+    integer(0, 1_000_000),
+    'A member with a higher number is preferred as primary; 0 is never primary.',
+    {
+      default: '100',
+      derived: "100, or by Redis's replica-priority",
+      live: true,
+    },
+  ),
+  dataDir: setting('dataDir', path, "Redis's data directory, where the agent also keeps its files.", {
+    default: '/data',
   }),
-  dataDir: setting('dataDir', path, "Redis's dir, and the only place written to.", { default: '/data' }),
   watchConfig: setting('watchConfig', boolean, 'Reload whenever the configuration file changes.', { default: 'false' }),
 };
 
@@ -83,7 +95,9 @@ const network = {
     derived: 'all',
   }),
   redisPort: setting('redisPort', port, "Redis's port.", { default: '6379' }),
-  httpPort: setting('httpPort', port, 'Port for peers, probes and status.', { default: '8008' }),
+  httpPort: setting('httpPort', port, 'Port for other agents, probes, metrics and the status page.', {
+    default: '8008',
+  }),
   sentinelPort: setting('sentinelPort', integer(0, 65535, 'port'), 'Port for Sentinel clients; 0 turns it off.', {
     default: '26379',
   }),
@@ -100,10 +114,15 @@ const timing = {
     derived: '5 failure timeouts',
     live: true,
   }),
-  absentTimeoutMs: setting('absentTimeout', duration(), 'How long an incomplete election waits for absent members.', {
-    default: '30s',
-    live: true,
-  }),
+  absentTimeoutMs: setting(
+    'absentTimeout',
+    duration(),
+    'How long an election waits for absent members that may have newer data.',
+    {
+      default: '30s',
+      live: true,
+    },
+  ),
   stopTimeoutMs: setting(
     'stopTimeout',
     duration(),
@@ -129,9 +148,11 @@ const timing = {
 };
 
 const secrets = {
-  redisPassword: setting('redisPassword', password, 'Protects Redis, replication and peers.', { secret: true }),
+  redisPassword: setting('redisPassword', password, "Redis's password. By default it is also the group's secret.", {
+    secret: true,
+  }),
   redisPasswordFile: setting('redisPasswordFile', path, 'File that holds the Redis password.'),
-  secret: setting('secret', password, "The group's secret, which authenticates peers and replication.", {
+  secret: setting('secret', password, "The group's secret, which authenticates agents and replication.", {
     secret: true,
     derived: 'the Redis password',
   }),
@@ -139,7 +160,7 @@ const secrets = {
 };
 
 const logging = {
-  logLevel: setting('logLevel', oneOf('debug', 'info', 'warn', 'error', 'silent'), 'The least that is logged.', {
+  logLevel: setting('logLevel', oneOf('debug', 'info', 'warn', 'error', 'silent'), 'The lowest level that is logged.', {
     default: 'info',
     live: true,
   }),

@@ -41,23 +41,33 @@ const time = scalar('time', 'a time with its zone, such as 2026-03-01T14:05:00Z'
 
 /** Any one of these settings names a restore source. They are live, so that a reload can fix a group that waits for it. */
 const restoreSource = {
-  restoreUrl: setting('restoreUrl', url, 'An empty group with no backup of its own starts from one that is here.', {
-    derived: 'backupUrl',
-    live: true,
-  }),
+  restoreUrl: setting(
+    'restoreUrl',
+    url,
+    'Where an empty group with no backup of its own finds a backup to start from.',
+    {
+      derived: 'backupUrl',
+      live: true,
+    },
+  ),
   restoreEndpoint: setting('restoreEndpoint', endpoint, 'Address of the S3-compatible server of restoreUrl.', {
     derived: 'backupEndpoint',
     live: true,
   }),
-  restoreGroup: setting('restoreGroup', dnsLabel, 'The group whose backup it starts from.', {
+  restoreGroup: setting('restoreGroup', dnsLabel, 'The group whose backup an empty group starts from.', {
     derived: 'its own name',
     live: true,
   }),
-  restoreFrom: setting('restoreFrom', matching('id', /^[\w-]{1,100}$/, "a backup's id"), 'The id of that backup.', {
-    derived: 'the newest',
-    live: true,
-  }),
-  restoreAt: setting('restoreAt', time, 'The time whose state it starts from.', { derived: 'the latest', live: true }),
+  restoreFrom: setting(
+    'restoreFrom',
+    matching('id', /^[\w-]{1,100}$/, "a backup's id"),
+    'The id of the backup to start from.',
+    {
+      derived: 'the newest',
+      live: true,
+    },
+  ),
+  restoreAt: setting('restoreAt', time, 'The point in time to start from.', { derived: 'the latest', live: true }),
 };
 
 export type RestoreSource = Values<typeof restoreSource>;
@@ -84,7 +94,7 @@ export const backupSettings = {
   backupContinuous: setting(
     'backupContinuous',
     boolean,
-    'Also ship every write. It needs Redis 7 or later with appendonly yes.',
+    'Also back up every write. It needs Redis 7 or later with appendonly yes.',
     { default: 'false' },
   ),
   backupIntervalMs: setting(
@@ -100,7 +110,7 @@ export const backupSettings = {
   restoreFallback: setting(
     'restoreFallback',
     boolean,
-    'If the newest backup is damaged, an empty group takes the newest whole state instead of waiting.',
+    'If the newest backup is damaged, an empty group starts from the newest intact data instead of waiting.',
     { default: 'false' },
   ),
 };

@@ -45,13 +45,13 @@ export const etcdSettings = {
     matching('user', /^[^\s:]{1,256}$/, 'a name without spaces or a colon'),
     'The user that logs in to etcd.',
   ),
-  etcdPassword: setting('etcdPassword', password, "That user's password.", { secret: true }),
-  etcdPasswordFile: setting('etcdPasswordFile', path, "File that holds that user's password."),
+  etcdPassword: setting('etcdPassword', password, "The etcd user's password.", { secret: true }),
+  etcdPasswordFile: setting('etcdPasswordFile', path, "File that holds the etcd user's password."),
   etcdCaFile: setting('etcdCaFile', path, "The authorities that sign etcd's certificates. It turns TLS on.", {
     derived: "Node's own",
   }),
   etcdCertFile: setting('etcdCertFile', path, 'A client certificate for etcd. It turns TLS on.'),
-  etcdKeyFile: setting('etcdKeyFile', path, "That certificate's private key."),
+  etcdKeyFile: setting('etcdKeyFile', path, 'The private key of etcdCertFile.'),
 };
 
 export type EtcdSettings = Partial<Values<typeof etcdSettings>>;

@@ -25,7 +25,9 @@ function hook(name: string, timeoutText: string, help: string): Setting<Hook | u
 const health = commandKind({
   timeoutMs: timeout('5s'),
   intervalMs: setting('interval', duration(10), 'The wait between runs.', { default: '5s' }),
-  failures: setting('failures', integer(1, 1000), 'Failures in a row that make the member unfit.', { default: '3' }),
+  failures: setting('failures', integer(1, 1000), 'Failures in a row after which the member is not ready.', {
+    default: '3',
+  }),
 });
 
 export const hookSettings = {

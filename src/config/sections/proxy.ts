@@ -22,7 +22,7 @@ export const proxySettings = {
   proxyDurable: setting(
     'proxyDurable',
     boolean,
-    'Answer a write only once it is confirmed. --no-durable turns it off.',
+    'Answer a write only once replicas have confirmed it. --no-durable turns it off.',
     {
       ...of('durable'),
       default: 'true',
@@ -32,7 +32,7 @@ export const proxySettings = {
     ...of('max-wait'),
     derived: "5 of the group's failure timeouts",
   }),
-  proxyMaxClients: setting('proxyMaxClients', integer(1, 1_000_000), 'Most connections to the proxy.', {
+  proxyMaxClients: setting('proxyMaxClients', integer(1, 1_000_000), 'Limit on connections to the proxy.', {
     ...of('max-clients'),
     default: '20000',
   }),

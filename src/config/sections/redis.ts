@@ -9,7 +9,7 @@ export const redisSettings = {
   maxmemoryPercent: setting(
     'maxmemoryPercent',
     integer(0, 95),
-    'The default for maxmemory, as a share of the memory limit; 0 turns it off.',
+    'The default for maxmemory, as a percentage of the memory limit; 0 turns it off.',
     { default: '0' },
   ),
   imageModules: setting('imageModules', boolean, 'Load the modules that come with the Redis image.', {

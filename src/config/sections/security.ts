@@ -24,13 +24,22 @@ export const securitySettings = {
   redisUser: setting('redisUser', userName, "The agent's own ACL user. Its password is the group's secret.", {
     derived: 'the default user',
   }),
-  previousRedisPassword: setting('previousRedisPassword', password, 'A Redis password that still works.', {
+  previousRedisPassword: setting('previousRedisPassword', password, 'An old Redis password that still works.', {
     secret: true,
   }),
-  previousRedisPasswordFile: setting('previousRedisPasswordFile', path, 'File that holds it. It may be absent.'),
-  previousSecret: setting('previousSecret', password, 'A group secret that still works.', { secret: true }),
-  previousSecretFile: setting('previousSecretFile', path, 'File that holds it. It may be absent.'),
-  rotationGraceMs: setting('rotationGrace', duration(), 'How long a password or secret works after its file changed.', {
-    default: '10m',
-  }),
+  previousRedisPasswordFile: setting(
+    'previousRedisPasswordFile',
+    path,
+    'File that holds the old password. It may be absent.',
+  ),
+  previousSecret: setting('previousSecret', password, 'An old group secret that still works.', { secret: true }),
+  previousSecretFile: setting('previousSecretFile', path, 'File that holds the old secret. It may be absent.'),
+  rotationGraceMs: setting(
+    'rotationGrace',
+    duration(),
+    'How long the old password or secret works after its file changes.',
+    {
+      default: '10m',
+    },
+  ),
 };

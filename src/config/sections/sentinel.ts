@@ -15,10 +15,10 @@ export const sentinelSettings = {
     derived: 'the Redis password',
   }),
   sentinelPasswordFile: setting('sentinelPasswordFile', path, "File that holds the Sentinel port's password."),
-  sentinelRequireAuth: setting('sentinelRequireAuth', boolean, 'Answer no Sentinel client without the password.', {
+  sentinelRequireAuth: setting('sentinelRequireAuth', boolean, 'Require the password from every Sentinel client.', {
     default: 'false',
   }),
-  sentinelMaxClients: setting('sentinelMaxClients', integer(1, 100_000), 'Most connections to the Sentinel port.', {
+  sentinelMaxClients: setting('sentinelMaxClients', integer(1, 100_000), 'Limit on connections to the Sentinel port.', {
     default: '4096',
   }),
 };

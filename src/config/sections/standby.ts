@@ -34,7 +34,11 @@ const url = scalar(
 );
 
 export const standbySettings = {
-  standbyOf: setting('standbyOf', url, 'A new group follows this Redis, or these Sentinels, until it is promoted.'),
+  standbyOf: setting(
+    'standbyOf',
+    url,
+    'The source: a Redis, or its Sentinels, that a new group follows until promoted.',
+  ),
   standbyRoutesToSource: setting(
     'standbyRoutesToSource',
     boolean,

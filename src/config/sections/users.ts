@@ -130,7 +130,7 @@ export const userSettings = {
   users: setting('users', users, "Applications' ACL users by name, each with rules and a passwordFile.", {
     live: true,
   }),
-  usersFile: setting('usersFile', path, 'YAML file with more such users. It is watched, and may be absent.', {
+  usersFile: setting('usersFile', path, 'YAML file with more ACL users. It is watched, and may be absent.', {
     live: true,
   }),
 };
