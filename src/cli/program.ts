@@ -111,7 +111,7 @@ function registerRequests(program: Command): void {
 
   addSettingFlags(program.command('switchover'), STORE_KEYS)
     .description('Move the primary, losing no write')
-    .option('--to <name>', 'the new primary (default: the best voter)')
+    .option('--to <name>', 'the new primary (default: the best replica)')
     .addOption(timeoutOption('withdraw the request after this long', '1m'))
     .action(move('switchover'));
 

@@ -27,7 +27,7 @@ export function proxyMetrics({
     gauge('proxy_durable', '1 if the proxy is set to confirm writes.', Number(settings.proxyDurable)),
     gauge(
       'proxy_unconfirmed',
-      '1 while writes are answered unconfirmed for lack of a voter, or go to a source.',
+      '1 while writes are answered unconfirmed as no replica is in sync, or go to a source.',
       Number(route.isUnconfirmed),
     ),
     gauge('proxy_waiting_commands', 'Commands that wait for a primary.', waiting),

@@ -64,9 +64,9 @@ export class ProxyLog {
 
     if (route.isUnconfirmed !== this.wasUnconfirmed && route.gate === 'everything') {
       this.wasUnconfirmed = route.isUnconfirmed;
-      if (!route.isUnconfirmed) log.info('The group has a voter, so writes are confirmed again.');
+      if (!route.isUnconfirmed) log.info('A replica is in sync, so writes are confirmed again.');
       else if (route.view.routesToSource) log.warn('Writes are answered unconfirmed until the group is promoted.');
-      else log.warn('The group has no voter, so writes are answered unconfirmed. Bring a replica up.');
+      else log.warn('No replica is in sync, so writes are answered although only the primary has them. Bring a replica up.');
     }
 
     if (route.closedSinceMs === null) {

@@ -32,7 +32,7 @@ export function checkOwnPort(
   const successor = voters.find(({ name }) => couldWin(peers.current(name, record, step.nowMs), record));
   if (!successor) return null;
   portChecks.onOwnPortBlocked();
-  const reason = `no voter can connect to the Redis port of ${options.name}`;
+  const reason = `no replica can connect to the Redis port of ${options.name}`;
   return { cause: 'unreachable', reason, target: successor.name, lastWrite: null };
 }
 

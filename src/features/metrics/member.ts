@@ -21,7 +21,7 @@ export function memberMetrics(status: MemberStatus): Metric[] {
     gauge('epoch', 'The epoch that this member acts on.', status.epoch),
     gauge('members', 'Members in the record.', members.length),
     gauge('members_reachable', 'Members in reach, this one included.', members.filter((m) => m.reachable).length),
-    gauge('voters', 'Replicas that are voters.', record ? votersOf(record).length : 0),
+    gauge('voters', 'Replicas that are in sync.', record ? votersOf(record).length : 0),
     gauge('replication_offset_bytes', "The offset of this member's data.", own?.position?.offset ?? null),
     gauge('replication_lag_bytes', 'How far this replica is behind.', lag?.bytes ?? null),
     gauge('replication_lag_seconds', 'How long this replica has been behind.', seconds(lag?.ms)),

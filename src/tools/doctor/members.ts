@@ -41,7 +41,7 @@ function checkGroup(record: GroupRecord): DoctorFinding {
     return warn('group', `An election is open: ${record.election.reason}.`, 'See `redis-autopilot status`.');
   }
   const [voters, replicas] = [votersOf(record).length, record.members.length - 1];
-  const message = `${record.primary.name} is the primary. Voters: ${voters} of ${replicas} other members.`;
+  const message = `${record.primary.name} is the primary. Replicas in sync: ${voters} of ${replicas}.`;
   if (replicas === 0) return warn('group', `${message} Nobody could take over.`, 'Start two more members.');
   return voters < replicas ? warn('group', message, 'See `redis-autopilot status`.') : ok('group', message);
 }

@@ -45,7 +45,7 @@ export const podFields = {
   sidecars: parts.optional().describe("More containers for each member. Redis's files are in the volume `data`."),
   initContainers: parts.optional().describe("Containers that run before each member's own."),
   livenessProbe: probe(10, 5, 6).describe('Asks whether the agent runs, so a long load or sync is never cut short.'),
-  readinessProbe: probe(2, 2, 3).describe('Asks whether the member is the primary or an attached voter.'),
+  readinessProbe: probe(2, 2, 3).describe('Asks whether the member is the primary or a replica that is in sync.'),
   terminationGracePeriodSeconds: z
     .int32()
     .min(1)

@@ -16,9 +16,9 @@ export interface ProxiedEvidence extends HangEvidence {
 }
 
 const CIRCUMSTANCES = [
-  [null, 'The group had a voter, and no later failover was reported as lossy.'],
+  [null, 'A replica was in sync, and no later failover was reported as lossy.'],
   ['lossy', 'A later failover was reported as lossy.'],
-  ['no-voter', 'The group had no voter left.'],
+  ['no-voter', 'No replica was in sync.'],
 ] as const;
 
 export function proxiedFindingsOf(evidence: ProxiedEvidence): PromiseFinding[] {
