@@ -53,7 +53,7 @@ describe.concurrent('the agent', () => {
         await says(group, primary, /The bug is planted/);
         await succeed(group, 'pause');
         expect(await primary.agent.exited).toBe(1);
-        await says(group, primary, /A planted bug.*It fences Redis and exits/);
+        await says(group, primary, /A planted bug.*It stops Redis from taking writes and exits/);
         await expect(primary.redis('SET', 'key', 'no')).rejects.toThrow(/NOREPLICAS/);
       },
     );

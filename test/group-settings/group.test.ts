@@ -56,7 +56,7 @@ describe.concurrent('group-wide settings', () => {
       [['databases', '4'], /could not load/],
       [['io-threads', '9999'], /from 1 to 128/],
       [['requirepass', 'hunter2'], /secret/],
-      [['min-slaves-to-write', '0'], /fences/],
+      [['min-slaves-to-write', '0'], /stop a primary from taking writes/],
     ];
     for (const [args, reason] of refusals) expect(await failOn(group, 'config', 'set', ...args)).toMatch(reason);
     expect(await succeed(group, 'config', 'list')).toContain('none');
