@@ -36,7 +36,7 @@ export function obstacleOf(
   if (!hasTaker && !mayBePrimary(best.ballot)) {
     const reason =
       'No member in reach may be primary: each has a priority or replica-priority of 0, is in maintenance or is stopping.';
-    const remedy = `Start a member with a priority above 0, or run \`redis-autopilot maintenance off\` on one that is in maintenance. ${force('To use one of these all the same')}`;
+    const remedy = `Start a member with a priority above 0, or take one out of maintenance. ${force('To use one of these all the same')}`;
     return { code: 'no-candidate', reason, remedy };
   }
   if (!record.primary) return null;
