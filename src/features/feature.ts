@@ -12,7 +12,7 @@ import type { Logger } from '../base/log.ts';
 import type { MemberAnswer } from '../client/group-status.ts';
 import type { LocalStatus } from '../client/local-status.ts';
 import type { Settings } from '../config/schema.ts';
-import type { Observation } from '../core/io.ts';
+import type { NewestBackup, Observation } from '../core/io.ts';
 import type { Endpoint } from '../core/model/redis.ts';
 import type { MemberStatus, Trouble, TroubleCode } from '../core/model/status.ts';
 
@@ -38,14 +38,22 @@ export interface Feature {
 
   /** Fills the parked Redis from a backup; null asks for the newest. One feature at most may implement it. */
   load?(backup: string | null): Promise<'loaded' | 'none'>;
-  /** Names for `load` the group's newest backup, if that is from after this time of the wall clock. */
-  findBackup?(afterMs: number): Promise<string | null>;
+  /** The newest backup that this very group has made, or null if it has none. */
+  findBackup?(): Promise<NewestBackup | null>;
   /** What an upgrade of the agent must wait for, such as "the onChange hook is running", or null. */
   busyWith?(): string | null;
   /** Whether this is the name and a password of a declared ACL user. */
   isUserLogin?(name: string, password: string): boolean;
   /** The fields that this feature adds to `/status`. */
   statusFields?(): Omit<LocalStatus, keyof MemberStatus>;
+}
+
+/** What an agent that an upgrade has started knows of the time before it. */
+export interface Inheritance {
+  /** The last status of the agent that the upgrade was to replace. That may be of another release. */
+  readonly status: MemberStatus;
+  /** A new agent has had Redis since then, and has failed. What it did meanwhile is not known. */
+  readonly isAfterFailure: boolean;
 }
 
 /**
@@ -55,8 +63,8 @@ export interface Feature {
 export interface FeatureContext {
   /** The settings as they were when the feature started. Those marked `live` may change: see `onSettings`. */
   readonly settings: Settings;
-  /** In an upgrade, the last status of the agent that had this Redis a moment ago. It may be of another release. */
-  readonly inherited: MemberStatus | null;
+  /** Null unless an upgrade has started this agent. */
+  readonly inherited: Inheritance | null;
   readonly log: Logger;
   readonly store: Store;
   /** Aborts right after the member's last step, before `stop`. For work that must not outlast the member. */
