@@ -2,7 +2,7 @@ import type { NewestBackup } from '../io.ts';
 import { hasReached } from '../model/position.ts';
 import type { ElectingRecord } from '../model/record.ts';
 import type { DataState } from '../model/report.ts';
-import { FORCE_COMMAND } from '../model/status.ts';
+import { forceCommand } from '../model/forcing.ts';
 import type { Needs } from '../state/member-state.ts';
 import type { Step } from '../state/step.ts';
 import type { SealedMember } from './ranking.ts';
@@ -73,7 +73,7 @@ export class NewerBackup {
 
   private reportWait(step: Step, { sinceMs, failure }: BackupSearch): void {
     const { name } = this.state.options;
-    const remedy = `After absentTimeout it goes on with that file. To do so now: ${FORCE_COMMAND} ${name}`;
+    const remedy = `After absentTimeout it goes on with that file. To do so now: ${forceCommand(name)}`;
     if (failure !== null) {
       const reason = `${name} has only a snapshot file, and cannot get a backup that may be newer: ${failure}`;
       step.reportTrouble('restore-failed', reason, remedy);
