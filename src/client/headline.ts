@@ -12,7 +12,9 @@ export interface Headline {
 
 export function headlineOf(group: GroupStatus): Headline {
   const { state, primary, writable, standby, members } = group;
-  if (state === 'unknown') return { writes: 'unknown', summary: 'no record yet', cause: causeOf(group) };
+  if (state === 'unknown') {
+    return { writes: 'unknown', summary: 'this agent does not know the group yet', cause: causeOf(group) };
+  }
   const doubt = standby ? undefined : doubtAbout(group);
   if (doubt) return { writes: 'unknown', summary: `WRITES MAY FAIL on the primary, ${primary}`, cause: doubt.reason };
   if (writable) return { writes: 'taken', summary: `${primary} is the primary and takes writes`, cause: null };
@@ -22,13 +24,23 @@ export function headlineOf(group: GroupStatus): Headline {
   }
   if (primary === null)
     return { writes: 'refused', summary: 'NO WRITES, as there is no primary', cause: causeOf(group) };
-  if (standby) {
-    const summary = `${primary} is the primary of a STANDBY, read-only until promoted`;
-    return { writes: 'standby', summary, cause: null };
+  if (standby) return standbyHeadline(group);
+  const isCutOff = members.filter(({ answered }) => answered).length * 2 < members.length;
+  if (isCutOff && group.troubles.some(({ code }) => code === 'no-lease')) {
+    const summary = `NO WRITES on ${primary}, and the others may have a new primary`;
+    return { writes: 'refused', summary, cause: causeOf(group) };
   }
   const summary =
     writable === null ? 'NO WRITES that the members in reach know of' : `NO WRITES, as ${primary} refuses them`;
   return { writes: 'refused', summary, cause: causeOf(group) };
+}
+
+function standbyHeadline(group: GroupStatus): Headline {
+  const { primary, members, troubles } = group;
+  const isSilent = members.some(({ name, answered }) => name === primary && !answered);
+  const cause = isSilent ? causeOf(group) : (troubles.find(({ code }) => code === 'source-down')?.reason ?? null);
+  const summary = `${primary} is the primary of a STANDBY, read-only until promoted`;
+  return { writes: cause === null ? 'standby' : 'unknown', summary, cause };
 }
 
 /**

@@ -2,11 +2,13 @@ import { expect, test } from 'vitest';
 import { renderStatus } from '../../src/cli/status.ts';
 import { groupStatusOf } from '../../src/client/group-status.ts';
 import { Random } from '../simulator/random.ts';
+import { startSource } from '../simulator/strangers.ts';
 import { T, World } from '../simulator/world.ts';
 
 /** What `status` prints for a simulated group of three, some timeouts after `harm` got its primary and its replicas. */
 function statusAfter(harm, plan = {}, timeouts = 4) {
   const world = new World(new Random(1), { size: 3, supervised: true, persistence: 'rdb', workMs: 100, ...plan }, null);
+  if (plan.standby) startSource(world);
   for (const priority of [300, 200, 100]) world.addHost(priority).start();
   world.clients.start();
   world.runFor(5 * T);
@@ -56,4 +58,20 @@ test('a store that is down is named beside the lost primary, which it keeps from
   const { first, codes } = statusAfter(harm, {}, 7);
   expect(first).toMatch(/m0 \(the primary\) does not answer\. The store is out of reach too\.$/);
   expect(codes).toEqual(['no-answer', 'store-unavailable']);
+});
+
+test('a primary that is cut off does not speak for the others', () => {
+  const harm = (hosts, { store }) => {
+    store.down = true;
+    lose(1, 2)(hosts);
+  };
+  expect(statusAfter(harm).first).toMatch(/: NO WRITES on m0, and the others may have a new primary\. 2 of 3 /);
+});
+
+test.each([
+  ['nothing', lose(), /STANDBY, read-only until promoted\.$/],
+  ['its source', (_, { source }) => source.powerOff(), /promoted\. m0 is not replicating from the standby's source/],
+  ['its primary and a replica', lose(0, 1), /promoted\. 2 of 3 members do not answer/],
+])('a standby that has lost %s says so first', (_, harm, first) => {
+  expect(statusAfter(harm, { standby: true }, 12).first).toMatch(first);
 });

@@ -1,4 +1,5 @@
 import { request, type Agent } from 'node:http';
+import { dnsCache } from '../../base/dns-cache.ts';
 import type { Endpoint } from '../../core/model/redis.ts';
 import { STATUS_FORMAT, type AgentStatus } from './routes.ts';
 
@@ -15,7 +16,8 @@ export function get(
   return new Promise((resolve, reject) => {
     const signal = AbortSignal.timeout(timeoutMs);
     const fail = (error: Error): void => reject(signal.aborted ? new Error(`no answer in ${timeoutMs} ms`) : error);
-    request({ host: agent.host, port: agent.port, path, agent: pool ?? false, signal }, (response) => {
+    const { host, port } = agent;
+    request({ host, port, path, agent: pool ?? false, lookup: dnsCache.socketLookup, signal }, (response) => {
       let body = '';
       response.setEncoding('utf8').on('error', fail);
       response.on('data', (chunk: string) => {

@@ -27,6 +27,7 @@ const TONES: Record<Headline['writes'], Tone> = { taken: 'good', refused: 'bad',
 export function renderPage({ shownBy, status, history, answers, nowMs }: PageFacts): string {
   const { writes, summary, cause } = headlineOf(status);
   const { group, epoch, troubles, members } = status;
+  const isKnown = status.state !== 'unknown';
   const changes = history.toReversed().map((change) => changeOf(change, nowMs));
   return markup`<!doctype html>
 <html lang="en">
@@ -38,17 +39,12 @@ export function renderPage({ shownBy, status, history, answers, nowMs }: PageFac
 <div id="lost" role="alert" hidden><b>The agent of ${shownBy} is out of reach.</b> This is the group as it was at <time></time>.</div>
 <main>
 <header id="headline" aria-live="polite"><div class="card ${TONES[writes]}">
-  <p class="dim">Group ${group}, epoch ${epoch}</p><h1>${summary}</h1><p>${cause ?? ''}</p>
+  <p class="dim">Group ${group}${isKnown ? `, epoch ${epoch}` : ''}</p><h1>${summary}</h1><p>${cause ?? ''}</p>
 </div></header>
 <section id="troubles">${troubles.length > 0 ? markup`<h2>Troubles</h2>${troubles.map(troubleOf)}` : ''}</section>
-<section id="members"><h2>Members</h2><div class="card"><table>
-  <thead><tr><th>Name<th>Role<th>State<th>Lag<th>Version</thead>
-  <tbody>${members.map((member) => rowOf(member, troubles))}</tbody>
-</table></div></section>
-<section id="backup"><h2>Backup</h2><div class="card">${backupOf(answers, status.primary, nowMs)}</div></section>
-<section id="changes"><h2>Changes of primary</h2>
-  ${changes.length > 0 ? markup`<ol class="card">${changes}</ol>` : markup`<p class="card">None yet.</p>`}
-</section>
+<section id="members">${isKnown ? membersOf(members, troubles) : ''}</section>
+<section id="backup">${isKnown ? markup`<h2>Backup</h2><div class="card">${backupOf(answers, status.primary, nowMs)}</div>` : ''}</section>
+<section id="changes">${changes.length > 0 ? markup`<h2>Changes of primary</h2><ol class="card">${changes}</ol>` : ''}</section>
 <footer id="footer">As the agent of ${shownBy} sees it. The page updates by itself. <a href="status">JSON</a> · <a href="metrics">Metrics</a></footer>
 </main>
 <script>${new Markup(SCRIPT)}</script>
@@ -63,8 +59,18 @@ function troubleOf(trouble: GroupTrouble): Markup {
 
 /** A remedy may end in a command, which gets a line of its own. */
 function remedyOf(remedy: string): Markup {
-  const [, words = remedy, command] = /^(.*:) (redis-autopilot [^.]*)$/s.exec(remedy) ?? [];
-  return markup`${words}${command ? markup` <code>${command}</code>` : ''}`;
+  const at = remedy.lastIndexOf(': redis-autopilot ') + 1;
+  const command = remedy.slice(at + 1);
+  return at === 0 || command.includes('. ')
+    ? markup`${remedy}`
+    : markup`${remedy.slice(0, at)} <code>${command}</code>`;
+}
+
+function membersOf(members: readonly MemberRow[], troubles: readonly GroupTrouble[]): Markup {
+  return markup`<h2>Members</h2><div class="card"><table>
+  <thead><tr><th>Name<th>Role<th>State<th>Lag<th>Version</thead>
+  <tbody>${members.map((member) => rowOf(member, troubles))}</tbody>
+</table></div>`;
 }
 
 function rowOf(member: MemberRow, troubles: readonly GroupTrouble[]): Markup {

@@ -7,7 +7,7 @@ const lost = document.getElementById('lost');
 let heardAt = new Date();
 
 async function update() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(2000) });
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(2500) });
   const page = new DOMParser().parseFromString(await response.text(), 'text/html');
   for (const part of document.querySelectorAll('main > [id]')) {
     // This throws if something other than the agent has answered.
