@@ -70,8 +70,12 @@ test('a primary that is cut off does not speak for the others', () => {
 
 test.each([
   ['nothing', lose(), /STANDBY, read-only until promoted\.$/],
-  ['its source', (_, { source }) => source.powerOff(), /promoted\. m0 is not replicating from the standby's source/],
+  [
+    'its source',
+    ([{ agent }]) => agent.observe({ kind: 'source', endpoint: { host: 'gone', port: 1 } }),
+    /promoted\. m0 is not replicating from the standby's source/,
+  ],
   ['its primary and a replica', lose(0, 1), /promoted\. 2 of 3 members do not answer/],
 ])('a standby that has lost %s says so first', (_, harm, first) => {
-  expect(statusAfter(harm, { standby: true }, 12).first).toMatch(first);
+  expect(statusAfter(harm, { standby: true }).first).toMatch(first);
 });

@@ -213,3 +213,16 @@ test("commands need no flag with the first release's example either", async () =
   await expect(machine.sh('redis-autopilot upgrade')).rejects.toThrow('has no PIDFile');
   expect(await machine.sh('systemctl stop redis-autopilot; redis-autopilot config check')).toContain('are valid');
 });
+
+test('the last host goes on alone, once the primary and another are lost', async () => {
+  await Promise.all(machines.map((machine) => machine.sh('systemctl start redis-autopilot')));
+  const { primary } = await settled();
+  const last = machines.findLast((other) => other !== primary);
+  await Promise.all(machines.filter((other) => other !== last).map((machine) => machine.powerOff()));
+  await follow(last, commandsOf('Two hosts are lost'));
+
+  const proposed = async () => /redis-autopilot failover --force.*/.exec(await last.sh('redis-autopilot status'))?.[0];
+  await last.sh(`sudo ${await until('a proposal', proposed, 60_000)}`);
+  await settled([last]);
+  expect(await ask({ host: last.address }, 'SET', 'kept', 'still', 'GET')).toBe('yes');
+});
