@@ -247,7 +247,7 @@ initContainers: []
 # Asks whether the agent runs, so a long load or sync is never cut short.
 livenessProbe: { periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6 }
 
-# Asks whether the member is the primary or an attached voter.
+# Asks whether the member is the primary or a replica that is in sync.
 readinessProbe: { periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 3 }
 
 # Must cover the agent's stopTimeout, the stop hooks, and Redis saving its data.
