@@ -66,7 +66,10 @@ export class ProxyLog {
       this.wasUnconfirmed = route.isUnconfirmed;
       if (!route.isUnconfirmed) log.info('A replica is in sync, so writes are confirmed again.');
       else if (route.view.routesToSource) log.warn('Writes are answered unconfirmed until the group is promoted.');
-      else log.warn('No replica is in sync, so writes are answered although only the primary has them. Bring a replica up.');
+      else
+        log.warn(
+          'No replica is in sync, so writes are answered although only the primary has them. Bring a replica up.',
+        );
     }
 
     if (route.closedSinceMs === null) {

@@ -265,7 +265,9 @@ describe.concurrent('with no voter left', () => {
     await replicas[0].kill();
     expect(await client.ask('INCR', 'key')).toBe('2');
     expect(await proxy.metric('proxy_unconfirmed')).toBe(1);
-    await waitFor('the warning', () => group.journal.text(proxy.name).includes('so writes are answered although only the primary'));
+    await waitFor('the warning', () =>
+      group.journal.text(proxy.name).includes('so writes are answered although only the primary'),
+    );
     await group.start();
     await eventually(
       () => proxy.metric('proxy_unconfirmed'),
