@@ -41,6 +41,14 @@ describe.concurrent('chaos', () => {
     expect(readdirSync(run.dir).sort()).toEqual(['members.log', 'report.html']);
   });
 
+  test('starts an agent again that refuses its setting only after the fault has ended', async (context) => {
+    // With this seed the fault lasts a quarter of a timeout, which is less than an agent takes to start.
+    const args = ['--seed', '150', '--rounds', '1', '--faults', 'bad-config', '--failure-timeout', '400ms'];
+    const run = await startChaos(context, () => args);
+    expect(await run.child.exited, run.stderr).toBe(0);
+    expect(run.stderr).toContain('with an invalid setting');
+  });
+
   test('exits 1 when confirmed writes vanish, also if it is interrupted', async (context) => {
     const run = await startChaos(context, () => ['--duration', '10m', '--faults', 'switchover']);
     await waitFor('a round', () => run.stderr.includes('#1'));

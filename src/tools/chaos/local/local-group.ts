@@ -65,7 +65,8 @@ export class LocalGroup implements GroupUnderTest {
     await group.heal();
     for (const { fault, host } of injected) if (fault.kind === 'freeze') host.thaw();
     for (const { fault, host } of injected) if (fault === WRONG_SECRET) await host.stop();
-    await Promise.all(hosts.map(async (host) => (host.agent?.running ? undefined : this.restartAgent(host))));
+    // An agent that runs now may still be about to refuse its settings, so each must answer.
+    await Promise.all(hosts.map((host) => this.restartAgent(host)));
     // A proxy that has ended by itself stays down, so that the round does not heal.
     for (const { fault, host } of injected) if (fault.kind === 'proxy') await this.restartProxy(host);
     return injected.map(({ fault, host, other, fromMs, doneAtMs }) => {
