@@ -1,4 +1,4 @@
-// Prints the peak memory for a full window, as in docs/backup.md:
+// Prints the peak memory for a full window, as in docs/benchmarks.md:
 // npx vitest run --config test/backup/benchmark.config.ts benchmark-window
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';

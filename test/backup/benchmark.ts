@@ -1,4 +1,4 @@
-// Prints the figures in docs/backup.md: npx vitest run --config test/backup/benchmark.config.ts
+// Prints the figures in docs/benchmarks.md: npx vitest run --config test/backup/benchmark.config.ts
 import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { loadavg } from 'node:os';
