@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { LocalStatus } from './local-status.ts';
 import { requireRecord } from './record.ts';
 import { formatAddress, localHost } from '../base/address.ts';
-import { describeError, UserError } from '../base/errors.ts';
+import { asUserError } from '../base/errors.ts';
 import { confirmationsOf, entryOf, type GroupRecord, type MemberEntry } from '../core/model/record.ts';
 import type { Endpoint } from '../core/model/redis.ts';
 import { isWarning, type MemberSummary, type ReportedRole, type Trouble } from '../core/model/status.ts';
@@ -69,7 +69,7 @@ export async function gatherStatus(settings: Settings, store: Promise<Store>): P
     local = await askLocalAgent(settings);
     if (!local) throw error;
     record = local.record;
-    const { message, remedy } = error instanceof UserError ? error : { message: describeError(error), remedy: '' };
+    const { message, remedy } = asUserError(error);
     storeFailure = { code: 'store-unavailable', reason: message, remedy, members: [] };
   }
 
