@@ -2,8 +2,14 @@ import { CALL_TIMEOUT_MS, withDeadline } from '../../base/deadline.ts';
 
 const LONGEST_TIMEOUT_MS = 4 * CALL_TIMEOUT_MS;
 
-/** How long a call to a quick server may be unanswered before it is repeated. */
-export const SHORTEST_PATIENCE_MS = 250;
+/** How long a call may be unanswered before it is repeated: on a quick server, and on one that has long been silent. */
+export interface Patience {
+  readonly shortestMs: number;
+  readonly longestMs: number;
+}
+
+/** For a store that elects a leader of its own. Once it has one again, it is in use within a second. */
+export const USUAL_PATIENCE: Patience = { shortestMs: 250, longestMs: 750 };
 
 /** How many tries of a call are under way at once. */
 const OPEN_TRIES = 5;
@@ -17,13 +23,17 @@ export type SendTry<T> = (signal: AbortSignal, isRepeat: boolean) => Promise<T>;
  * Decides how long calls to one store may take, and when they are repeated.
  *
  * A call may hang although the store works: it went to a dead server, or a live one passed it on to a dead leader. So a
- * call that is safe to repeat is sent again and again until any try is answered. A store that has a leader again is
- * then in use within a moment, however long the timeout is.
+ * call that is safe to repeat is sent again and again until any try is answered, however long the timeout is.
+ *
+ * An overloaded store looks the same, and each repeat may cost it a handshake. So the wait doubles with each repeat,
+ * from one call to the next too, until there is an answer. Otherwise many agents would keep such a store overloaded.
  */
 export class CallTimer {
   /** The first call gets more of both: it includes DNS and the handshake, and a command makes no second call. */
   private timeoutMs = LONGEST_TIMEOUT_MS;
-  private patienceMs = 4 * SHORTEST_PATIENCE_MS;
+  private patienceMs = CALL_TIMEOUT_MS / 2;
+
+  constructor(private readonly patience: Patience = USUAL_PATIENCE) {}
 
   /** A call may take twice as long as the last one did, since giving up on a slow server adds a handshake to its load. */
   async once<T>(send: (signal: AbortSignal) => Promise<T>): Promise<T> {
@@ -51,18 +61,27 @@ export class CallTimer {
           const onAnswer = (answer: T): void => {
             if (own.signal.aborted) return;
             // Repeats would only add to the load of a store that is slow throughout.
-            this.patienceMs = Math.max(SHORTEST_PATIENCE_MS, 1.5 * (performance.now() - sentAtMs));
+            this.patienceMs = Math.max(this.patience.shortestMs, 1.5 * (performance.now() - sentAtMs));
             resolve(answer);
           };
           send(own.signal, isRepeat).then(onAnswer, (error: unknown) => isRepeat || reject(error));
+          repeating = setTimeout(repeat, Math.min(this.patienceMs, this.timeoutMs / 2));
+        };
+        const repeat = (): void => {
+          this.lengthenPatience();
+          sendTry(true);
         };
         deadline.addEventListener('abort', () => reject(deadline.reason));
-        repeating = setInterval(sendTry, Math.min(this.patienceMs, this.timeoutMs / 2), true);
         sendTry(false);
       }).finally(() => {
-        clearInterval(repeating);
+        clearTimeout(repeating);
         for (const each of open) each.abort();
       });
     });
+  }
+
+  /** It may already be above the longest, since a slow answer has set it. */
+  private lengthenPatience(): void {
+    this.patienceMs = Math.max(this.patienceMs, Math.min(2 * this.patienceMs, this.patience.longestMs));
   }
 }

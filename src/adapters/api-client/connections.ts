@@ -4,7 +4,7 @@ import { withoutBrackets } from '../../base/address.ts';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
 import { CALL_TIMEOUT_MS, DeadlineError, withDeadline } from '../../base/deadline.ts';
 import { dnsCache } from '../../base/dns-cache.ts';
-import { CallTimer } from './call-timer.ts';
+import { CallTimer, type Patience } from './call-timer.ts';
 
 /** How long a server is asked to hold a watch. A watch whose packets are dropped is noticed a few seconds after that. */
 export const WATCH_WAIT_SECONDS = 15;
@@ -36,14 +36,16 @@ type Send<T> = (agent: http.Agent, signal: AbortSignal) => Promise<T>;
 export class ApiConnections {
   private readonly calls: http.Agent;
   private readonly watches: http.Agent;
-  private readonly timer = new CallTimer();
+  private readonly timer: CallTimer;
 
   constructor(
     url: URL,
     /** For messages: "Consul at 127.0.0.1:8500". */
     private readonly server: string,
     private readonly remedies: Remedies,
+    patience?: Patience,
   ) {
+    this.timer = new CallTimer(patience);
     const Agent = url.protocol === 'https:' ? https.Agent : http.Agent;
     const options = {
       // An agent's host overrides a request's. The `consul` package leaves the brackets on an IPv6 address.

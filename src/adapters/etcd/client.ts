@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DeadlineError } from '../../base/deadline.ts';
 import { errorCode, UserError } from '../../base/errors.ts';
 import { parseEtcdUrl, type EtcdSettings } from '../../config/sections/etcd.ts';
-import { CallTimer, SHORTEST_PATIENCE_MS, type SendTry } from '../api-client/call-timer.ts';
+import { CallTimer, USUAL_PATIENCE, type SendTry } from '../api-client/call-timer.ts';
 import { WATCH_WAIT_SECONDS } from '../api-client/connections.ts';
 import { EtcdAccess } from './access.ts';
 import { isFinal } from './errors.ts';
@@ -106,7 +106,7 @@ export class EtcdClient {
     const { server } = await this.untilAnswered(async (signal) => {
       const answers = this.servers.map((each) => answerOf(each, 'MemberList', {}, signal));
       const first = await firstOf(answers);
-      await Promise.race([Promise.allSettled(answers), sleep(SHORTEST_PATIENCE_MS, undefined, { ref: false })]);
+      await Promise.race([Promise.allSettled(answers), sleep(USUAL_PATIENCE.shortestMs, undefined, { ref: false })]);
       return first;
     });
     this.checkIsOneCluster();

@@ -7,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
+import type { Patience } from '../api-client/call-timer.ts';
 import { ApiConnections, excerpt, jsonOrText, WATCH_WAIT_SECONDS, type ApiReply } from '../api-client/connections.ts';
 import { findAccess, type KubernetesAccess } from './access.ts';
 import { RetryAfter, SHORTEST_WAIT_MS, THROTTLED_REMEDY, THROTTLED_TRIES, TOO_MANY_REQUESTS } from './retry-after.ts';
@@ -23,6 +24,9 @@ const eventTypeSchema = z.enum(['ADDED', 'MODIFIED', 'DELETED']);
 
 /** The status of a watch whose resourceVersion is too old. The caller's next list mends that. */
 const GONE = 410;
+
+/** The API serves the whole cluster, and is more often busy than dead. */
+export const API_SERVER_PATIENCE: Patience = { shortestMs: 500, longestMs: 4000 };
 
 const ADMISSION_REMEDY = 'Check what admission policies and quotas the namespace has.';
 
@@ -67,10 +71,11 @@ export class KubernetesClient {
       );
     }
     this.server = `the Kubernetes API at ${access.url.host}`;
-    this.connections = new ApiConnections(access.url, this.server, {
+    const remedies = {
       unreachable: 'Check that the API server is up, and that no firewall or NetworkPolicy is in the way.',
       tls: "Check the server's address, the certificate authority and any client certificate in the kubeconfig.",
-    });
+    };
+    this.connections = new ApiConnections(access.url, this.server, remedies, API_SERVER_PATIENCE);
   }
 
   /**
