@@ -262,6 +262,17 @@ export function serverContract(lab) {
       expect(await store.read()).toEqual({ record: recordAt(1), version });
     });
 
+    test('a server that is too busy to answer is not flooded with connections', async () => {
+      const proxy = await proxyTo(lab.server);
+      const store = await open(lab.server.env(proxy));
+      await store.read();
+      proxy.blackhole();
+      proxy.holdNewConnections();
+      const before = proxy.connections();
+      expect(await failureOf(store.read())).toContain('no answer within');
+      expect(proxy.connections() - before).toBeLessThanOrEqual(lab.server.kind === 'kubernetes' ? 2 : 3);
+    });
+
     test('a repeated write is never called lost if its first try landed', async () => {
       const other = await open(lab.server.env());
       const proxy = await proxyTo(lab.server);
