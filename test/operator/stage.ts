@@ -126,7 +126,7 @@ export class Stage {
   elected(record, name) {
     const { epoch, primary, roster, floor, timeoutMs, election } = record;
     const others = [...roster, ...(primary ? [voter(primary.name)] : [])].filter((entry) => entry.name !== name);
-    const change = { epoch, atMs: 0, from: null, to: name, ...election, durationMs: 0, lossy: false };
+    const change = { epoch, atMs: Date.now(), from: null, to: name, ...election, durationMs: 0, lossy: false };
     const next = { name, runId: name, epoch, firstOffset: 0 };
     return claimed(record, { primary: next, floor, roster: others, timeoutMs, change });
   }

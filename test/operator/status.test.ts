@@ -81,11 +81,14 @@ describe.concurrent('the status', () => {
       });
     await setReady('False');
     await cluster.reported('moved', 'Restoring');
-    await setReady('True');
     await stage.record();
     const restored = stage.elected(restoring, 'moved-0');
     await stage.write({ ...restored, history: restored.history.with(-1, { ...restored.history.at(-1), lossy: true }) });
     await expect.poll(() => eventsOf('moved', /^Normal Restored/)).toHaveLength(1);
+    // The replicas have yet to sync the restored data.
+    expect(conditionOf(await cluster.get('RedisGroup', 'moved'), 'Ready').reason).toBe('WaitingForMember');
+    await setReady('True');
+    await cluster.reported('moved', 'Ready');
     expect(await eventsOf('moved', /^Warning/)).toHaveLength(2);
   });
 
@@ -118,4 +121,16 @@ test('a pod that outlasts its grace period is taken for one on a lost node', () 
   const reasonAt = (time) => membersOf('lost', [pod], undefined, null, Date.parse(time))[0].stuckReason;
   expect(reasonAt('2026-01-01T00:00:30Z')).toBeUndefined();
   expect(reasonAt('2026-01-01T00:02:00Z')).toMatch(/taint node worker-7 .*out-of-service.*runbook.md#a-node-is-lost/);
+});
+
+test('an unready member has 10 minutes from the end of a restore, but not from a failover', () => {
+  const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: '2026-01-01T00:00:00Z' }];
+  const pod = { metadata: { name: 'slow-0' }, spec: {}, status: { conditions } };
+  const reasonAt = (time, cause) => {
+    const record = { history: [{ cause, atMs: Date.parse('2026-01-01T01:00:00Z') }] };
+    return membersOf('slow', [pod], undefined, record, Date.parse(time))[0].stuckReason;
+  };
+  expect(reasonAt('2026-01-01T01:09:00Z', 'restore')).toBeUndefined();
+  expect(reasonAt('2026-01-01T01:11:00Z', 'restore')).toMatch(/^has not been ready for 10 minutes/);
+  expect(reasonAt('2026-01-01T01:09:00Z', 'crash')).toMatch(/^has not been ready for 10 minutes/);
 });

@@ -26,6 +26,7 @@ export interface ObservedMember {
   readonly inSync: boolean;
   readonly isRunning: boolean;
   readonly readyForMs: number;
+  /** Counted anew after a restore, as no member can be ready while a backup loads. */
   readonly unreadyForMs: number;
   readonly server: string | undefined;
   readonly oomKill: OomKill | undefined;
@@ -46,6 +47,7 @@ export function membersOf(
   const numberOf = new RegExp(`^${group}-(\\d+)$`);
   const found = pods.flatMap(({ metadata }) => numberOf.exec(metadata.name)?.slice(1).map(Number) ?? []);
   const numbers = [...new Set([...Array(scale).keys(), ...found])].sort((a, b) => a - b);
+  const sinceRestoreMs = nowMs - (record?.history.findLast(({ cause }) => cause === 'restore')?.atMs ?? 0);
   return numbers.map((number) => {
     const name = `${group}-${number}`;
     const pod = pods.find(({ metadata }) => metadata.name === name);
@@ -55,7 +57,7 @@ export function membersOf(
     const isLeaving = number >= scale || pod?.metadata.deletionTimestamp !== undefined;
     const counts =
       record?.state === 'serving' && (record.primary.name === name || entryOf(record, name)?.standing === 'voter');
-    const unreadyForMs = isReady ? 0 : sinceMs;
+    const unreadyForMs = isReady ? 0 : Math.min(sinceMs, sinceRestoreMs);
     return {
       name,
       number,
