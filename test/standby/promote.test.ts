@@ -126,30 +126,36 @@ move('with its source gone a standby still fails over, and --force promotes it f
   expect(await isStandby(group)).toBe(false);
 });
 
-move('a state file from before the promotion does not send Redis back to the source', async (lab, expect) => {
-  const source = await lab.redis();
-  await ask(source, 'SET', 'kept', 'yes');
-  const group = await lab.group({ size: 1, store: await sharedStore('consul'), env: standbyOf(source) });
-  const primary = await following(group.hosts, source);
-  const file = agentPath(primary.dataDir, 'state');
-  const stale = await waitFor('the state file', () => {
-    const text = readFileSync(file, 'utf8');
-    return JSON.parse(text).record.state === 'serving' && text;
-  });
-  await succeed(group, 'promote');
-  await primary.redis('SET', 'new', 'yes');
+for (const [event, age] of [
+  ['the promotion', (state) => state],
+  ['the first sync', (state) => ({ ...state, data: null })],
+]) {
+  move(`a state file from before ${event} does not send Redis back to the source`, async (lab, expect) => {
+    const source = await lab.redis();
+    await ask(source, 'SET', 'kept', 'yes');
+    const group = await lab.group({ size: 1, store: await sharedStore('consul'), env: standbyOf(source) });
+    const primary = await following(group.hosts, source);
+    const file = agentPath(primary.dataDir, 'state');
+    const stale = await waitFor('the state file', () => {
+      const state = JSON.parse(readFileSync(file, 'utf8'));
+      return state.record.state === 'serving' && state.data && age(state);
+    });
+    await succeed(group, 'promote');
+    await primary.redis('SET', 'new', 'yes');
 
-  await primary.signalAgent('SIGKILL');
-  writeFileSync(file, stale);
-  group.interruptStore();
-  await primary.start();
-  await waitFor('Redis to be parked', async () => (await primary.info('master_port')) === '0');
-  await outlast(1);
-  expect(await primary.info('master_port')).toBe('0');
-  await group.heal();
-  await group.settled();
-  expect(await primary.redis('MGET', 'kept', 'new')).toEqual(['yes', 'yes']);
-});
+    await primary.signalAgent('SIGKILL');
+    writeFileSync(file, JSON.stringify(stale));
+    group.interruptStore();
+    await primary.start();
+    await waitFor('Redis to be parked', async () => (await primary.info('master_port')) === '0');
+    await outlast(1);
+    expect(await primary.info('master_port')).toBe('0');
+    await group.heal();
+    const { record } = await group.settled();
+    expect(await primary.redis('MGET', 'kept', 'new')).toEqual(['yes', 'yes']);
+    expect(record.history.filter(({ lossy }) => lossy)).toEqual([]);
+  });
+}
 
 for (const scheme of ['redis', 'rediss']) {
   move(`a group with TLS follows a ${scheme}:// source, and replicates within itself over TLS`, async (lab, expect) => {

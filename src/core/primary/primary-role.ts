@@ -37,6 +37,8 @@ export class PrimaryRole {
   private readonly handover: Handover;
   private readonly cutOverHold: CutOverHold;
   private readonly standbyLink: StandbyLink;
+  /** An earlier agent won this epoch's election. */
+  private readonly wasInherited: boolean;
   /** False if an earlier agent may have parked Redis in order to resign. To promote Redis would undo that. */
   private mayPromote: boolean;
   /** As decided in the last step. */
@@ -49,13 +51,13 @@ export class PrimaryRole {
     record: ServingRecord,
     private readonly sinceMs: number,
   ) {
-    const inherited = isInherited(record, state.options.incarnation);
+    this.wasInherited = isInherited(record, state.options.incarnation);
     this.lease = new Lease(state, sinceMs);
     this.roster = new Roster(state, this.lease);
     this.handover = new Handover(state, sinceMs);
     this.cutOverHold = new CutOverHold(state);
-    this.standbyLink = new StandbyLink(state, sinceMs, inherited);
-    this.mayPromote = !inherited;
+    this.standbyLink = new StandbyLink(state, sinceMs, this.wasInherited);
+    this.mayPromote = !this.wasInherited;
   }
 
   get isResigning(): boolean {
@@ -81,6 +83,7 @@ export class PrimaryRole {
 
   decide(step: Step, record: ServingRecord): Intent {
     const { redis, timing } = this.state;
+    if (this.wasInherited) this.accountForParkedRedis(record);
     this.resignation ??=
       redisFailure(step, this.state, record, this.mayPromote) ?? this.standbyLink.divergenceResignation(record);
 
@@ -147,6 +150,19 @@ export class PrimaryRole {
     if (!fence) reportTooFewReplicas(step, this.state, view, this.sinceMs);
     const admitted = replicas.filter(({ user }) => view.users.includes(user)).map(({ name }) => name);
     return { desired, reason, heartbeat: this.heartbeat(step, view, { leased, lineage, admitted }) };
+  }
+
+  /**
+   * While the store is silent, an agent parks a primary whose data its state file does not account for. If the store then
+   * names that very process, the data that it served is this epoch's.
+   */
+  private accountForParkedRedis({ primary, standby }: ServingRecord): void {
+    const { redis, data, recordCache } = this.state;
+    const found = redis.firstView;
+    const wasServing = found?.role === 'primary' && found.runId === primary.runId && !standby;
+    if (!wasServing || !recordCache.hasReadStore || redis.desired?.kind !== 'parked') return;
+    if (data.lineageOf(found.replId)) return;
+    data.learnLineage({ replId: found.replId, epoch: primary.epoch, firstOffset: primary.firstOffset });
   }
 
   /** For an agent that finds Redis already primary. If Redis takes writes, it goes on while the first promises come in. */

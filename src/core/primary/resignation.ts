@@ -36,7 +36,7 @@ export function redisFailure(
   // A replica is also what Redis is just before its promotion, and all the time in a standby.
   const isReplica = view?.role === 'replica' && !record.standby;
   if (record.paused) return isReplica && stop.isRequested ? because('stop', 'is stopping') : null;
-  if (isReplica && !mayPromote) return because('crash', 'was made a replica by someone else');
+  if (isReplica && !mayPromote) return because('crash', 'is no longer a primary');
   const hasOtherData = data.furthest.epoch === record.epoch && data.state.position.epoch !== record.epoch;
   if (isReplica && hasOtherData) return because('crash', 'was made to load other data');
 

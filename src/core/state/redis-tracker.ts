@@ -24,6 +24,7 @@ export class RedisTracker {
   /** False from the end of one Redis process until the agent has connected to the next. */
   private mayAnswer = true;
   private hasBeenDown = false;
+  private first: RedisView | null = null;
   private askedSeq = 0;
   private answeredSeq = 0;
   private viewSeq = 0;
@@ -35,6 +36,11 @@ export class RedisTracker {
   /** What Redis last said of itself. Null before its first answer, and once it is down. */
   get view(): RedisView | null {
     return this.last.view;
+  }
+
+  /** What Redis first said of itself to this agent, which had not steered it yet. It may have restarted since. */
+  get firstView(): RedisView | null {
+    return this.first;
   }
 
   /** Why Redis is certainly not running, if so. */
@@ -95,6 +101,7 @@ export class RedisTracker {
     if (view.runId !== this.view?.runId) this.steered = null;
     const refusal = !this.steered || seq === this.steered.seq ? refused : this.refusal;
     this.last = { view, downReason: null, refusal, failure: null };
+    this.first ??= view;
     this.mayAnswer = true;
     this.viewSeq = seq;
     this.answeredSeq = Math.max(this.answeredSeq, seq);

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { formatAddress } from '../../base/address.ts';
 import { votersOf, type ServingRecord } from '../../core/model/record.ts';
+import type { MemberStatus } from '../../core/model/status.ts';
 import { Child, type Env, type CommandOutput } from './child.ts';
 import { neutralEnv, type GroupOptions, type HostOptions } from './group-options.ts';
 import { Host } from './host.ts';
@@ -99,7 +100,7 @@ export class Group {
         const agreed = statuses.every((s) => s?.ready && s.epoch === record.epoch && s.primary?.name === primary.name);
         if (agreed) return { primary, replicas: hosts.filter((host) => host !== primary), record };
       }
-      throw new Error(hosts.map((host, at) => `\n${host.name}: ${statuses[at]?.reason ?? 'no answer'}`).join(''));
+      throw new Error(hosts.map((host, at) => `\n${host.name}: ${describeStatus(statuses[at])}`).join(''));
     };
     return waitFor('the group to settle', check, { signal: this.closing.signal, ...options });
   }
@@ -235,4 +236,8 @@ export class Group {
   private note(what: string): void {
     this.journal.add('lab', `>>> ${what}`);
   }
+}
+
+function describeStatus(status: MemberStatus | null | undefined): string {
+  return status ? [status.reason, ...status.troubles.map(({ code }) => code)].join('; ') : 'no answer';
 }
