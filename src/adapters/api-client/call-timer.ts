@@ -1,15 +1,10 @@
 import { CALL_TIMEOUT_MS, withDeadline } from '../../base/deadline.ts';
+import { backoffMs, type Backoff } from '../../base/retry.ts';
 
 const LONGEST_TIMEOUT_MS = 4 * CALL_TIMEOUT_MS;
 
-/** How long a call may be unanswered before it is repeated: on a quick server, and on one that has long been silent. */
-export interface Patience {
-  readonly shortestMs: number;
-  readonly longestMs: number;
-}
-
 /** For a store that elects a leader of its own. Once it has one again, it is in use within a second. */
-export const USUAL_PATIENCE: Patience = { shortestMs: 250, longestMs: 750 };
+export const USUAL_PATIENCE: Backoff = { firstMs: 250, longestMs: 750 };
 
 /** How many tries of a call are under way at once. */
 const OPEN_TRIES = 5;
@@ -33,7 +28,8 @@ export class CallTimer {
   private timeoutMs = LONGEST_TIMEOUT_MS;
   private patienceMs = CALL_TIMEOUT_MS / 2;
 
-  constructor(private readonly patience: Patience = USUAL_PATIENCE) {}
+  /** @param patience How long a call may be unanswered before it is repeated. */
+  constructor(private readonly patience: Backoff = USUAL_PATIENCE) {}
 
   /** A call may take twice as long as the last one did, since giving up on a slow server adds a handshake to its load. */
   async once<T>(send: (signal: AbortSignal) => Promise<T>): Promise<T> {
@@ -61,7 +57,7 @@ export class CallTimer {
           const onAnswer = (answer: T): void => {
             if (own.signal.aborted) return;
             // Repeats would only add to the load of a store that is slow throughout.
-            this.patienceMs = Math.max(this.patience.shortestMs, 1.5 * (performance.now() - sentAtMs));
+            this.patienceMs = Math.max(this.patience.firstMs, 1.5 * (performance.now() - sentAtMs));
             resolve(answer);
           };
           send(own.signal, isRepeat).then(onAnswer, (error: unknown) => isRepeat || reject(error));
@@ -82,6 +78,6 @@ export class CallTimer {
 
   /** It may already be above the longest, since a slow answer has set it. */
   private lengthenPatience(): void {
-    this.patienceMs = Math.max(this.patienceMs, Math.min(2 * this.patienceMs, this.patience.longestMs));
+    this.patienceMs = Math.max(this.patienceMs, backoffMs({ ...this.patience, firstMs: this.patienceMs }, 1));
   }
 }

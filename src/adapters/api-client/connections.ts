@@ -4,7 +4,8 @@ import { withoutBrackets } from '../../base/address.ts';
 import { describeError, errorCode, UserError } from '../../base/errors.ts';
 import { CALL_TIMEOUT_MS, DeadlineError, withDeadline } from '../../base/deadline.ts';
 import { dnsCache } from '../../base/dns-cache.ts';
-import { CallTimer, type Patience } from './call-timer.ts';
+import type { Backoff } from '../../base/retry.ts';
+import { CallTimer } from './call-timer.ts';
 
 /** How long a server is asked to hold a watch. A watch whose packets are dropped is noticed a few seconds after that. */
 export const WATCH_WAIT_SECONDS = 15;
@@ -43,7 +44,7 @@ export class ApiConnections {
     /** For messages: "Consul at 127.0.0.1:8500". */
     private readonly server: string,
     private readonly remedies: Remedies,
-    patience?: Patience,
+    patience?: Backoff,
   ) {
     this.timer = new CallTimer(patience);
     const Agent = url.protocol === 'https:' ? https.Agent : http.Agent;

@@ -106,7 +106,7 @@ export class EtcdClient {
     const { server } = await this.untilAnswered(async (signal) => {
       const answers = this.servers.map((each) => answerOf(each, 'MemberList', {}, signal));
       const first = await firstOf(answers);
-      await Promise.race([Promise.allSettled(answers), sleep(USUAL_PATIENCE.shortestMs, undefined, { ref: false })]);
+      await Promise.race([Promise.allSettled(answers), sleep(USUAL_PATIENCE.firstMs, undefined, { ref: false })]);
       return first;
     });
     this.checkIsOneCluster();

@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
-import type { Patience } from '../api-client/call-timer.ts';
+import type { Backoff } from '../../base/retry.ts';
 import { ApiConnections, excerpt, jsonOrText, WATCH_WAIT_SECONDS, type ApiReply } from '../api-client/connections.ts';
 import { findAccess, type KubernetesAccess } from './access.ts';
 import { RetryAfter, SHORTEST_WAIT_MS, THROTTLED_REMEDY, THROTTLED_TRIES, TOO_MANY_REQUESTS } from './retry-after.ts';
@@ -26,7 +26,7 @@ const eventTypeSchema = z.enum(['ADDED', 'MODIFIED', 'DELETED']);
 const GONE = 410;
 
 /** The API serves the whole cluster, and is more often busy than dead. */
-export const API_SERVER_PATIENCE: Patience = { shortestMs: 500, longestMs: 4000 };
+export const API_SERVER_PATIENCE: Backoff = { firstMs: 500, longestMs: 4000 };
 
 const ADMISSION_REMEDY = 'Check what admission policies and quotas the namespace has.';
 
