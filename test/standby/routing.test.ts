@@ -5,6 +5,7 @@ import { waitFor } from '../../src/tools/lab/wait.ts';
 import { requestMove } from '../../src/client/requests.ts';
 import { withStore } from '../../src/client/store.ts';
 import { loadSettings } from '../../src/config/load.ts';
+import { demote } from '../../src/features/standby/demote.ts';
 import { promote } from '../../src/features/standby/promote.ts';
 import { SourceWorkers } from '../../src/features/standby/source-workers.ts';
 import { sourceOf } from '../../src/features/standby/source.ts';
@@ -25,6 +26,23 @@ function promoteHere(group, onFenced, wrap = (store) => store) {
   const print = (line) => line.includes('stands at offset') && onFenced(stop);
   const options = { timeoutMs: 30_000, deadline: () => stop.signal, print };
   return withStore(settings, (store) => promote(settings, wrap(store), options));
+}
+
+/** Runs `demote` in this process. Its time runs out as it places its request, after `beforeRequest`. Gives its error. */
+function demoteTooLate(group, beforeRequest) {
+  const settings = loadSettings({}, group.env);
+  const stop = new AbortController();
+  const wrap = (store) =>
+    Object.assign(Object.create(store), {
+      async compareAndSet(record, version) {
+        if (record.request?.kind === 'demote') await beforeRequest().then(() => stop.abort());
+        return store.compareAndSet(record, version);
+      },
+    });
+  const options = { deadline: () => stop.signal, print() {} };
+  return withStore(settings, (store) => demote(settings, wrap(store), options)).catch(
+    ({ message, remedy }) => `${message} ${remedy}`,
+  );
 }
 
 move(
@@ -130,13 +148,27 @@ move('a promotion or a demotion that dies halfway is finished or undone', async 
   expect(stderr).toContain('Another promote or demote is running.');
   await ask(source, .../CLIENT KILL ID \d+/.exec(stderr)[0].split(' '));
 
-  expect((await group.cli(['demote', '--timeout', '10ms'])).stderr).toContain('The group keeps the writes.');
-  expect(await field(source, 'role')).toBe('master');
-  await expect(ask(source, 'SET', 'a', '1')).rejects.toThrow(/NOREPLICAS/);
+  // A demotion that runs out of time leaves the source as it was, whether it has placed its request or not.
+  async function expectUndone(message, cause) {
+    expect(message).toMatch(cause);
+    expect(message).toContain('The group keeps the writes.');
+    expect(await field(source, 'role')).toBe('master');
+    await expect(ask(source, 'SET', 'a', '1')).rejects.toThrow(/NOREPLICAS/);
+    await only.redis('ACL', 'SETUSER', 'default', '+psync', '+sync');
+  }
+  async function keepSourceFromCopying() {
+    await only.redis('ACL', 'SETUSER', 'default', '-psync', '-sync');
+    await only.redis('CLIENT', 'KILL', 'TYPE', 'replica');
+    await expect.poll(() => field(source, 'master_link_status')).not.toBe('up');
+  }
+  await keepSourceFromCopying();
+  await expectUndone((await group.cli(['demote', '--timeout', '200ms'])).stderr, /has not caught up/);
+  await expectUndone(await demoteTooLate(group, keepSourceFromCopying), /did not hand back in time/);
 
   // What `demote` leaves if it dies after its request. No client may be sent to a source that is still a replica.
   await ask(source, 'REPLICAOF', only.host, only.redisPort);
-  await expect.poll(() => ask(source, 'GET', 'counter').catch(String)).toBe(String(counter.value + 1));
+  await expect.poll(() => field(source, 'master_link_status')).toBe('up');
+  expect(await ask(source, 'GET', 'counter')).toBe(String(counter.value + 1));
   await withStore(loadSettings({}, group.env), (store) =>
     requestMove(store, { kind: 'demote', to: null }, AbortSignal.timeout(30_000)),
   );

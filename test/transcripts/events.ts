@@ -72,6 +72,14 @@ function harm(stage: Stage, label: string, kind: string): (() => void) | void {
   return fault(stage.world, hostOf(stage, label));
 }
 
+function withdrawAsItResigns(stage: Stage, label: string): void {
+  const { world } = stage;
+  const isResigning = () => hostOf(stage, label).agent!.status().reason.startsWith('resigning');
+  for (let waitedMs = 0; !isResigning() && waitedMs < T; waitedMs++) world.runFor(1);
+  const record = world.store.snapshot.record!;
+  world.store.put({ ...record, revision: record.revision + 1, request: null });
+}
+
 export const EVENTS: [RegExp, Happen][] = [
   [/^wait ([\d.]+) T$/, ({ world }, timeouts) => world.runFor(Number(timeouts) * T)],
   [/^status$/, printStatus],
@@ -142,6 +150,7 @@ export const EVENTS: [RegExp, Happen][] = [
   ],
   [/^(m\d): has no room to set data aside$/, (stage, label) => void (hostOf(stage, label).disk.lacksRoom = true)],
   [/^(m\d): Redis saves$/, (stage, label) => hostOf(stage, label).redis!.save()],
+  [/^the request is withdrawn as (m\d) resigns$/, withdrawAsItResigns],
   [/^promote$/, ({ world }) => askForPromotion(world, 'promotion')],
   [/^the source replicates from (m\d)$/, (stage, label) => followWithSource(stage.world, hostOf(stage, label))],
   [

@@ -71,11 +71,13 @@ export function resign(
   if (cause === 'promote' && isSameRedis) basis = withStandbyEnded(record, state);
   // The source has only what came before the pause, and a standby would drop any later write.
   if (cause === 'demote' && final && isLastOfAll) basis = withStandbyBegun(record);
+  const isCalledOff = (cause === 'promote' || cause === 'demote') && basis.standby === record.standby;
+  const recordedReason = isCalledOff ? `a ${cause} was called off at the last moment` : reason;
   const next = opened(
     { ...withDivergenceNoted(basis, state), floor: final ? finalPosition : record.floor },
-    { cause, reason, target, final, exclusive: true },
+    { cause, reason: recordedReason, target, final, exclusive: true },
   );
-  const opening = describeOpening(next.epoch, reason);
+  const opening = describeOpening(next.epoch, recordedReason);
   recordCache.propose(step, 'open-election', renewed(next, options.incarnation), opening);
   return intent;
 }
