@@ -6,6 +6,7 @@ import { checkRoundTrip } from '../../src/tools/doctor/members.ts';
 import { Child } from '../../src/tools/lab/child.ts';
 import { neutralEnv } from '../../src/tools/lab/group-options.ts';
 import { freePort } from '../../src/tools/lab/ports.ts';
+import { waitFor } from '../../src/tools/lab/wait.ts';
 import { scenario, succeed, troubleOf } from '../support/scenario.ts';
 import { scratchDir, scratchFile } from '../support/scratch.ts';
 import { bundle, sharedStore } from '../support/shared.ts';
@@ -46,15 +47,16 @@ scenario('passes a sound group and changes nothing, then finds what is done to i
   mkdirSync(join(primary.dataDir, 'autopilot/set-aside/old'), { recursive: true });
   await succeed(group, 'pause');
   await troubleOf(primary, 'paused');
-  // Only in a paused group does the agent leave a change by hand alone.
+  // Even when paused, the agent restores replica-read-only with each change that it makes. The last is the backstop.
+  await waitFor('the backstop', async () => (await primary.redis('CONFIG', 'GET', 'min-replicas-to-write'))[1] === '1');
   for (const change of Object.entries(changes)) await primary.redis('CONFIG', 'SET', ...change);
-  await replicas[0].kill();
   const harmed = await look();
   for (const check of ['redis-persistence', 'redis-backlog', 'redis-sync-delay', 'set-aside', 'trouble']) {
     expect(harmed).toContain(`warn ${check}:`);
   }
   expect(harmed).toContain('fail redis-read-only:');
-  expect(harmed).toContain(`fail member: Cannot reach the HTTP port of ${replicas[0].name}`);
+  await replicas[0].kill();
+  expect(await look()).toContain(`fail member: Cannot reach the HTTP port of ${replicas[0].name}`);
 
   const storeDown = await look({ AUTOPILOT_STORE: `consul://127.0.0.1:${await freePort()}` });
   expect(storeDown).toMatch(/^fail store:[^]*^ok member:/m);
