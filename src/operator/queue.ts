@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { Reconciler } from '../base/reconciler.ts';
 import type { GroupKey } from './cluster/informer.ts';
@@ -36,6 +37,8 @@ export class GroupQueue {
   }
 
   private async pass(key: GroupKey): Promise<number | null> {
+    // A pass with nothing to do awaits no socket. On a slow processor, a row of those would keep all sockets unread.
+    await nextTurn();
     this.woken.delete(key);
     const restMs = await this.reconcile(key);
     if (restMs === null && !this.woken.has(key)) {

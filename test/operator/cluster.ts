@@ -76,6 +76,8 @@ export async function openCluster(store, namespace) {
       incoming.pipe(onward.on('error', () => outgoing.destroy()));
       outgoing.on('close', () => outgoing.writableEnded || onward.destroy());
     });
+    // As long as kube-apiserver keeps an idle connection. Node's own limit is 5 s.
+    proxy.keepAliveTimeout = 90_000;
     await once(proxy.listen(0, '127.0.0.1'), 'listening');
     const { port } = proxy.address();
     const config = {
