@@ -73,10 +73,13 @@ describe.concurrent('a full sync that keeps failing', () => {
       (it) => it.toMatch(cause),
     );
     await says(group, member, /resting between two full syncs[^]*replica of[^]*resting between two full syncs/);
-    await waitFor('the last try to end', async () => (await primary.info('connected_slaves')) === '0');
-    const syncs = await primary.info('sync_full');
-    await outlast(1);
-    expect(await primary.info('sync_full')).toBe(syncs);
+    // Left to itself, Redis tries again within a second. A look may span the end of a rest, and the next rest is longer.
+    await waitFor('two seconds with no full sync', async () => {
+      if ((await primary.info('connected_slaves')) !== '0') return false;
+      const syncs = await primary.info('sync_full');
+      await outlast(2);
+      return (await primary.info('sync_full')) === syncs;
+    });
   }
 
   scenario('on an older server is spaced out, and named', { size: 1 }, async (group) => {
