@@ -115,7 +115,8 @@ move('a promotion or a demotion that dies halfway is finished or undone', async 
   const source = await lab.redis();
   const group = await lab.group({ size: 1, env: standbyOf(source, ROUTES), password: PASSWORD });
   const only = await following(group.hosts, source);
-  const proxy = await group.startProxy();
+  // The proxy retries a refused write for half of this, and a command may take seconds just to start.
+  const proxy = await group.startProxy({ args: ['--max-wait', '1m'] });
   const counter = await count(proxy, 'counter');
   const events = await Wire.open(only.plan.sentinelPort);
   await events.ask('SUBSCRIBE', '+sdown');
