@@ -16,7 +16,7 @@ describe.concurrent('a request that is interrupted', () => {
       await spread(primary, replicas, 'old');
       await backupNow(group);
       await spread(primary, replicas, 'new');
-      await fill(primary, 20);
+      await fill(primary, 1_000);
       await primary.redis('CONFIG', 'SET', 'rdb-key-save-delay', 100_000);
       const restoring = group.cli(['restore', '--at', new Date().toISOString(), '--yes']);
       await says(group, primary, /setting data aside/);
